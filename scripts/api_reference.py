@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from fanlog_service.contract import openapi_json
+from fanlog_service.api.contract import openapi_json
 
 Schema = dict[str, Any]
 

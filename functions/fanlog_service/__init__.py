@@ -1,1 +1,1 @@
-"""Everything that runs in Lambda, one package per capability."""
+"""Everything that runs in Lambda. docs/architecture.md shows the layers."""

@@ -5,9 +5,9 @@ from base64 import b64decode, b64encode
 from functools import partial
 
 from fanlog_service import topology
-from fanlog_service.delivery.envelope import Probe, outgoing
 from fanlog_service.delivery.http import HttpReply
 from fanlog_service.lambdas import push
+from fanlog_service.queues.envelope import Probe, outgoing
 from fanlog_service.subscriptions.store import SubscriptionStore
 from tests.support.stack import Stack
 from tests.support.strict.refusal import Refusal

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from fanlog import errors
-from fanlog_service.publishing.model import publication_of
+from fanlog_service.messages.model import publication_of
 from tests.e2e.deployment import eventually, subscribe
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fanlog_service.fanout.model import SUBSCRIPTIONS_PER_SLICE
+from fanlog_service.fanout.slices import SUBSCRIPTIONS_PER_SLICE
 
 
 def subscribe_many(stack, topic, endpoint, count):

@@ -61,7 +61,7 @@ MUTANTS = (
         "ack a publish before its write",
         "P1",
         in_service(
-            "publishing/store.py",
+            "messages/store.py",
             "        self._table.write(self.adding(publication_id, publication, topic))",
             "        earlier = getattr(self, '_buffered', None)\n"
             "        self._buffered = self.adding(publication_id, publication, topic)\n"
@@ -73,7 +73,7 @@ MUTANTS = (
         "ack a receipt whose write failed",
         "P6",
         in_service(
-            "receipts/api/ingest.py",
+            "api/ingest.py",
             "        self._admissions.admit(route_id, receipts)",
             "        try:\n"
             "            self._admissions.admit(route_id, receipts)\n"
@@ -139,7 +139,9 @@ MUTANTS = (
     simulated(
         "void every partition on a seek",
         "P2",
-        in_service("subscriptions/starting.py", "if only in (None, partition) else old", "if True else old"),
+        in_service(
+            "usecases/start_positions.py", "if only in (None, partition) else old", "if True else old"
+        ),
     ),
     simulated(
         "drop overflow without counting it",
@@ -154,12 +156,12 @@ MUTANTS = (
     simulated(
         "trim bodies",
         "P8",
-        in_service("publishing/model.py", "draft.body, attributes,", "draft.body.strip(), attributes,"),
+        in_service("messages/model.py", "draft.body, attributes,", "draft.body.strip(), attributes,"),
     ),
     simulated(
         "delete a topic but not its subscriptions",
         "deletion|quotas",
-        in_service("subscriptions/workers.py", "self._subscriptions.delete(subscription.id)", "pass"),
+        in_service("usecases/cleanup.py", "self._subscriptions.delete(subscription.id)", "pass"),
     ),
     Mutant(
         "remove a grant",

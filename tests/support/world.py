@@ -2,7 +2,7 @@
 
 import json
 
-from fanlog_service.contract import openapi_json
+from fanlog_service.api.contract import openapi_json
 
 OPENAPI = json.loads(openapi_json())
 OPERATIONS = [

@@ -6,12 +6,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue, dead_letter_id
-from fanlog_service.delivery.counters import CounterStore, Counts
-from fanlog_service.delivery.envelope import Delivery
-from fanlog_service.delivery.model import Trail
-from fanlog_service.delivery.rules import is_finished
-from fanlog_service.delivery.trails import TrailStore
 from fanlog_service.platform import Platform
+from fanlog_service.queues.counters import CounterStore, Counts
+from fanlog_service.queues.envelope import Delivery
+from fanlog_service.queues.states import Trail, TrailStore, is_finished
 from fanlog_service.subscriptions.events import Events
 from fanlog_service.subscriptions.model import Subscription
 

@@ -7,11 +7,11 @@ from itertools import islice
 from msgspec.structs import replace
 
 from fanlog_service.aws.clients import Incomplete
+from fanlog_service.deadletters.inbox import Inbox
 from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue
-from fanlog_service.delivery.envelope import Delivery, outgoing, queue_of
 from fanlog_service.jobs.model import Job, Step, Task
-from fanlog_service.log.inbox import Inbox
 from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import Delivery, outgoing, queue_of
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 

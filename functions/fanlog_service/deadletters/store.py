@@ -9,9 +9,9 @@ import msgspec
 from fanlog_service.aws.items import Item, Key
 from fanlog_service.aws.table import chunks
 from fanlog_service.clock import DAY
-from fanlog_service.delivery.envelope import Delivery
 from fanlog_service.ids import digest, shard, time_hex
 from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import Delivery
 from fanlog_service.topology import DELIVERIES_TABLE
 
 SHARDS = 4

@@ -1,1 +1,1 @@
-"""Push: sending what is in a subscription's queue, retrying it, and recording what happened."""
+"""Push: sending what is in a subscription's backlog, and retrying it."""

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from fanlog_service.clock import as_datetime
-from fanlog_service.delivery.envelope import Delivery
-from fanlog_service.publishing.model import MessageView, message_fields
+from fanlog_service.messages.model import MessageView, message_fields
+from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.secrets import Secrets
 from fanlog_service.web.model import Model

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.queues import Received
-from fanlog_service.delivery.envelope import Delivery
-from fanlog_service.delivery.model import Attempt, Trail, Transport
 from fanlog_service.delivery.rules import (
     GONE,
     HALTED_SECONDS,
@@ -19,10 +17,13 @@ from fanlog_service.delivery.rules import (
     after_attempt,
     before_attempt,
 )
-from fanlog_service.delivery.trails import TrailStore
+from fanlog_service.delivery.transport import Transport
 from fanlog_service.delivery.waiting import off_loop
 from fanlog_service.platform import Platform
-from fanlog_service.provisioning.plan import requests_at_once
+from fanlog_service.queues.attempts import Attempt
+from fanlog_service.queues.envelope import Delivery
+from fanlog_service.queues.states import Trail, TrailStore
+from fanlog_service.subscriptions.mapping_plan import requests_at_once
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.secrets import Secrets
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.delivery.courier import Parcel
-from fanlog_service.delivery.envelope import queue_of
 from fanlog_service.delivery.rules import GONE
 from fanlog_service.errors import NotFound
 from fanlog_service.platform import Platform
-from fanlog_service.provisioning.plan import QUIET_BATCH, can_be_busy
+from fanlog_service.queues.envelope import queue_of
 from fanlog_service.subscriptions.events import Events
+from fanlog_service.subscriptions.mapping_plan import QUIET_BATCH, can_be_busy
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import after_failure, after_sighting, after_success

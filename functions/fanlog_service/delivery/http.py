@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import aiohttp
 from aiohttp.abc import AbstractResolver
 
-from fanlog_service.delivery.addresses import AddressGuard
+from fanlog_service.addresses import AddressGuard
 
 # A longer reply is cut off, at the price of its connection.
 MAX_READ_BYTES = 64 * 1024

@@ -6,13 +6,12 @@ from typing import Literal
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.deadletters.filing import Casualty, Filer
-from fanlog_service.delivery.attempts import AttemptLog, is_prompt
-from fanlog_service.delivery.counters import CounterStore, Counts
 from fanlog_service.delivery.courier import OUR_FAULT_SECONDS, Parcel
-from fanlog_service.delivery.model import Trail
 from fanlog_service.delivery.rules import GiveUp, Wait
-from fanlog_service.delivery.trails import TrailStore
 from fanlog_service.platform import Platform
+from fanlog_service.queues.attempts import AttemptLog, is_prompt
+from fanlog_service.queues.counters import CounterStore, Counts
+from fanlog_service.queues.states import Trail, TrailStore
 from fanlog_service.subscriptions.model import Subscription
 
 KEPT_ATTEMPTS = 20

@@ -11,15 +11,15 @@ from fanlog_service.aws.batches import Failures, failures, report_failure
 from fanlog_service.aws.queues import Received
 from fanlog_service.delivery.asking import Askers
 from fanlog_service.delivery.courier import Courier, Parcel
-from fanlog_service.delivery.envelope import Confirmation, Delivery, Envelope, Probe, queue_of, unpack
 from fanlog_service.delivery.health import Health
 from fanlog_service.delivery.journal import Journal
-from fanlog_service.delivery.model import ConfirmingTransport, Transport
-from fanlog_service.delivery.rules import Done, GiveUp, Verdict, Wait, after_confirmation, is_finished
-from fanlog_service.delivery.trails import TrailStore
+from fanlog_service.delivery.rules import Done, GiveUp, Verdict, Wait, after_confirmation
+from fanlog_service.delivery.transport import ConfirmingTransport, Transport
 from fanlog_service.delivery.turns import Turns
 from fanlog_service.errors import Forbidden, NotFound
 from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import Confirmation, Delivery, Envelope, Probe, queue_of, unpack
+from fanlog_service.queues.states import TrailStore, is_finished
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.secrets import Secrets
 from fanlog_service.subscriptions.store import SubscriptionStore

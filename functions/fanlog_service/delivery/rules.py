@@ -6,8 +6,9 @@ from random import Random
 from msgspec import Struct
 
 from fanlog_service.clock import DAY, HOUR, MINUTE
-from fanlog_service.delivery.envelope import Delivery
-from fanlog_service.delivery.model import Outcome, Trail
+from fanlog_service.delivery.transport import Outcome
+from fanlog_service.queues.envelope import Delivery
+from fanlog_service.queues.states import Trail, is_finished
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.policy import DeliveryPolicy
 from fanlog_service.topology import PUSH
@@ -35,11 +36,6 @@ class GiveUp(Struct, frozen=True):
 
 
 Verdict = Done | Wait | GiveUp
-
-
-def is_finished(subscription: Subscription, delivery: Delivery, trail: Trail | None) -> bool:
-    """Whether a queued message is only a leftover, of a seek or of a run that has ended."""
-    return delivery.is_void(subscription) or bool(trail and trail.state in ("delivered", "deadLettered"))
 
 
 def before_attempt(

@@ -6,11 +6,11 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from fanlog_service.aws.clients import error_code
 from fanlog_service.delivery import calls
-from fanlog_service.delivery.envelope import Delivery
-from fanlog_service.delivery.model import Outcome
+from fanlog_service.delivery.transport import Outcome
 from fanlog_service.delivery.waiting import off_loop
 from fanlog_service.ids import digest
 from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.secrets import Secrets
 

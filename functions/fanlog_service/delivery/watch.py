@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from fanlog_service.aws.queues import Queue, Received
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.deadletters.filing import Filer
-from fanlog_service.delivery.counters import CounterStore
-from fanlog_service.delivery.envelope import Delivery, Probe, outgoing, queue_of, unpack
 from fanlog_service.errors import NotFound
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.platform import Platform
-from fanlog_service.provisioning.plan import BUSY_BATCH
+from fanlog_service.queues.counters import CounterStore
+from fanlog_service.queues.envelope import Delivery, Probe, outgoing, queue_of, unpack
+from fanlog_service.subscriptions.mapping_plan import BUSY_BATCH
 from fanlog_service.subscriptions.model import Subscription, Watch
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import (

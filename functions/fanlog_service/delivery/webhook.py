@@ -3,10 +3,10 @@
 from email.utils import parsedate_to_datetime
 
 from fanlog_service.delivery import calls
-from fanlog_service.delivery.envelope import Delivery
 from fanlog_service.delivery.http import NoReply, Poster
-from fanlog_service.delivery.model import MAX_RESPONSE_BYTES, Outcome
+from fanlog_service.delivery.transport import MAX_RESPONSE_BYTES, Outcome
 from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.secrets import Secrets
 

@@ -1,1 +1,1 @@
-"""From a published message to the queue of every subscription that wants it."""
+"""From a published message to the log, and from there or from the stream to each subscription's backlog."""

@@ -8,14 +8,15 @@ from fanlog_service.aws.batches import Failures, Record, failures, image_of, rep
 from fanlog_service.aws.items import Item
 from fanlog_service.fanout.fifo import FifoFanOut
 from fanlog_service.fanout.lengthening import Lengthener
-from fanlog_service.fanout.model import FanOut
-from fanlog_service.fanout.standard import StandardFanOut, start_once
+from fanlog_service.fanout.sequencing import BARRIER_DELAY_SECONDS, SequenceQueue
+from fanlog_service.fanout.slices import start_once
+from fanlog_service.fanout.standard import StandardFanOut
+from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
-from fanlog_service.log.sequencing import BARRIER_DELAY_SECONDS, SequenceQueue
+from fanlog_service.messages.model import Message
+from fanlog_service.messages.store import MessageStore, messages_in
 from fanlog_service.platform import Platform
-from fanlog_service.publishing.model import Message
-from fanlog_service.publishing.store import MessageStore, messages_in
 from fanlog_service.subscriptions.roster import Rosters
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.deadletters.filing import Casualty, Filer
-from fanlog_service.delivery.counters import CounterStore, Counts
-from fanlog_service.delivery.envelope import Delivery, outgoing, pack, queue_of
 from fanlog_service.platform import Platform
+from fanlog_service.queues.counters import CounterStore, Counts
+from fanlog_service.queues.envelope import Delivery, outgoing, pack, queue_of
 from fanlog_service.subscriptions.events import Events
 from fanlog_service.subscriptions.model import Subscription
 

@@ -13,18 +13,19 @@ from msgspec.structs import replace
 
 from fanlog_service.aws.clients import Incomplete
 from fanlog_service.clock import MINUTE
-from fanlog_service.delivery.envelope import Delivery
 from fanlog_service.fanout.enqueuer import Enqueuer, Packed
-from fanlog_service.fanout.model import SUBSCRIPTIONS_PER_SLICE, FanOut
-from fanlog_service.fanout.standard import backoff_seconds, start_once
+from fanlog_service.fanout.slices import SUBSCRIPTIONS_PER_SLICE, backoff_seconds, start_once
+from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
-from fanlog_service.log.cursors import CursorStore, StoredCursor
-from fanlog_service.log.leasing import Lease
 from fanlog_service.log.reader import LogReader, Run
 from fanlog_service.log.store import LogStore
+from fanlog_service.messages.model import Place
 from fanlog_service.platform import Platform
-from fanlog_service.publishing.model import Place
+from fanlog_service.queues.envelope import Delivery
+from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
+from fanlog_service.subscriptions.cursors import CursorStore, StoredCursor
+from fanlog_service.subscriptions.leasing import Lease
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.roster import Roster, Rosters, filter_of
 
@@ -38,7 +39,7 @@ class FifoFanOut:
     def __init__(self, platform: Platform, rosters: Rosters) -> None:
         self._platform = platform
         self._rosters = rosters
-        self._reader = LogReader(platform)
+        self._reader = LogReader(platform, AcknowledgedOffsets(platform))
         self._log = LogStore(platform)
         self._cursors = CursorStore(platform)
         self._enqueuer = Enqueuer(platform)

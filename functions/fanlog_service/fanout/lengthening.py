@@ -5,8 +5,8 @@ Fan-out always reads the topic afresh, and mends those expiries long before they
 
 from fanlog_service.aws.items import Item
 from fanlog_service.log.store import LogStore
+from fanlog_service.messages.store import MessageStore, expires_early, messages_in
 from fanlog_service.platform import Platform
-from fanlog_service.publishing.store import MessageStore, expires_early, messages_in
 from fanlog_service.topics.model import Topic
 
 

@@ -4,32 +4,28 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from fanlog_service.clock import HOUR, MINUTE
+from fanlog_service.clock import HOUR
 from fanlog_service.deadletters.filing import Casualty, Filer
-from fanlog_service.delivery.envelope import Delivery
 from fanlog_service.fanout.enqueuer import Enqueuer, Packed
-from fanlog_service.fanout.model import MESSAGES_PER_SLICE, SUBSCRIPTIONS_PER_SLICE, FanOut
-from fanlog_service.ids import digest
+from fanlog_service.fanout.slices import (
+    MESSAGES_PER_SLICE,
+    SLICE_BYTES,
+    SUBSCRIPTIONS_PER_SLICE,
+    backoff_seconds,
+    start_once,
+)
+from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
+from fanlog_service.messages.model import Message
 from fanlog_service.platform import Platform
-from fanlog_service.publishing.model import Message
+from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.roster import Roster
 
-SLICE_BYTES = 32 * 1024 * 1024
 QUEUE_PATIENCE_SECONDS = HOUR
 
 Share = tuple[Subscription, list[Delivery]]
-
-
-def start_once(jobs: JobStore, task: FanOut, *cause: object) -> None:
-    """Named after its work, so that a stream batch which is brought again starts no second job."""
-    jobs.start(task, job_id=f"job_{digest(task, *cause)}")
-
-
-def backoff_seconds(job: Job, now: float) -> float:
-    return min(MINUTE, max(1, (now - job.created_at) / 2))
 
 
 class StandardFanOut:

@@ -2,9 +2,9 @@
 
 from fanlog_service.aws.batches import Record, each_record
 from fanlog_service.deadletters.filing import Filer
-from fanlog_service.delivery.envelope import Delivery, unpack
 from fanlog_service.invocation import Handler, LambdaHandler
 from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import Delivery, unpack
 from fanlog_service.subscriptions.store import SubscriptionStore
 
 

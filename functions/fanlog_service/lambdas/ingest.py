@@ -1,8 +1,8 @@
 """Verifies, admits and acknowledges providers' receipts."""
 
+from fanlog_service.api.ingest import IngestRoutes
 from fanlog_service.invocation import Handler, LambdaHandler
 from fanlog_service.platform import Platform
-from fanlog_service.receipts.api.ingest import IngestRoutes
 from fanlog_service.web.api import Api
 
 

@@ -3,19 +3,20 @@
 from fanlog_service.deadletters.redrive import Redrive, Redriver
 from fanlog_service.delivery.watch import Watcher
 from fanlog_service.fanout.dispatcher import Dispatcher
-from fanlog_service.fanout.model import FanOut
+from fanlog_service.fanout.replay import Replay, Replayer
+from fanlog_service.fanout.sequencing import AwaitHistory, SequenceQueue
 from fanlog_service.invocation import Handler, LambdaHandler
+from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.runner import JobRunner
-from fanlog_service.log.replay import Replay, Replayer
-from fanlog_service.log.sequencing import AwaitHistory, SequenceQueue
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.deadlines import Deadlines, SweepDeadlines
 from fanlog_service.receipts.notifier import Notifier, PublishNotices
 from fanlog_service.receipts.quarantine_jobs import QuarantineJobs, RemoveQuarantine, RetryQuarantine
 from fanlog_service.subscriptions.events import Announce
 from fanlog_service.subscriptions.model import RemoveSubscription, Watch
-from fanlog_service.subscriptions.workers import Announcer, Remover
 from fanlog_service.topics.model import RemoveTopic
+from fanlog_service.usecases.cleanup import Remover
+from fanlog_service.usecases.event_publisher import Announcer
 
 
 def build(platform: Platform) -> Handler:

@@ -1,10 +1,10 @@
 """Delivers what is in the subscriptions' queues."""
 
-from fanlog_service.delivery.addresses import AddressGuard
+from fanlog_service.addresses import AddressGuard
 from fanlog_service.delivery.http import GuardedPoster, Poster
-from fanlog_service.delivery.model import Transport
 from fanlog_service.delivery.pusher import Pusher
 from fanlog_service.delivery.sqs import SqsTransport
+from fanlog_service.delivery.transport import Transport
 from fanlog_service.delivery.webhook import WebhookTransport
 from fanlog_service.invocation import Handler, LambdaHandler
 from fanlog_service.platform import Platform

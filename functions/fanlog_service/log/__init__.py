@@ -1,1 +1,1 @@
-"""The retained log: appending, retention, reading, pull and replay."""
+"""The retained log: appending, retention and reading."""

@@ -6,8 +6,8 @@ from fanlog_service.errors import Invalid
 from fanlog_service.log.model import Point, Position
 from fanlog_service.log.reader import MAX_SEGMENTS_SEARCHED, LogReader, Window
 from fanlog_service.log.store import LogStore
+from fanlog_service.messages.model import published_at
 from fanlog_service.platform import Platform
-from fanlog_service.publishing.model import published_at
 from fanlog_service.topics.model import Topic
 
 

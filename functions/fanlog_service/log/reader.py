@@ -1,20 +1,17 @@
 """Reading the log: what is retained, runs of messages, and one message by its id."""
 
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from fanlog_service.log import retention
-from fanlog_service.log.cursors import CursorStore
 from fanlog_service.log.model import Entry, Segment
 from fanlog_service.log.store import LogStore
+from fanlog_service.messages.model import Message, Place, is_message_id, partition_of, published_at
+from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
-from fanlog_service.publishing.model import Message, Place, is_message_id, partition_of, published_at
-from fanlog_service.publishing.store import MessageStore
-from fanlog_service.subscriptions.roster import Rosters
 from fanlog_service.topics.model import Topic
 
 MAX_RUN_BYTES = 1024 * 1024
@@ -45,13 +42,12 @@ class Run(NamedTuple):
 
 
 class LogReader:
-    def __init__(self, platform: Platform) -> None:
+    def __init__(self, platform: Platform, acknowledged: Callable[[Topic, int], int]) -> None:
+        """`acknowledged(topic, partition)` is for `untilAcked`: see `subscriptions.acknowledged`."""
         self._platform = platform
         self._log = LogStore(platform)
         self._messages = MessageStore(platform)
-        self._cursors = CursorStore(platform)
-        self._rosters = Rosters(platform)
-        self._roster_lock = threading.Lock()
+        self._acknowledged = acknowledged
 
     def window(self, topic: Topic, partition: int) -> Window:
         """Apply the topic's retention, and store the result so that it can never move back."""
@@ -147,17 +143,6 @@ class LogReader:
             return True
         evicted = Window(0, window.earliest)
         return self.first_appended_since(topic, partition, evicted, published) < window.earliest
-
-    def _acknowledged(self, topic: Topic, partition: int) -> int:
-        with self._roster_lock:
-            roster = self._rosters.load(topic.id)
-            pulling = (
-                [s for s in roster.subscriptions.values() if s.pull and roster.entitled(s.id)]
-                if roster
-                else []
-            )
-        cursors = self._cursors.in_partition(pulling, partition)
-        return min((stored.cursor.committed for stored in cursors.values()), default=0)
 
 
 def _numbered(segment: Segment) -> Iterator[tuple[int, Entry]]:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from fanlog_service.aws.items import Item, Key
 from fanlog_service.aws.table import When, Write, unchanged
 from fanlog_service.log.model import Entry, Head, Segment
+from fanlog_service.messages.store import GRACE_SECONDS
 from fanlog_service.platform import Platform
-from fanlog_service.publishing.store import GRACE_SECONDS
 from fanlog_service.topics.model import Topic
 from fanlog_service.topology import LOG_TABLE
 

@@ -8,9 +8,9 @@ import msgspec
 from fanlog_service.aws.items import Key
 from fanlog_service.clock import MINUTE
 from fanlog_service.platform import Platform
-from fanlog_service.provisioning.notes import NoteStore
 from fanlog_service.provisioning.reconciler import Reconciler, subscription_of
 from fanlog_service.provisioning.resources import Resources
+from fanlog_service.subscriptions.reconcile_requests import NoteStore
 from fanlog_service.subscriptions.store import SubscriptionStore, subscription_in
 from fanlog_service.topology import CONTROL_TABLE
 

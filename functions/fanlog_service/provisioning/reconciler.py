@@ -2,12 +2,12 @@
 
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.clock import MINUTE
-from fanlog_service.delivery.envelope import Confirmation, outgoing, queue_of
 from fanlog_service.platform import Platform
-from fanlog_service.provisioning.notes import Note, NoteStore
-from fanlog_service.provisioning.plan import mapping_plan
 from fanlog_service.provisioning.resources import Outcome, Resources
+from fanlog_service.queues.envelope import Confirmation, outgoing, queue_of
+from fanlog_service.subscriptions.mapping_plan import mapping_plan
 from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.reconcile_requests import Note, NoteStore
 from fanlog_service.subscriptions.store import SubscriptionStore
 
 SCHEDULED_SECONDS = 40

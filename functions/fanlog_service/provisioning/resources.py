@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from fanlog_service.platform import Platform
-from fanlog_service.provisioning.plan import MappingPlan
+from fanlog_service.subscriptions.mapping_plan import MappingPlan
 from fanlog_service.topology import DEAD_FIFO_QUEUE, DEAD_QUEUE, PUSH, QUEUE_RETENTION_SECONDS
 
 Outcome = Literal["right", "changed", "later"]

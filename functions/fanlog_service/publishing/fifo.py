@@ -12,9 +12,9 @@ from fanlog_service.errors import Throttled
 from fanlog_service.ids import digest, shard
 from fanlog_service.log.model import Entry
 from fanlog_service.log.store import LogStore
+from fanlog_service.messages.model import Content, Place, Publication, message_id, new_publication_id
+from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
-from fanlog_service.publishing.model import Content, Place, Publication, message_id, new_publication_id
-from fanlog_service.publishing.store import MessageStore
 from fanlog_service.topics.model import Topic
 from fanlog_service.topology import LOG_TABLE
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import UNSET, UnsetType
 
+from fanlog_service.messages.model import Content, Draft, Publication, message_id, new_publication_id
+from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
 from fanlog_service.publishing.fifo import FifoAppender
-from fanlog_service.publishing.model import Content, Draft, Publication, message_id, new_publication_id
 from fanlog_service.publishing.rules import check_size
-from fanlog_service.publishing.store import MessageStore
 from fanlog_service.topics.model import Topic
 from fanlog_service.topics.rights import CachedRights
 from fanlog_service.web.model import Model

@@ -4,7 +4,7 @@ from base64 import b64decode
 from collections.abc import Sequence
 
 from fanlog_service.errors import Invalid, TooLarge
-from fanlog_service.publishing.model import Content, Draft
+from fanlog_service.messages.model import Content, Draft
 from fanlog_service.topics.model import Topic
 
 MAX_MESSAGES = 10

@@ -9,8 +9,8 @@ from fanlog_service.aws.table import chunks
 from fanlog_service.errors import Forbidden, NotFound, Throttled
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.jobs.store import JobStore
+from fanlog_service.messages.model import Draft
 from fanlog_service.platform import Platform
-from fanlog_service.publishing.model import Draft
 from fanlog_service.publishing.publisher import Publisher
 from fanlog_service.publishing.rules import MAX_MESSAGES
 from fanlog_service.receipts.news import Notice

@@ -5,12 +5,12 @@ from itertools import count
 from typing import NamedTuple
 
 from fanlog_service.cache import Cache
-from fanlog_service.delivery.envelope import Delivery
 from fanlog_service.delivery.http import NoReply, Poster
-from fanlog_service.delivery.model import Outcome
 from fanlog_service.delivery.rules import GiveUp, after_attempt
+from fanlog_service.delivery.transport import Outcome
 from fanlog_service.delivery.waiting import off_loop
 from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import Delivery
 from fanlog_service.receipts.correlation import attempt_id
 from fanlog_service.receipts.ledger import Fact, Identity, Outbound
 from fanlog_service.receipts.quality import order_routes, recent_delivery_rate

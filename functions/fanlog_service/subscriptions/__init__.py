@@ -1,1 +1,1 @@
-"""Subscriptions: their settings, secrets and lifecycle."""
+"""Subscriptions: their settings, secrets, health and cursors."""

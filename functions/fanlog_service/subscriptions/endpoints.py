@@ -4,7 +4,7 @@ import re
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from fanlog_service.delivery.addresses import AddressGuard
+from fanlog_service.addresses import AddressGuard
 from fanlog_service.errors import Invalid
 from fanlog_service.settings import Settings
 from fanlog_service.subscriptions.model import Protocol

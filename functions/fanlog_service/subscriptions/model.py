@@ -9,7 +9,7 @@ from fanlog_service.filtering.policy import Policy, Scope, parse_policy
 from fanlog_service.ids import random_hex
 from fanlog_service.jobs.model import Task
 from fanlog_service.log.model import Position
-from fanlog_service.publishing.model import Place
+from fanlog_service.messages.model import Place
 from fanlog_service.subscriptions.policy import DeliveryPolicy
 
 Protocol = Literal["https", "http", "sqs", "sms", "pull"]

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable
 from fanlog_service.filtering.index import FilterIndex
 from fanlog_service.filtering.matcher import matches
 from fanlog_service.filtering.subject import Subject
+from fanlog_service.messages.model import Message
 from fanlog_service.platform import Platform
-from fanlog_service.publishing.model import Message
 from fanlog_service.subscriptions.model import Subscription, topic_of
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.model import Topic

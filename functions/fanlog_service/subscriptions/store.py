@@ -17,9 +17,9 @@ from fanlog_service.errors import Forbidden, NotFound
 from fanlog_service.ids import digest
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
-from fanlog_service.provisioning.notes import NoteStore
-from fanlog_service.provisioning.plan import mapping_plan
+from fanlog_service.subscriptions.mapping_plan import mapping_plan
 from fanlog_service.subscriptions.model import RemoveSubscription, Subscription, Watch, topic_of
+from fanlog_service.subscriptions.reconcile_requests import NoteStore
 from fanlog_service.subscriptions.transitions import (
     FIRST_LOOK_SECONDS,
     after_halt_changed,

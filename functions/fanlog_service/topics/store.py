@@ -10,7 +10,7 @@ from fanlog_service.accounts.store import AccountStore, account_partition
 from fanlog_service.aws.items import Key
 from fanlog_service.aws.table import ABSENT, When, Write, chunks, unchanged
 from fanlog_service.errors import NotFound
-from fanlog_service.fanout.model import FanOut
+from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import REMEMBERED_CHANGES, RemoveTopic, Right, Topic, authorize

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 from fanlog.capacity.steps import SUBSCRIPTIONS, step
 from fanlog.capacity.usage import Usage, times, total
 from fanlog_service import topology
-from fanlog_service.provisioning.plan import BUSY_BATCH, MIN_INVOCATIONS, QUIET_BATCH
+from fanlog_service.subscriptions.mapping_plan import BUSY_BATCH, MIN_INVOCATIONS, QUIET_BATCH
 from fanlog_service.topics.model import MAX_PARTITIONS
 from fanlog_service.topology import StreamTrigger
 

@@ -12,10 +12,10 @@ from fanlog.capacity.steps import step
 from fanlog.capacity.usage import STORED_BYTE_MONTH, Usage, cost, costs, lambda_seconds, sns_cost, total
 from fanlog_service import topology
 from fanlog_service.clock import DAY, MINUTE
-from fanlog_service.delivery import attempts, counters
-from fanlog_service.provisioning.plan import REQUESTS_PER_INVOCATION
+from fanlog_service.queues import attempts, counters
 from fanlog_service.receipts.stores import quality
 from fanlog_service.settings import Settings
+from fanlog_service.subscriptions.mapping_plan import REQUESTS_PER_INVOCATION
 
 MONTH = 30 * DAY
 ACK_TARGET_MS = 250

@@ -3,16 +3,16 @@
 import asyncio
 from functools import cache
 
+from fanlog_service.addresses import AddressGuard
 from fanlog_service.aws.batches import failures
 from fanlog_service.aws.queues import Received
-from fanlog_service.delivery.addresses import AddressGuard
 from fanlog_service.delivery.courier import Courier, Parcel
-from fanlog_service.delivery.envelope import unpack
 from fanlog_service.delivery.http import GuardedPoster
 from fanlog_service.delivery.pusher import SENDING_SECONDS
 from fanlog_service.delivery.rules import Done
 from fanlog_service.delivery.webhook import WebhookTransport
 from fanlog_service.invocation import LambdaHandler
+from fanlog_service.queues.envelope import unpack
 from fanlog_service.subscriptions.store import SubscriptionStore
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from fanlog_service import topology
 from fanlog_service.aws.items import from_wire
-from fanlog_service.publishing.store import messages_in
+from fanlog_service.messages.store import messages_in
 from tests.simulation.history import require
 from tests.simulation.users.carriers import look_up
 from tests.simulation.users.subscribers import read_partition

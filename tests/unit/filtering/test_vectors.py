@@ -8,7 +8,8 @@ import pytest
 
 from fanlog_service.filtering.index import FilterIndex
 from fanlog_service.filtering.matcher import matches
-from fanlog_service.filtering.policy import InvalidPolicy, parse_policy
+from fanlog_service.filtering.operators import InvalidPolicy
+from fanlog_service.filtering.policy import parse_policy
 from fanlog_service.filtering.subject import Subject
 
 VECTORS = os.environ.get("FANLOG_VECTORS")

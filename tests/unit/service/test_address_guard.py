@@ -5,7 +5,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from fanlog_service.delivery.addresses import AddressGuard
+from fanlog_service.addresses import AddressGuard
 from fanlog_service.delivery.http import GuardedPoster, NoReply
 from fanlog_service.errors import Invalid
 from fanlog_service.settings import Settings

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 import trustme
 
-from fanlog_service.delivery.addresses import AddressGuard
+from fanlog_service.addresses import AddressGuard
 from fanlog_service.delivery.http import GuardedPoster, NoReply
 from tests.support.endpoint import Endpoint
 from tests.support.resolver import ToLoopback

@@ -1,0 +1,140 @@
+"""How a route is doing: its quarantine and its quality."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal
+
+from fanlog_service.accounts.model import Caller
+from fanlog_service.api.jobs import JobStarted
+from fanlog_service.clock import as_datetime
+from fanlog_service.jobs.store import JobStore
+from fanlog_service.platform import Platform
+from fanlog_service.receipts.correlation import QuarantineReason
+from fanlog_service.receipts.quality import Tally, concluded, rate, seconds_to_delivery
+from fanlog_service.receipts.quarantine_jobs import RetryQuarantine
+from fanlog_service.receipts.stores.quality import QualityStore
+from fanlog_service.receipts.stores.quarantine import Held, QuarantineStore
+from fanlog_service.receipts.stores.routes import RouteStore
+from fanlog_service.web.model import Model
+from fanlog_service.web.paging import PageQuery, paginate
+from fanlog_service.web.route import route
+
+
+class QuarantinedReceipt(Model):
+    """`raw` is base64 only where the bytes are not UTF-8. Of a body over 64 KB, it is one `piece`."""
+
+    receipt_id: str
+    reason: QuarantineReason
+    received_at: datetime
+    provider_ref: str | None
+    status: str | None
+    raw: str
+    raw_encoding: Literal["base64"] | None
+    piece: int
+    pieces: int
+
+    @classmethod
+    def of(cls, held: Held) -> "QuarantinedReceipt":
+        receipt = held.arrival.receipt
+        text = receipt.raw.decode(errors="replace")
+        is_text = text.encode() == receipt.raw
+        piece, pieces = receipt.piece or (1, 1)
+        return cls(
+            receipt_id=f"rcp_{held.id}",
+            reason=held.reason,
+            received_at=as_datetime(held.arrival.at),
+            provider_ref=receipt.reference or None,
+            status=receipt.status or None,
+            raw=text if is_text else b64encode(receipt.raw).decode(),
+            raw_encoding=None if is_text else "base64",
+            piece=piece,
+            pieces=pieces,
+        )
+
+
+class QuarantinePage(Model):
+    receipts: list[QuarantinedReceipt]
+    next_page_token: str | None
+
+
+class TimeToDelivery(Model):
+    """Seconds within which half, and 95%, of deliveries were reported, rounded up to a step."""
+
+    p50: int | None
+    p95: int | None
+
+
+class QualityWindow(Model):
+    """Attempts count by how they first ended in the window. A rate of nothing is null."""
+
+    seconds: int
+    delivered: int
+    failed: int
+    unknown: int
+    refused: int
+    receipts: int
+    quarantined: int
+    delivery_rate: float | None
+    unknown_rate: float | None
+    quarantine_rate: float | None
+    time_to_delivery_seconds: TimeToDelivery
+
+    @classmethod
+    def of(cls, seconds: int, tally: Tally) -> "QualityWindow":
+        return cls(
+            seconds=seconds,
+            delivered=tally["delivered"],
+            failed=tally["failed"],
+            unknown=tally["unknown"],
+            refused=tally["refused"],
+            receipts=tally["receipts"],
+            quarantined=tally["quarantined"],
+            delivery_rate=rate(tally["delivered"], concluded(tally)),
+            unknown_rate=rate(tally["unknown"], concluded(tally)),
+            quarantine_rate=rate(tally["quarantined"], tally["receipts"]),
+            time_to_delivery_seconds=TimeToDelivery(
+                p50=seconds_to_delivery(tally, 0.5), p95=seconds_to_delivery(tally, 0.95)
+            ),
+        )
+
+
+class RouteQuality(Model):
+    route_id: str
+    windows: list[QualityWindow]
+
+
+class RouteHealthRoutes:
+    def __init__(self, platform: Platform) -> None:
+        self._routes = RouteStore(platform)
+        self._quarantine = QuarantineStore(platform)
+        self._quality = QualityStore(platform)
+        self._jobs = JobStore(platform)
+
+    @route("GET", "/v1/routes/{routeId}/quarantine")
+    def list_quarantine(self, caller: Caller, route_id: str, query: PageQuery) -> QuarantinePage:
+        """List the receipts that could not be applied, oldest first."""
+        self._routes.owned(route_id, caller.account_id)
+
+        def entries(after: str | None) -> Iterator[tuple[str, QuarantinedReceipt]]:
+            for position, held in self._quarantine.of_route(route_id, after):
+                yield position, QuarantinedReceipt.of(held)
+
+        receipts, token = paginate(query, caller.tokens, f"quarantine {route_id}", entries)
+        return QuarantinePage(receipts=receipts, next_page_token=token)
+
+    @route("POST", "/v1/routes/{routeId}/quarantine/retry", status=202)
+    def retry_quarantine(self, caller: Caller, route_id: str) -> JobStarted:
+        """Correlate the quarantine again, by the route's present settings.
+
+        The job's `processed` counts the receipts released, and `skipped` those that stay.
+        """
+        self._routes.owned(route_id, caller.account_id)
+        return JobStarted(job_id=self._jobs.start(RetryQuarantine(route_id), caller.account_id))
+
+    @route("GET", "/v1/routes/{routeId}/quality")
+    def get_route_quality(self, caller: Caller, route_id: str) -> RouteQuality:
+        """Get a route's rates and time to delivery over the last five minutes, hour and day."""
+        self._routes.owned(route_id, caller.account_id)
+        windows = self._quality.windows(route_id).items()
+        return RouteQuality(route_id=route_id, windows=[QualityWindow.of(*window) for window in windows])

@@ -1,0 +1,73 @@
+"""Every route of the API, whichever function serves it, and the two that describe the service."""
+
+from functools import cache
+from typing import Literal
+
+import msgspec
+
+from fanlog_service.api.accounts import AccountRoutes
+from fanlog_service.api.carrier_health import RouteHealthRoutes
+from fanlog_service.api.carrier_routes import RouteRoutes
+from fanlog_service.api.deadletters import DeadLetterRoutes
+from fanlog_service.api.deliveries import DeliveryRoutes
+from fanlog_service.api.filters import FilterRoutes
+from fanlog_service.api.handshake import HandshakeRoutes
+from fanlog_service.api.ingest import IngestRoutes
+from fanlog_service.api.jobs import JobRoutes
+from fanlog_service.api.log import LogRoutes, ReplayRoutes
+from fanlog_service.api.outbound import OutboundRoutes
+from fanlog_service.api.publishing import PublishingRoutes
+from fanlog_service.api.pull import PullRoutes
+from fanlog_service.api.subscriptions import SubscriptionRoutes
+from fanlog_service.api.topics import TopicRoutes
+from fanlog_service.platform import Platform
+from fanlog_service.web import openapi
+from fanlog_service.web.api import JSON
+from fanlog_service.web.model import Model
+from fanlog_service.web.route import Reply, route
+
+
+class HealthView(Model):
+    status: Literal["ok"]
+    region: str
+
+
+class ServiceRoutes:
+    def __init__(self, platform: Platform) -> None:
+        self._settings = platform.settings
+
+    @route("GET", "/v1/health", access="public")
+    def get_health(self) -> HealthView:
+        """Say that the API is up, and which region to sign for."""
+        return HealthView("ok", self._settings.region)
+
+    @route("GET", "/v1/openapi.json", access="public")
+    def get_openapi(self) -> Reply:
+        """Get this document."""
+        return Reply(200, openapi_json(), JSON)
+
+
+RESOURCES = (
+    TopicRoutes,
+    PublishingRoutes,
+    SubscriptionRoutes,
+    HandshakeRoutes,
+    FilterRoutes,
+    DeliveryRoutes,
+    DeadLetterRoutes,
+    LogRoutes,
+    PullRoutes,
+    ReplayRoutes,
+    RouteRoutes,
+    RouteHealthRoutes,
+    OutboundRoutes,
+    IngestRoutes,
+    JobRoutes,
+    AccountRoutes,
+    ServiceRoutes,
+)
+
+
+@cache
+def openapi_json() -> str:
+    return msgspec.json.encode(openapi.document(RESOURCES)).decode()

@@ -1,0 +1,73 @@
+"""Dead letters on their way back to a pull subscription, whose cursor has already passed them."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+import msgspec
+
+from fanlog_service.aws.items import Item, Key
+from fanlog_service.aws.table import unchanged
+from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import Delivery
+from fanlog_service.subscriptions.leasing import Lease
+from fanlog_service.topology import LOG_TABLE
+
+MAX_COUNTED = 100
+
+
+class Returned(msgspec.Struct, frozen=True):
+    delivery: Delivery
+    times_handed: int = 0
+    lease: Lease | None = None
+
+
+class StoredReturn(NamedTuple):
+    key: Key
+    rev: int
+    returned: Returned
+
+
+def _partition(subscription_id: str) -> str:
+    return f"INBOX#{subscription_id}"
+
+
+def _stored(item: Item) -> StoredReturn:
+    return StoredReturn(Key.of(item), item["rev"], msgspec.msgpack.decode(item["doc"], type=Returned))
+
+
+class Inbox:
+    def __init__(self, platform: Platform) -> None:
+        self._table = platform.table(LOG_TABLE)
+
+    def add(self, subscription_id: str, deliveries: Mapping[str, Delivery]) -> None:
+        """The keys are the dead letters' ids."""
+        self._table.write_each(
+            self._table.put(
+                Key(_partition(subscription_id), name), {"doc": msgspec.msgpack.encode(Returned(d)), "rev": 1}
+            )
+            for name, d in deliveries.items()
+        )
+
+    def oldest(self, subscription_id: str, limit: int) -> Iterator[StoredReturn]:
+        return map(_stored, islice(self._table.query(_partition(subscription_id), page_size=limit), limit))
+
+    def get(self, subscription_id: str, name: str) -> StoredReturn | None:
+        item = self._table.get(Key(_partition(subscription_id), name))
+        return _stored(item) if item else None
+
+    def depth(self, subscription_id: str) -> int:
+        return sum(1 for _ in self.oldest(subscription_id, MAX_COUNTED))
+
+    def save(self, stored: StoredReturn, returned: Returned) -> bool:
+        values = {"doc": msgspec.msgpack.encode(returned), "rev": stored.rev + 1}
+        return self._table.try_write(self._table.put(stored.key, values, unchanged(stored.rev)))
+
+    def remove(self, stored: StoredReturn) -> bool:
+        return self._table.try_write(self._table.delete(stored.key, unchanged(stored.rev)))
+
+    def erase_some(self, subscription_id: str) -> bool:
+        """Say whether there may be more."""
+        keys = [stored.key for stored in self.oldest(subscription_id, MAX_COUNTED)]
+        self._table.write_each(map(self._table.delete, keys))
+        return len(keys) == MAX_COUNTED

@@ -1,0 +1,61 @@
+"""The job that sends part of the log to a standard push subscription."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from fanlog_service.aws.clients import Incomplete
+from fanlog_service.jobs.model import Job, JobFailed, Step, Task
+from fanlog_service.log.reader import LogReader
+from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import Delivery, outgoing, queue_of
+from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
+from fanlog_service.subscriptions.roster import filter_of
+from fanlog_service.subscriptions.store import SubscriptionStore
+from fanlog_service.topics.store import TopicStore
+
+SLICE = 200
+
+
+class Span(Struct, frozen=True, array_like=True):
+    partition: int
+    start: int
+    stop: int
+
+
+class Replay(Task, frozen=True):
+    kind = "replay"
+    subscription_id: str
+    spans: tuple[Span, ...]
+    history: bool = False
+    """What a new subscription asked for with `startFrom`: it sees these for the first time."""
+
+
+class Replayer:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._reader = LogReader(platform, AcknowledgedOffsets(platform))
+        self._topics = TopicStore(platform)
+        self._subscriptions = SubscriptionStore(platform)
+
+    def replay(self, task: Replay, job: Job) -> Step:
+        """`processed` counts the messages sent, and `skipped` those that retention took first."""
+        subscription = self._subscriptions.get(task.subscription_id)
+        topic = self._topics.get(subscription.topic_id) if subscription else None
+        if not (subscription and topic and topic.allows(subscription.account_id, "subscribe")):
+            raise JobFailed("the subscription was deleted, or lost its right to the topic")
+        if not task.spans:
+            return Step()
+        span, *later = task.spans
+        start = min(span.stop, max(span.start, self._reader.window(topic, span.partition).earliest))
+        run = self._reader.read(topic, span.partition, range(start, min(span.stop, start + SLICE)))
+        wanted = filter_of(subscription)
+        deliveries = [
+            Delivery(message) if task.history else Delivery(message, run=job.id, replay_id=job.id)
+            for _, entry, message in run.logged
+            # Fan-out itself delivered whatever it saw once the subscription had joined.
+            if wanted(message) and not (task.history and entry.topic_version >= subscription.joined_version)
+        ]
+        if queue_of(self._platform, subscription).send([outgoing(subscription, d) for d in deliveries]):
+            raise Incomplete(f"the queue of {subscription.id} did not take every message")
+        spans = (replace(span, start=run.end), *later) if run.end < span.stop else tuple(later)
+        return Step(replace(task, spans=spans) if spans else None, len(deliveries), run.start - span.start)

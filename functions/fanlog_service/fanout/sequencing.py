@@ -1,0 +1,145 @@
+"""The one writer of each standard partition.
+
+A contended head manages about 50 appends a second. Fan-out therefore sends references to a FIFO queue,
+grouped by partition, and this function appends each batch of them as one segment.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from fanlog_service.aws.batches import Failures, Record, failures, report_failure
+from fanlog_service.aws.clients import Incomplete
+from fanlog_service.aws.items import FORMAT_VERSION, UnknownFormat
+from fanlog_service.aws.queues import Outgoing, Queue
+from fanlog_service.aws.table import chunks
+from fanlog_service.cache import Cache
+from fanlog_service.fanout.replay import Replay, Span
+from fanlog_service.ids import digest
+from fanlog_service.jobs.model import Job, Step, Task
+from fanlog_service.jobs.store import JobStore
+from fanlog_service.log.model import Entry
+from fanlog_service.log.store import LogStore
+from fanlog_service.messages.model import Message, partition_of
+from fanlog_service.platform import Platform
+from fanlog_service.subscriptions.store import SubscriptionStore
+from fanlog_service.topics.model import Topic
+from fanlog_service.topics.store import TopicStore
+from fanlog_service.topology import SEQUENCE_QUEUE
+
+# Ten of these make one segment, which must stay well under DynamoDB's 400 KB.
+ENTRIES_PER_APPEND = 500
+# A barrier waits this long, so a fan-out that appends sooner than this after reading its topic knows that
+# it is ahead of the barrier of every subscription that it has not seen.
+BARRIER_DELAY_SECONDS = 0.25
+
+
+class Barrier(msgspec.Struct, frozen=True):
+    """Follows all that was fanned out before a subscription joined. Its history ends where this arrives."""
+
+    subscription_id: str
+    start: int
+
+
+class Append(msgspec.Struct, frozen=True):
+    v: int
+    topic_id: str
+    partition: int
+    entries: tuple[Entry, ...] = ()
+    barrier: Barrier | None = None
+
+    @property
+    def name(self) -> str:
+        """The same when fan-out sends it again, whatever version of the topic it saw that time."""
+        ids = [entry.message_id for entry in self.entries]
+        return digest(self.topic_id, self.partition, ids, self.barrier, digits=24)
+
+
+class AwaitHistory(Task, frozen=True):
+    kind = "awaitHistory"
+    subscription_id: str
+
+
+class SequenceQueue:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+
+    def append(self, topic: Topic, messages: Sequence[Message]) -> None:
+        entries: dict[int, list[Entry]] = defaultdict(list)
+        for message in messages:
+            entry = Entry(message.id, message.content.size, topic.version)
+            entries[partition_of(message.id, topic.partitions)].append(entry)
+        self._send(
+            [
+                Append(FORMAT_VERSION, topic.id, partition, tuple(chunk))
+                for partition, run in entries.items()
+                for chunk in chunks(run, ENTRIES_PER_APPEND)
+            ]
+        )
+
+    def await_history(self, task: AwaitHistory, job: Job) -> Step:
+        if subscription := SubscriptionStore(self._platform).get_settled(task.subscription_id):
+            # The wait must not start before every fan-out can see the version that it joined at.
+            TopicStore(self._platform).get_settled(subscription.topic_id)
+            self._platform.clock.sleep(BARRIER_DELAY_SECONDS)
+            self._send(
+                [
+                    Append(FORMAT_VERSION, subscription.topic_id, n, barrier=Barrier(subscription.id, start))
+                    for n, start in enumerate(subscription.start_offsets)
+                ]
+            )
+        return Step()
+
+    def _send(self, appends: Sequence[Append]) -> None:
+        queue = Queue(self._platform.clients, self._platform.settings.queue_url(SEQUENCE_QUEUE))
+        bodies = [
+            Outgoing(msgspec.json.encode(a).decode(), f"{a.topic_id}-{a.partition}", a.name) for a in appends
+        ]
+        if queue.send(bodies):
+            raise Incomplete("the sequence queue did not take every message")
+
+
+class Sequencer:
+    def __init__(self, platform: Platform) -> None:
+        self._telemetry = platform.telemetry
+        # Cached, or a topic's every partition would be reading its one item for each batch.
+        self._topics = Cache(TopicStore(platform).get, platform.clock, platform.settings.cache_seconds)
+        self._log = LogStore(platform)
+        self._jobs = JobStore(platform)
+
+    def __call__(self, event: dict[str, Any]) -> Failures:
+        groups: dict[str, list[Record]] = defaultdict(list)
+        for record in event["Records"]:
+            groups[record["attributes"]["MessageGroupId"]].append(record)
+        failed: list[Record] = []
+        for records in groups.values():
+            try:
+                self._append([msgspec.json.decode(record["body"], type=Append) for record in records])
+            except Exception:
+                report_failure(self._telemetry)
+                failed += records
+        return failures(failed)
+
+    def _append(self, appends: Sequence[Append]) -> None:
+        if any(append.v > FORMAT_VERSION for append in appends):
+            raise UnknownFormat("a message in the sequence queue has a later format version")
+        topic_id, partition = appends[0].topic_id, appends[0].partition
+        topic = self._topics.get(topic_id)
+        if topic and any(entry.topic_version > topic.version for a in appends for entry in a.entries):
+            topic = self._topics.reload(topic_id)
+        if topic is None or topic.deleted:
+            return
+        runs: dict[str, Sequence[Entry]] = {append.name: append.entries for append in appends}
+        end = self._log.append(topic, partition, runs, lambda: self._exists(topic_id))
+        for barrier in filter(None, (append.barrier for append in appends)):
+            if barrier.start < end:
+                history = Replay(
+                    barrier.subscription_id, (Span(partition, barrier.start, end),), history=True
+                )
+                self._jobs.start(history, job_id=f"job_{digest(barrier.subscription_id, partition)}")
+
+    def _exists(self, topic_id: str) -> bool:
+        topic = self._topics.reload(topic_id)
+        return topic is not None and not topic.deleted

@@ -1,0 +1,17 @@
+"""The fan-out task. It is defined this low because topics and subscriptions start it; `fanout` runs it."""
+
+from fanlog_service.jobs.model import Task
+
+
+class FanOut(Task, frozen=True):
+    """Fan-out that did not fit in the stream's invocation, or that one queue refused."""
+
+    kind = "fanOut"
+    topic_id: str
+    message_ids: tuple[str, ...] = ()
+    """For a standard topic."""
+    partitions: tuple[int, ...] = ()
+    """For a FIFO topic, whose messages are read from the log."""
+    after: str = ""
+    """Subscriptions are taken in the order of their ids."""
+    only: str | None = None

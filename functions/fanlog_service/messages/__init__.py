@@ -1,0 +1,1 @@
+"""Published messages: their ids, their stored form and how they are shown."""

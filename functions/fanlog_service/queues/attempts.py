@@ -1,0 +1,99 @@
+"""The attempt log. A batch's attempts share one compressed item per outcome, so a success is nearly free."""
+
+import heapq
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from fanlog_service.aws.items import Item, Key
+from fanlog_service.clock import DAY, MINUTE
+from fanlog_service.ids import random_hex, time_hex
+from fanlog_service.messages.model import published_at
+from fanlog_service.platform import Platform
+from fanlog_service.topology import DELIVERIES_TABLE
+
+Result = Literal["delivered", "failed"]
+
+SHARDS = 4
+KEEP_SECONDS = 7 * DAY
+# A success this soon after publishing is found by searching the log, and needs no trail.
+PROMPT_SECONDS = 2 * MINUTE
+
+
+class Attempt(Struct, frozen=True, array_like=True):
+    message_id: str
+    number: int
+    at: float
+    duration_ms: int
+    status_code: int | None
+    error: str | None
+    response: str | None
+
+
+_decode = msgspec.msgpack.Decoder(list[Attempt]).decode
+
+
+def result_of(attempt: Attempt) -> Result:
+    return "failed" if attempt.error else "delivered"
+
+
+def is_prompt(message_id: str, logged_at: float) -> bool:
+    return 0 <= logged_at - published_at(message_id) < PROMPT_SECONDS
+
+
+def _partition(subscription_id: str, result: Result, shard: int) -> str:
+    return f"ATTEMPTS#{subscription_id}#{result}#{shard}"
+
+
+def _unpacked(item: Item) -> list[Attempt]:
+    return _decode(zlib.decompress(item["doc"]))
+
+
+class AttemptLog:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._table = platform.table(DELIVERIES_TABLE)
+
+    def add(self, subscription_id: str, attempts: Sequence[Attempt], now: float) -> None:
+        rng = self._platform.rng
+        for result in ("delivered", "failed"):
+            if packed := [attempt for attempt in attempts if result_of(attempt) == result]:
+                partition = _partition(subscription_id, result, rng.randrange(SHARDS))
+                values = {
+                    "doc": zlib.compress(msgspec.msgpack.encode(packed), 1),
+                    "ttl": int(now + KEEP_SECONDS),
+                }
+                self._table.write(self._table.put(Key(partition, time_hex(now) + random_hex(rng, 8)), values))
+
+    def newest_first(
+        self, subscription_id: str, results: Iterable[Result], after: str | None
+    ) -> Iterator[tuple[str, Attempt]]:
+        """Each with its position: its item's sort key, and its place in the item."""
+        now = self._platform.clock.now()
+        span = (time_hex(now - KEEP_SECONDS), after or "~")
+        shards = [
+            self._table.query(
+                _partition(subscription_id, result, n), between=span, descending=True, page_size=25
+            )
+            for result in results
+            for n in range(SHARDS)
+        ]
+        for item in heapq.merge(*shards, key=lambda item: item["sk"], reverse=True):
+            for index, attempt in reversed(list(enumerate(_unpacked(item)))):
+                position = f"{item['sk']}.{index:04d}"
+                if after is None or position < after:
+                    yield position, attempt
+
+    def prompt_success(self, subscription_id: str, message_id: str) -> Attempt | None:
+        start = published_at(message_id)
+        span = (time_hex(start), time_hex(start + PROMPT_SECONDS + 1))
+        shards = [
+            self._table.query(_partition(subscription_id, "delivered", n), between=span)
+            for n in range(SHARDS)
+        ]
+        # In time order across the shards, since a success usually follows its publish closely.
+        items = heapq.merge(*shards, key=lambda item: item["sk"])
+        return next((a for item in items for a in _unpacked(item) if a.message_id == message_id), None)

@@ -1,0 +1,74 @@
+"""What travels in a subscription's queue: `<format version> <subscription id> <base64 of MessagePack>`.
+
+Base64, because SQS refuses some characters, and JSON would write a control character in six bytes. The
+subscription's id stands apart so that a message is encoded once for all of its subscribers.
+"""
+
+from base64 import b64decode, b64encode
+
+import msgspec
+
+from fanlog_service.aws.items import FORMAT_VERSION, UnknownFormat
+from fanlog_service.aws.queues import Outgoing, Queue
+from fanlog_service.ids import digest
+from fanlog_service.messages.model import Message
+from fanlog_service.platform import Platform
+from fanlog_service.subscriptions.model import Subscription
+
+
+class Delivery(msgspec.Struct, frozen=True, tag="delivery", array_like=True):
+    message: Message
+    run: str = ""
+    """Tells a replay, redrive or seek from the message's first run, so that each has its own attempts."""
+    replay_id: str | None = None
+    epoch: int = 0
+
+    @property
+    def webhook_id(self) -> str:
+        # A replay needs its own, or a receiver that deduplicates would discard it.
+        return f"{self.message.id}_{self.replay_id}" if self.replay_id else self.message.id
+
+    def is_void(self, subscription: Subscription) -> bool:
+        """Whether a seek has moved its partition since it was queued."""
+        return self.epoch < subscription.epoch_at(self.message.place)
+
+
+class Confirmation(msgspec.Struct, frozen=True, tag="confirmation", array_like=True):
+    round: int
+
+
+class Probe(msgspec.Struct, frozen=True, tag="probe", array_like=True):
+    """Asks `push` to try one message of a subscription whose breaker is open."""
+
+
+Envelope = Delivery | Confirmation | Probe
+
+_decoder = msgspec.msgpack.Decoder(Envelope)
+
+
+def queue_of(platform: Platform, subscription: Subscription) -> Queue:
+    settings = platform.settings
+    return Queue(platform.clients, settings.queue_url_base + settings.queue_prefix + subscription.queue_name)
+
+
+def pack(envelope: Envelope) -> str:
+    return b64encode(msgspec.msgpack.encode(envelope)).decode()
+
+
+def outgoing(subscription: Subscription, envelope: Envelope, packed: str | None = None) -> Outgoing:
+    body = f"{FORMAT_VERSION} {subscription.id} {packed or pack(envelope)}"
+    if not subscription.fifo or isinstance(envelope, Probe):
+        return Outgoing(body)
+    if isinstance(envelope, Confirmation):
+        return Outgoing(body, "confirmation", f"confirmation-{envelope.round}")
+    # With the epoch in it, a group that was blocked before a seek does not hold up what follows it.
+    group = digest(envelope.message.content.group_id, envelope.epoch)
+    return Outgoing(body, group, digest(envelope.message.id, envelope.run))
+
+
+def unpack(body: str) -> tuple[str, Envelope]:
+    """The subscription's id, and the envelope."""
+    version, subscription_id, packed = body.split(" ")
+    if int(version) > FORMAT_VERSION:
+        raise UnknownFormat(f"a queued message has format version {version}")
+    return subscription_id, _decoder.decode(b64decode(packed))

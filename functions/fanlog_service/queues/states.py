@@ -1,0 +1,88 @@
+"""Trails: the records from which attempts are counted. SQS's receive count also counts throttles."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from fanlog_service.aws.items import Key
+from fanlog_service.aws.table import When
+from fanlog_service.clock import DAY
+from fanlog_service.ids import random_hex
+from fanlog_service.platform import Platform
+from fanlog_service.queues.attempts import Attempt
+from fanlog_service.queues.envelope import Delivery
+from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.topology import DELIVERIES_TABLE
+
+# Longer than a message can stay in a queue.
+KEEP_SECONDS = 15 * DAY
+
+
+class Trail(Struct, frozen=True):
+    """One run of one message at one subscription. The usual prompt first success leaves none."""
+
+    state: Literal["sending", "retrying", "delivered", "deadLettered"]
+    updated_at: float
+    count: int = 0
+    attempts: tuple[Attempt, ...] = ()
+    """The latest of the `count` that were made."""
+    next_attempt_at: float | None = None
+    epoch: int = 0
+    """That of its delivery, by which a seek can void it."""
+
+    @property
+    def last_error(self) -> str | None:
+        return self.attempts[-1].error if self.attempts else None
+
+
+def is_finished(subscription: Subscription, delivery: Delivery, trail: Trail | None) -> bool:
+    """Whether a queued message is only a leftover, of a seek or of a run that has ended."""
+    return delivery.is_void(subscription) or bool(trail and trail.state in ("delivered", "deadLettered"))
+
+
+_decode = msgspec.msgpack.Decoder(Trail).decode
+
+
+def _partition(subscription_id: str, message_id: str) -> str:
+    return f"TRAIL#{subscription_id}#{message_id}"
+
+
+def _key(subscription_id: str, delivery: Delivery) -> Key:
+    return Key(_partition(subscription_id, delivery.message.id), f"RUN#{delivery.run}")
+
+
+def _values(trail: Trail) -> dict[str, object]:
+    return {"doc": msgspec.msgpack.encode(trail), "ttl": int(trail.updated_at + KEEP_SECONDS)}
+
+
+class TrailStore:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._table = platform.table(DELIVERIES_TABLE)
+
+    def get_many(self, subscription_id: str, deliveries: Iterable[Delivery]) -> dict[Delivery, Trail]:
+        keys = {delivery: _key(subscription_id, delivery) for delivery in deliveries}
+        items = self._table.get_many(keys.values())
+        return {delivery: _decode(items[key]["doc"]) for delivery, key in keys.items() if key in items}
+
+    def of_message(self, subscription_id: str, message_id: str) -> list[Trail]:
+        """Every run's, the latest last."""
+        items = self._table.query(_partition(subscription_id, message_id))
+        return sorted((_decode(item["doc"]) for item in items), key=lambda trail: trail.updated_at)
+
+    def save(self, subscription_id: str, trails: Mapping[Delivery, Trail]) -> None:
+        self._table.write_each(
+            self._table.put(_key(subscription_id, delivery), _values(trail))
+            for delivery, trail in trails.items()
+        )
+
+    def claim(self, subscription_id: str, delivery: Delivery) -> bool:
+        """Take the only right to send an at-most-once message."""
+        claim = random_hex(self._platform.rng, 16)
+        trail = Trail("sending", self._platform.clock.now(), epoch=delivery.epoch)
+        values = {**_values(trail), "claim": claim}
+        # Our own claim passes, because botocore repeats a write whose reply was lost.
+        free = When("attribute_not_exists(pk) OR claim = :claim", {":claim": claim})
+        return self._table.try_write(self._table.put(_key(subscription_id, delivery), values, free))

@@ -1,1 +1,0 @@
-"""The HTTP resources: `ingest` for providers, and the rest for tenants."""

@@ -1,0 +1,27 @@
+"""What `untilAcked` retention needs to know of subscriptions, which the log cannot import."""
+
+import threading
+
+from fanlog_service.platform import Platform
+from fanlog_service.subscriptions.cursors import CursorStore
+from fanlog_service.subscriptions.roster import Rosters
+from fanlog_service.topics.model import Topic
+
+
+class AcknowledgedOffsets:
+    def __init__(self, platform: Platform) -> None:
+        self._cursors = CursorStore(platform)
+        self._rosters = Rosters(platform)
+        self._lock = threading.Lock()
+
+    def __call__(self, topic: Topic, partition: int) -> int:
+        """The offset below which every pull subscription has committed."""
+        with self._lock:
+            roster = self._rosters.load(topic.id)
+            pulling = (
+                [s for s in roster.subscriptions.values() if s.pull and roster.entitled(s.id)]
+                if roster
+                else []
+            )
+        cursors = self._cursors.in_partition(pulling, partition)
+        return min((stored.cursor.committed for stored in cursors.values()), default=0)

@@ -1,0 +1,78 @@
+"""How far a subscription has got."""
+
+from msgspec import UNSET, UnsetType
+
+from fanlog_service.deadletters.inbox import Inbox
+from fanlog_service.log.reader import LogReader
+from fanlog_service.log.store import LogStore
+from fanlog_service.platform import Platform
+from fanlog_service.queues.counters import CounterStore
+from fanlog_service.queues.envelope import queue_of
+from fanlog_service.subscriptions.cursors import CursorStore
+from fanlog_service.subscriptions.leasing import Cursor, caught_up
+from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.topics.model import Topic
+from fanlog_service.web.model import Model
+
+
+class PartitionProgress(Model):
+    partition: int
+    committed_offset: int
+    end_offset: int
+
+
+class Progress(Model):
+    """For push, `backlog` is approximate and `failed` counts attempts."""
+
+    backlog: int
+    delivered: int
+    failed: int
+    dropped: int
+    dead_lettered: int
+    partitions: list[PartitionProgress] | UnsetType = UNSET
+
+
+class ProgressReader:
+    def __init__(self, platform: Platform, reader: LogReader) -> None:
+        self._platform = platform
+        self._reader = reader
+        self._counters = CounterStore(platform)
+        self._cursors = CursorStore(platform)
+        self._log = LogStore(platform)
+        self._inbox = Inbox(platform)
+
+    def read(self, subscription: Subscription, topic: Topic) -> Progress:
+        counts = self._counters.total(subscription.id)
+        progress = Progress(0, counts.delivered, counts.failed, counts.dropped, counts.dead_lettered)
+        if subscription.pull:
+            progress.backlog = self._inbox.depth(subscription.id)
+        else:
+            progress.backlog = 0 if subscription.pending else queue_of(self._platform, subscription).depth()
+        if subscription.pull or (subscription.fifo and not subscription.pending):
+            progress.partitions = []
+            # Offsets would show the topic's traffic to an account that has lost its right to it.
+            entitled = topic.allows(subscription.account_id, "subscribe")
+            for partition, (cursor, end) in enumerate(self._cursors_and_ends(subscription, topic, entitled)):
+                if entitled:
+                    progress.partitions.append(PartitionProgress(partition, cursor.committed, end))
+                    progress.backlog += end - cursor.committed
+                progress.delivered += cursor.delivered
+                progress.dropped += cursor.dropped
+        return progress
+
+    def _cursors_and_ends(
+        self, subscription: Subscription, topic: Topic, entitled: bool
+    ) -> list[tuple[Cursor, int]]:
+        partitions = range(topic.partitions)
+        cursors = self._cursors.of_subscription(subscription, partitions)
+        heads = self._log.heads(topic.id, partitions)
+        now = self._platform.clock.now()
+
+        def as_next_pull_finds(partition: int) -> tuple[Cursor, int]:
+            cursor, end = cursors[partition].cursor, heads[partition].end
+            if not (subscription.pull and entitled) or cursor.committed >= end or cursor.held(now):
+                return cursor, end
+            earliest, end = self._reader.window(topic, partition)
+            return caught_up(cursor, earliest, end, subscription.policy.max_backlog), end
+
+        return self._platform.parallel(as_next_pull_finds, partitions)

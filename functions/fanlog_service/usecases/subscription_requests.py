@@ -1,0 +1,46 @@
+"""What a caller states to make or change a subscription."""
+
+from typing import Annotated
+
+from msgspec import UNSET, Meta, UnsetType
+
+from fanlog_service.filtering.policy import Scope
+from fanlog_service.log.model import Position
+from fanlog_service.subscriptions.model import DEFAULT_DLQ, Protocol
+from fanlog_service.subscriptions.policy import DeliveryPolicy
+from fanlog_service.web.model import Id, JsonObject, Label, Model
+
+RouteIds = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=10)]
+DlqName = Annotated[str, Meta(pattern=r"^(?!.*\n)[A-Za-z0-9_-][A-Za-z0-9_.-]*$", max_length=128)]
+
+
+class RedrivePolicy(Model):
+    dlq: DlqName = DEFAULT_DLQ
+
+
+class NewSubscription(Model):
+    protocol: Protocol
+    endpoint: Annotated[str, Meta(max_length=2048)] | None = None
+    filter_policy: JsonObject | None = None
+    filter_scope: Scope | None = None
+    delivery_policy: DeliveryPolicy | None = None
+    redrive_policy: RedrivePolicy | None = None
+    start_from: Position | None = None
+    external_id: Label | None = None
+    signing_secret: str | None = None
+    headers: dict[str, str] | None = None
+    events_topic_id: Id | None = None
+    route_ids: RouteIds | None = None
+
+
+class SubscriptionPatch(Model):
+    """A JSON merge patch, except that `filterPolicy` is replaced whole."""
+
+    filter_policy: JsonObject | UnsetType | None = UNSET
+    filter_scope: Scope | UnsetType | None = UNSET
+    delivery_policy: JsonObject | UnsetType | None = UNSET
+    redrive_policy: JsonObject | UnsetType | None = UNSET
+    headers: dict[str, str | None] | UnsetType | None = UNSET
+    events_topic_id: Id | UnsetType | None = UNSET
+    route_ids: RouteIds | UnsetType = UNSET
+    paused: bool | UnsetType = UNSET
