@@ -62,30 +62,30 @@ def _share(function, usage):
 
 def _messaging(rig, batch, per_round, rate, rounds):
     """Each function's mean invocation, when the stream's poller finds `per_round` messages at a time."""
-    with rig.studio() as studio:
-        topic = studio.client.create_topic("orders")
+    with rig.recording_stack() as stack:
+        topic = stack.client.create_topic("orders")
         for number in range(SUBSCRIPTIONS):
-            studio.subscribe_sink(topic.id, number)
+            stack.subscribe_sink(topic.id, number)
 
         def run(rounds, per_round, batch):
             for _ in range(rounds):
                 for _ in range(per_round // batch):
-                    studio.clock.sleep(batch / rate)
+                    stack.clock.sleep(batch / rate)
                     if batch == 1:
-                        studio.client.publish(topic.id, order())
+                        stack.client.publish(topic.id, order())
                     else:
-                        studio.client.publish_batch(topic.id, [Draft(order()) for _ in range(batch)])
-                studio.settle()
+                        stack.client.publish_batch(topic.id, [Draft(order()) for _ in range(batch)])
+                stack.settle()
 
         # Until the partition's head is at its full size, and the subscriptions are busy if they are to be.
         run(REMEMBERED_APPENDS, 1, 1)
         if per_round > 1:
             run(1, BUSY_DELIVERIES, 10)
-        scene = studio.scene()
-        studio.recorded.clear()
+        snapshot = stack.snapshot()
+        stack.recorded.clear()
         run(rounds, per_round, batch)
-        recorded = {function: studio.take(function) for function in FUNCTIONS}
-    rig.show(scene, slow=True)
+        recorded = {function: stack.take(function) for function in FUNCTIONS}
+    rig.load(snapshot, slow=True)
     steps = {}
     for function, invocations in recorded.items():
         messages = rounds * per_round * (SUBSCRIPTIONS if function == "push" else 1) / len(invocations)
@@ -96,27 +96,27 @@ def _messaging(rig, batch, per_round, rate, rounds):
 
 def _receipts(rig, per_round, rounds):
     """Each step's mean invocation, when outbounds and then their receipts come `per_round` at a time."""
-    with rig.studio() as studio:
-        line = Line(studio, "twilio")
+    with rig.recording_stack() as stack:
+        line = Line(stack, "twilio")
 
         def phase(action, **functions):
-            scene = studio.scene()
-            studio.recorded.clear()
+            snapshot = stack.snapshot()
+            stack.recorded.clear()
             for start in range(0, rounds * per_round, per_round):
                 for number in range(start, start + per_round):
                     action(twilio_receipt(number))
-                studio.settle()
-            return [(name, scene, studio.take(function)) for name, function in functions.items()]
+                stack.settle()
+            return [(name, snapshot, stack.take(function)) for name, function in functions.items()]
 
         phases = [
             *phase(lambda fields: line.register(fields["MessageSid"]), register="control", release="fold"),
             *phase(line.post, ingest="ingest", fold="fold", notify="notify"),
         ]
-        studio.sweep()
-        phases += [(name, studio.scene(), studio.take(name)[-1:] * 3) for name in ("sweep", "provision")]
-    for name, scene, invocations in phases:
+        stack.sweep()
+        phases += [(name, stack.snapshot(), stack.take(name)[-1:] * 3) for name in ("sweep", "provision")]
+    for name, snapshot, invocations in phases:
         if per_round == 1 or name in ("release", "fold", "notify"):
-            rig.show(scene, slow=True)
+            rig.load(snapshot, slow=True)
             messages = mean(len(each.event.get("Records", [each])) for each in invocations[1:REPLAYED])
             yield name, {**_replay(rig, invocations[:REPLAYED], None), "messages": messages}
 
@@ -134,7 +134,7 @@ def _replay(rig, invocations, per_second):
         samples = [environment.invoke(each) for each in rest]
     usage = times(total([rig.meter(), *(_trigger(each.event) for each in rest)]), 1 / len(rest))
     cpu = median(sample.cpu for sample in samples)
-    # The least, because whatever else runs on the machine can only lengthen a wait.
+    # The least, because whatever else runs on the machine can only extend_ttl a wait.
     waiting = min(max(0, sample.wall - sample.cpu) for sample in samples)
     working = lambda_seconds(cpu, spec.memory_mb)
     # Rounding up to a millisecond adds half of one on average.

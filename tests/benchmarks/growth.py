@@ -17,8 +17,8 @@ def measure(rig):
         ("outbounds", _fold, 20, "open outbounds", "flat"),
     ):
         small, large = (_Case(rig, prepare, size) for size in (usual, 10 * usual))
-        # Two stacks have no key in common unless they share a seed, so one scene can hold both.
-        rig.show(_merged(small.scene, large.scene))
+        # Two stacks have no key in common unless they share a seed, so one snapshot can hold both.
+        rig.load(_merged(small.snapshot, large.snapshot))
         with rig.start(small.invocation.function) as environment:
             pairs = interleave(large.timer(environment), small.timer(environment), 9)
         calls = f"{small.calls} calls at {usual} {unit} and {large.calls} at {10 * usual}"
@@ -32,13 +32,13 @@ class _Case:
     def __init__(self, rig, prepare, size):
         self._rig = rig
         self.calls = 0
-        with rig.studio(seed=size) as studio:
-            function, operate = prepare(studio, size)
-            studio.settle()
-            self.scene = studio.scene()
+        with rig.recording_stack(seed=size) as stack:
+            function, operate = prepare(stack, size)
+            stack.settle()
+            self.snapshot = stack.snapshot()
             operate()
-            studio.settle()
-            self.invocation = studio.take(function)[-1]
+            stack.settle()
+            self.invocation = stack.take(function)[-1]
 
     def timer(self, environment):
         def cpu():
@@ -55,48 +55,48 @@ def _merged(first, second):
     return {**first, "tables": tables, "plaintexts": first["plaintexts"] | second["plaintexts"]}
 
 
-def _fan_out(studio, size, filter_of):
-    topic = studio.client.create_topic("orders")
+def _fan_out(stack, size, filter_of):
+    topic = stack.client.create_topic("orders")
     for number in range(size):
-        studio.subscribe_sink(topic.id, number, filter_policy=filter_of(number))
-    studio.stop("push")
+        stack.subscribe_sink(topic.id, number, filter_policy=filter_of(number))
+    stack.stop("push")
     drafts = [Draft(order(), attributes={"store": 0}) for _ in range(10)]
-    return "fanout", lambda: studio.client.publish_batch(topic.id, drafts)
+    return "fanout", lambda: stack.client.publish_batch(topic.id, drafts)
 
 
-def _fan_out_to_all(studio, size):
+def _fan_out_to_all(stack, size):
     """Fan-out of ten"""
-    return _fan_out(studio, size, lambda number: None)
+    return _fan_out(stack, size, lambda number: None)
 
 
-def _fan_out_to_one(studio, size):
+def _fan_out_to_one(stack, size):
     """Fan-out of ten"""
-    return _fan_out(studio, size, lambda number: {"store": [number]})
+    return _fan_out(stack, size, lambda number: {"store": [number]})
 
 
-def _pull(studio, size):
+def _pull(stack, size):
     """A pull of ten from the middle"""
-    topic = studio.client.create_topic("orders")
+    topic = stack.client.create_topic("orders")
     for _ in range(size):
-        publish_all(studio.client, topic.id, (order() for _ in range(10)))
-        studio.settle()
+        publish_all(stack.client, topic.id, (order() for _ in range(10)))
+        stack.settle()
     middle = {"partition": 0, "offset": 5 * size}
-    subscription = studio.client.subscribe(topic.id, protocol="pull", start_from=middle)
-    return "consume", lambda: studio.client.pull(subscription.id, max_messages=10)
+    subscription = stack.client.subscribe(topic.id, protocol="pull", start_from=middle)
+    return "consume", lambda: stack.client.pull(subscription.id, max_messages=10)
 
 
-def _list_dead_letters(studio, size):
+def _list_dead_letters(stack, size):
     """A page of ten"""
-    topic = studio.client.create_topic("orders")
-    studio.subscribe_sink(topic.id, delivery_policy={"maxBacklog": 1})
-    studio.stop("push")
-    publish_all(studio.client, topic.id, (order() for _ in range(size + 1)))
-    return "control", lambda: next(studio.client.list_dead_letters(page_size=10))
+    topic = stack.client.create_topic("orders")
+    stack.subscribe_sink(topic.id, delivery_policy={"maxBacklog": 1})
+    stack.stop("push")
+    publish_all(stack.client, topic.id, (order() for _ in range(size + 1)))
+    return "control", lambda: next(stack.client.list_dead_letters(page_size=10))
 
 
-def _fold(studio, size):
+def _fold(stack, size):
     """Folding a receipt"""
-    line = Line(studio, "twilio")
+    line = Line(stack, "twilio")
     for number in range(size):
         line.register(twilio_receipt(number)["MessageSid"])
     return "fold", lambda: line.post(twilio_receipt(0))

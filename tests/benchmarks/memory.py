@@ -27,10 +27,10 @@ LIMIT_PERCENT = 70
 def measure(rig):
     peaks = {}
     for prepare in (_large_messages, _large_requests, _full_appends, _large_receipts, _many_outbounds):
-        with rig.studio() as studio:
-            for function, what in prepare(studio):
-                invocation = max(studio.take(function), key=lambda each: len(json.dumps(each.event)))
-                rig.show(studio.scene())
+        with rig.recording_stack() as stack:
+            for function, what in prepare(stack):
+                invocation = max(stack.take(function), key=lambda each: len(json.dumps(each.event)))
+                rig.load(stack.snapshot())
                 with rig.start(function) as environment:
                     peaks[function] = environment.invoke(invocation).peak_megabytes, what
     for name, spec in SPECS.items():
@@ -39,98 +39,98 @@ def measure(rig):
         yield Figure(f"memory_{name}_percent", 100 * peak / spec.memory_mb, detail, at_most=LIMIT_PERCENT)
 
 
-def _only_record(studio, *functions):
+def _only_record(stack, *functions):
     """Their events are wanted, and their work on the emulator is not."""
     for function in functions:
-        studio.replace(function, lambda platform: lambda event: None)
+        stack.replace(function, lambda platform: lambda event: None)
 
 
-def _large_messages(studio):
-    client = studio.client
+def _large_messages(stack):
+    client = stack.client
     topic = client.create_topic("orders")
-    studio.subscribe_sink(topic.id)
+    stack.subscribe_sink(topic.id)
     publish_all(client, topic.id, range(BUSY_DELIVERIES))
-    studio.settle()
+    stack.settle()
     for number in range(1, WIDE_TOPIC):
-        studio.subscribe_sink(topic.id, number, filter_policy={"wide": [True]})
-    _only_record(studio, "push", "jobs", "deadletter")
+        stack.subscribe_sink(topic.id, number, filter_policy={"wide": [True]})
+    _only_record(stack, "push", "jobs", "deadletter")
     # Control characters, which JSON writes in six bytes each.
     body = "\x01" * (MAX_BYTES - 20)
     for _ in range(LARGE_MESSAGES):
         client.publish(topic.id, body, attributes={"wide": True})
-    studio.settle()
+    stack.settle()
     yield "publish", "256 KB of control characters"
     yield "fanout", f"6 MB of them, to {WIDE_TOPIC} subscriptions"
     yield "jobs", "a 32 MB slice of that fan-out"
     yield "push", "6 MB of them"
 
-    pushed = max((each.event["Records"] for each in studio.take("push")), key=lambda r: len(r[0]["body"]))
-    platform = studio.platform()
+    pushed = max((each.event["Records"] for each in stack.take("push")), key=lambda r: len(r[0]["body"]))
+    platform = stack.platform()
     dead = Queue(platform.clients, platform.settings.queue_url(topology.DEAD_QUEUE))
     dead.send([Outgoing(record["body"]) for record in pushed[:10]])
-    studio.settle()
+    stack.settle()
     yield "deadletter", "ten of them"
 
     client.read_log(topic.id, offset=BUSY_DELIVERIES, limit=100)
-    del studio.recorded[:-1]
+    del stack.recorded[:-1]
     yield "consume", "a full page of them"
 
 
-def _large_requests(studio):
-    topic = studio.client.create_topic("orders")
+def _large_requests(stack):
+    topic = stack.client.create_topic("orders")
     for number in range(10):
-        studio.client.subscribe(topic.id, f"http://127.0.0.1:1/{number}")
-    _only_record(studio, "push")
-    studio.sweep()
+        stack.client.subscribe(topic.id, f"http://127.0.0.1:1/{number}")
+    _only_record(stack, "push")
+    stack.sweep()
     yield "provision", "ten new subscriptions"
     yield "sweep", "nothing due; it takes at most ten keys from each shard"
 
-    studio.request("GET", "/console")
+    stack.request("GET", "/console")
     yield "console", "every file loaded"
 
     body = json.dumps({"list": [{"n": 0}] * (MAX_BYTES // 10 - 2)})
     request = json.dumps(
         {"filterPolicy": {"list": {"n": [1]}}, "filterScope": "body", "message": {"body": body}}
     )
-    reply = studio.signed("POST", "/v1/filters/test", body=request.ljust(MAX_JSON_BYTES))
+    reply = stack.signed("POST", "/v1/filters/test", body=request.ljust(MAX_JSON_BYTES))
     assert reply.status == 200, reply.body
     yield "control", "a 2 MB request that tests a filter"
 
 
-def _full_appends(studio):
-    topic = studio.client.create_topic("orders")
-    studio.stop("sequence")
+def _full_appends(stack):
+    topic = stack.client.create_topic("orders")
+    stack.stop("sequence")
     for _ in range(10):
         for _ in range(ENTRIES_PER_APPEND // 10):
-            studio.client.publish_batch(topic.id, [Draft(order(60))] * 10)
-        studio.settle()
-    _only_record(studio, "sequence")
-    studio.start("sequence")
-    studio.settle()
+            stack.client.publish_batch(topic.id, [Draft(order(60))] * 10)
+        stack.settle()
+    _only_record(stack, "sequence")
+    stack.start("sequence")
+    stack.settle()
     yield "sequence", f"ten appends of {ENTRIES_PER_APPEND}"
 
 
-def _large_receipts(studio):
-    line = Line(studio, "generic")
-    _only_record(studio, "fold")
+def _large_receipts(stack):
+    line = Line(stack, "generic")
+    _only_record(stack, "fold")
     padding = "x" * (MAX_BODY_BYTES // MAX_ELEMENTS - 90)
     receipts = [{"providerRef": f"m{n}", "status": "delivered", "note": padding} for n in range(MAX_ELEMENTS)]
     line.report(receipts)
     yield "ingest", f"{MAX_ELEMENTS:,} receipts in one call"
     # The stack spreads them over its lanes, and Lambda need not.
-    records = [record for each in studio.take("fold") for record in each.event["Records"]]
-    studio.recorded.append(studio.take("fold")[-1]._replace(event={"Records": first_batch(records, 100)}))
+    records = [record for each in stack.take("fold") for record in each.event["Records"]]
+    stack.recorded.append(stack.take("fold")[-1]._replace(event={"Records": first_batch(records, 100)}))
     yield "fold", "6 MB of them, all to be quarantined"
 
 
-def _many_outbounds(studio):
-    line = Line(studio, "twilio", statusTopicId=studio.client.create_topic("statuses").id)
-    _only_record(studio, "notify")
+def _many_outbounds(stack):
+    line = Line(stack, "twilio", statusTopicId=stack.client.create_topic("statuses").id)
+    _only_record(stack, "notify")
     for number in range(100):
         line.register(twilio_receipt(number)["MessageSid"])
         line.post(twilio_receipt(number))
-    studio.stop("notify")
-    studio.settle()
-    studio.start("notify")
-    studio.settle()
+    stack.stop("notify")
+    stack.settle()
+    stack.start("notify")
+    stack.settle()
     yield "notify", "100 changes of state"

@@ -13,7 +13,7 @@ from math import ceil
 
 from aiohttp import web
 
-# Assumed round trips in one region, in seconds. They apply only where a scene asks for latency.
+# Assumed round trips in one region, in seconds. They apply only where a snapshot asks for latency.
 LATENCY = {"GetItem": 0.004, "BatchGetItem": 0.005, "Query": 0.005, "TransactWriteItems": 0.015}
 WRITE_LATENCY = 0.006
 QUEUE_LATENCY = 0.010
@@ -44,10 +44,10 @@ class NullAws:
         self.partitions = defaultdict(dict)
 
     async def load(self, request):
-        scene = await request.json()
-        self.slow, self.plaintexts, self.tables = scene["slow"], scene["plaintexts"], scene["names"]
+        snapshot = await request.json()
+        self.slow, self.plaintexts, self.tables = snapshot["slow"], snapshot["plaintexts"], snapshot["names"]
         self.partitions.clear()
-        for table, items in scene["tables"].items():
+        for table, items in snapshot["tables"].items():
             for item in items:
                 self.partitions[table, item["pk"]["S"]][item["sk"]["S"]] = item
         return web.Response()
@@ -178,7 +178,7 @@ def main():
     aws = NullAws()
     app = web.Application(client_max_size=1024**3)
     app.router.add_post("/", aws.call)
-    app.router.add_put("/scene", aws.load)
+    app.router.add_put("/snapshot", aws.load)
     app.router.add_get("/meter", aws.read_meter)
     app.router.add_get("/confirmation", aws.read_confirmation)
     app.router.add_post("/hook/{name}", aws.sink)

@@ -38,7 +38,7 @@ class Sample(NamedTuple):
     log: str
 
 
-class Studio(Stack):
+class RecordingStack(Stack):
     """A stepped stack that keeps what a replay needs."""
 
     def __init__(self, rig, seed):
@@ -62,7 +62,7 @@ class Studio(Stack):
         self.settle()
         return subscription
 
-    def scene(self):
+    def snapshot(self):
         """The tables as they are now."""
         specs = {self.runtime.resources.table_name(spec): spec for spec in topology.TABLES}
         return {
@@ -113,14 +113,14 @@ class Rig:
     def ask(self, method, path, body=None):
         return urllib3.request(method, self.url + path, body=body, timeout=60)
 
-    def studio(self, seed=0):
-        self.show({"names": {}, "tables": {}, "plaintexts": {}, "environ": {}})
-        return closing(Studio(self, seed))
+    def recording_stack(self, seed=0):
+        self.load({"names": {}, "tables": {}, "plaintexts": {}, "environ": {}})
+        return closing(RecordingStack(self, seed))
 
-    def show(self, scene, slow=False):
+    def load(self, snapshot, slow=False):
         """With `slow`, AWS and the sink take their assumed time to answer."""
-        self._environ = scene["environ"]
-        self.ask("PUT", "/scene", json.dumps({**scene, "slow": slow}, default=_base64))
+        self._environ = snapshot["environ"]
+        self.ask("PUT", "/snapshot", json.dumps({**snapshot, "slow": slow}, default=_base64))
 
     def meter(self):
         """What was used since the last reading."""

@@ -11,21 +11,21 @@ BATCH = 10
 
 
 def measure(rig):
-    with rig.studio() as studio:
-        topic = studio.client.create_topic("orders")
-        studio.subscribe_sink(topic.id)
+    with rig.recording_stack() as stack:
+        topic = stack.client.create_topic("orders")
+        stack.subscribe_sink(topic.id)
         # Busy already: at the pace of a replay, push would try to make it so on every invocation.
-        publish_all(studio.client, topic.id, range(BUSY_DELIVERIES))
-        studio.settle()
+        publish_all(stack.client, topic.id, range(BUSY_DELIVERIES))
+        stack.settle()
         for _ in range(BATCH):
-            studio.client.publish(topic.id, order())
-        studio.settle()
-        Line(studio, "twilio").post(twilio_receipt(1))
-        publish, ingest, push = (studio.take(name)[-1] for name in ("publish", "ingest", "push"))
-        scene = studio.scene()
+            stack.client.publish(topic.id, order())
+        stack.settle()
+        Line(stack, "twilio").post(twilio_receipt(1))
+        publish, ingest, push = (stack.take(name)[-1] for name in ("publish", "ingest", "push"))
+        snapshot = stack.snapshot()
     assert len(push.event["Records"]) == BATCH
 
-    rig.show(scene)
+    rig.load(snapshot)
     yield overhead("publish_cpu", _warm(rig, "publish", "bare_put", publish, 20), 1.2)
     yield overhead("ingest_cpu", _warm(rig, "ingest", "bare_put", ingest, 20), 1.3)
     yield overhead("cold_start", _cold(rig, "publish_setup", "bare_client", publish), 1.25)
@@ -33,7 +33,7 @@ def measure(rig):
     yield speedup("push_speedup", _per_delivery(_warm(rig, "sign_and_send", "plain_push", push, 5)), 3.5)
     yield speedup("push_handler_speedup", _per_delivery(_warm(rig, "push", "plain_push", push, 5)), 1.7)
 
-    rig.show(scene, slow=True)
+    rig.load(snapshot, slow=True)
     with rig.start("push") as ours, rig.start("plain_push") as baseline:
         pairs = interleave(lambda: ours.invoke(push).wall, lambda: baseline.invoke(push).wall, 5)
     yield speedup("push_wall_speedup", pairs, 8)

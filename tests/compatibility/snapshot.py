@@ -170,7 +170,7 @@ def _with_unfinished_receipts(stack, ids):
     silent = client.create_route(
         "silent", "generic", receipt_deadline_seconds=1, status_topic_id=ids["statuses"]
     )
-    # More than one sweep takes, and a status topic too busy to take the news.
+    # More than one sweep takes, and a status topic too busy to take the notices.
     ids["overdue"] = [client.register_outbound(silent.id, provider_refs=[str(n)]).id for n in range(25)]
     reasons = [{"Code": "ConditionalCheckFailed"}]
 

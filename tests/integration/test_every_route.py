@@ -3,7 +3,7 @@
 import pytest
 
 from fanlog_service import topology
-from tests.support.world import OPERATIONS, furnish, path_for
+from tests.support.world import OPERATIONS, path_for, populate
 
 SIGNED = [(method, path, spec) for method, path, spec in OPERATIONS if spec["x-access"] != "public"]
 
@@ -16,9 +16,9 @@ def every(operations):
 
 @pytest.fixture
 def ids(stack, endpoint):
-    furnished = furnish(stack, endpoint)
+    populated = populate(stack, endpoint)
     stack.settle()
-    return furnished
+    return populated
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from tests.support.world import OPENAPI, OPERATIONS, furnish, path_for
+from tests.support.world import OPENAPI, OPERATIONS, path_for, populate
 
 SCHEMA = schemathesis.openapi.from_dict(OPENAPI)
 SCHEMA.config.generation.update(with_security_parameters=False)
@@ -20,7 +20,7 @@ SCHEMA.config.generation.update(with_security_parameters=False)
     ("method", "template"), [o[:2] for o in OPERATIONS], ids=[spec["operationId"] for *_, spec in OPERATIONS]
 )
 def test_no_request_breaks_the_service_or_its_contract(stack, endpoint, method, template, examples):
-    ids = furnish(stack, endpoint)
+    ids = populate(stack, endpoint)
     # Whatever URL is made up below, nothing may be sent to it.
     stack.stop("push")
     operation = SCHEMA[template][method]

@@ -7,7 +7,7 @@ from fanlog_service import topology
 from fanlog_service.clock import DAY
 from fanlog_service.fanout.dispatcher import Dispatcher
 from fanlog_service.operations import streams
-from fanlog_service.subscriptions.roster import Rosters
+from fanlog_service.subscriptions.cache import SubscriptionCache
 from tests.support.publishing import bodies, publish_all
 
 
@@ -121,7 +121,7 @@ def test_a_backfill_finishes_a_lengthening_that_stopped_half_way(stack, client, 
 
 
 def test_a_longer_age_holds_for_a_topic_that_has_just_left_fan_outs_cache(stack, client, logged, monkeypatch):
-    monkeypatch.setattr(Rosters, "_keep", lambda self, roster: None)
+    monkeypatch.setattr(SubscriptionCache, "_keep", lambda self, roster: None)
     topic, add = logged(maxAgeSeconds=100)
     add("a")
     client.update_topic(topic.id, retention={"maxAgeSeconds": 30 * DAY})

@@ -96,17 +96,17 @@ MUTANTS = (
         "cache subscriptions by time",
         "P2|P4|P7",
         in_service(
-            "subscriptions/roster.py",
+            "subscriptions/cache.py",
             "if cached and cached.topic.version == topic.version:",
             "if cached and self._now() < cached.at + 30:",
         ),
         in_service(
-            "subscriptions/roster.py",
-            "        self._keep(roster)",
-            "        roster.at = self._now()\n        self._keep(roster)",
+            "subscriptions/cache.py",
+            "        self._keep(subscribers)",
+            "        subscribers.at = self._now()\n        self._keep(subscribers)",
         ),
         in_service(
-            "subscriptions/roster.py",
+            "subscriptions/cache.py",
             "        self._lock = threading.Lock()",
             "        self._lock = threading.Lock()\n        self._now = platform.clock.now",
         ),
@@ -115,7 +115,7 @@ MUTANTS = (
         "deliver before confirmation",
         "P3",
         in_service(
-            "subscriptions/roster.py",
+            "subscriptions/cache.py",
             "or subscription.pending:",
             "or subscription.pending and subscription.fifo:",
         ),
@@ -129,12 +129,12 @@ MUTANTS = (
     simulated(
         "let a FIFO message overtake a failed one",
         "P5",
-        in_service("delivery/courier.py", "if self._subscription.fifo else number", "if False else number"),
+        in_service("delivery/sender.py", "if self._subscription.fifo else number", "if False else number"),
     ),
     simulated(
         "send at most once without a claim",
         "atMostOnce",
-        in_service("delivery/courier.py", "if subscription.policy.at_most_once and (", "if False and ("),
+        in_service("delivery/sender.py", "if subscription.policy.at_most_once and (", "if False and ("),
     ),
     simulated(
         "void every partition on a seek",
@@ -151,7 +151,7 @@ MUTANTS = (
     simulated(
         "keep sending after a revocation",
         "P7",
-        in_service("subscriptions/roster.py", ' and self.topic.allows(found.account_id, "subscribe")', ""),
+        in_service("subscriptions/cache.py", ' and self.topic.allows(found.account_id, "subscribe")', ""),
     ),
     simulated(
         "trim bodies",

@@ -10,7 +10,7 @@ OPERATIONS = [
 ]
 
 
-def furnish(stack, endpoint):
+def populate(stack, endpoint):
     """Return a value for each path parameter, by its name."""
     client = stack.client
     topic = client.create_topic("orders")

@@ -27,10 +27,12 @@ class Authenticator:
         self._credentials = Cache(self._load, platform.clock, platform.settings.cache_seconds)
 
     def __call__(self, request: Request) -> Caller:
-        claim = sigv4.read_claim(request, self._platform.settings.region, SERVICE, self._platform.clock.now())
-        credential = self._credentials.get(claim.key_id)
+        authorization = sigv4.read_authorization(
+            request, self._platform.settings.region, SERVICE, self._platform.clock.now()
+        )
+        credential = self._credentials.get(authorization.key_id)
         # One message for both, so that nobody can learn which key ids exist.
-        if credential is None or not sigv4.is_authentic(request, claim, credential.secret):
+        if credential is None or not sigv4.is_authentic(request, authorization, credential.secret):
             raise Unauthorized(
                 "the signature does not match: check the access key id and secret, and that nothing "
                 "changed the request after it was signed"

@@ -23,7 +23,7 @@ _AUTHORIZATION = re.compile(
 _TIMESTAMP = re.compile(r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)Z", re.ASCII)
 
 
-class Claim(NamedTuple):
+class Authorization(NamedTuple):
     """What a request says about its own signature."""
 
     key_id: str
@@ -35,7 +35,7 @@ class Claim(NamedTuple):
     timestamp: str
 
 
-def read_claim(request: Request, region: str, service: str, now: float) -> Claim:
+def read_authorization(request: Request, region: str, service: str, now: float) -> Authorization:
     """Check all that can be checked without the secret."""
     header = request.headers.get("authorization")
     if not header:
@@ -44,34 +44,39 @@ def read_claim(request: Request, region: str, service: str, now: float) -> Claim
     if parsed is None:
         raise Unauthorized(f"the Authorization header is not a well-formed {ALGORITHM} signature")
     # curl 7.88 repeats an X-Amz-Date that it is given, and the gateway joins the two with a comma.
-    claim = Claim._make((*parsed.groups(), request.headers.get("x-amz-date", "").partition(",")[0].strip()))
-    if (claim.region, claim.service) != (region, service):
+    authorization = Authorization._make(
+        (*parsed.groups(), request.headers.get("x-amz-date", "").partition(",")[0].strip())
+    )
+    if (authorization.region, authorization.service) != (region, service):
         raise Unauthorized(
-            f"the signature is scoped to {claim.region}/{claim.service}; it must be {region}/{service}"
+            f"the signature is scoped to {authorization.region}/{authorization.service}; "
+            f"it must be {region}/{service}"
         )
-    skew = _seconds(claim.timestamp) - now
+    skew = _seconds(authorization.timestamp) - now
     if abs(skew) > MAX_SKEW_SECONDS:
         raise Unauthorized(
             f"the signature has expired or is not yet valid: X-Amz-Date is {abs(skew):.0f} s "
             f"{'ahead of' if skew > 0 else 'behind'} our clock, and {MAX_SKEW_SECONDS} s is allowed"
         )
-    if not claim.timestamp.startswith(claim.date):
+    if not authorization.timestamp.startswith(authorization.date):
         raise Unauthorized("the date in the signature's Credential is not that of X-Amz-Date")
-    signed = claim.signed_headers.split(";")
+    signed = authorization.signed_headers.split(";")
     if "host" not in signed:
         raise Unauthorized("the signature's SignedHeaders must include host")
     if absent := [name for name in signed if name not in request.headers]:
         raise Unauthorized(f"the signed header {shown(absent[0])} is not in the request")
-    return claim
+    return authorization
 
 
-def is_authentic(request: Request, claim: Claim, secret: bytes) -> bool:
-    scope = f"{claim.date}/{claim.region}/{claim.service}/aws4_request"
+def is_authentic(request: Request, authorization: Authorization, secret: bytes) -> bool:
+    scope = f"{authorization.date}/{authorization.region}/{authorization.service}/aws4_request"
     key = _signing_key(secret, scope)
-    for canonical in canonical_requests(request, claim.signed_headers):
+    for canonical in canonical_requests(request, authorization.signed_headers):
         hashed = hashlib.sha256(canonical.encode(errors="surrogatepass")).hexdigest()
-        expected = hmac.digest(key, f"{ALGORITHM}\n{claim.timestamp}\n{scope}\n{hashed}".encode(), "sha256")
-        if hmac.compare_digest(expected.hex(), claim.signature):
+        expected = hmac.digest(
+            key, f"{ALGORITHM}\n{authorization.timestamp}\n{scope}\n{hashed}".encode(), "sha256"
+        )
+        if hmac.compare_digest(expected.hex(), authorization.signature):
             return True
     return False
 

@@ -13,9 +13,9 @@ from fanlog_service.platform import Platform
 from fanlog_service.receipts.correlation import QuarantineReason
 from fanlog_service.receipts.quality import Tally, concluded, rate, seconds_to_delivery
 from fanlog_service.receipts.quarantine_jobs import RetryQuarantine
+from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.receipts.stores.quality import QualityStore
-from fanlog_service.receipts.stores.quarantine import Held, QuarantineStore
-from fanlog_service.receipts.stores.routes import RouteStore
+from fanlog_service.receipts.stores.quarantine import Quarantined, QuarantineStore
 from fanlog_service.web.model import Model
 from fanlog_service.web.paging import PageQuery, paginate
 from fanlog_service.web.route import route
@@ -35,15 +35,15 @@ class QuarantinedReceipt(Model):
     pieces: int
 
     @classmethod
-    def of(cls, held: Held) -> "QuarantinedReceipt":
-        receipt = held.arrival.receipt
+    def of(cls, held: Quarantined) -> "QuarantinedReceipt":
+        receipt = held.admitted.receipt
         text = receipt.raw.decode(errors="replace")
         is_text = text.encode() == receipt.raw
         piece, pieces = receipt.piece or (1, 1)
         return cls(
             receipt_id=f"rcp_{held.id}",
             reason=held.reason,
-            received_at=as_datetime(held.arrival.at),
+            received_at=as_datetime(held.admitted.at),
             provider_ref=receipt.reference or None,
             status=receipt.status or None,
             raw=text if is_text else b64encode(receipt.raw).decode(),
@@ -106,7 +106,7 @@ class RouteQuality(Model):
 
 class RouteHealthRoutes:
     def __init__(self, platform: Platform) -> None:
-        self._routes = RouteStore(platform)
+        self._routes = CarrierRouteStore(platform)
         self._quarantine = QuarantineStore(platform)
         self._quality = QualityStore(platform)
         self._jobs = JobStore(platform)

@@ -11,13 +11,13 @@ from fanlog_service.errors import Invalid, NotFound
 from fanlog_service.ids import new_id, random_hex
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
+from fanlog_service.receipts.carrier_route import CarrierRoute, RouteSettings, SendView, check_settings
 from fanlog_service.receipts.correlation import IdBase
 from fanlog_service.receipts.providers import ADAPTERS
 from fanlog_service.receipts.providers.adapter import Provider, SignatureMethod
 from fanlog_service.receipts.quarantine_jobs import RemoveQuarantine
-from fanlog_service.receipts.route import Route, RouteSettings, SendView, check_settings
 from fanlog_service.receipts.sending import SendingRules
-from fanlog_service.receipts.stores.routes import RouteStore
+from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.subscriptions.endpoints import check_url
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.topology import CONTROL_TABLE
@@ -73,7 +73,7 @@ class RouteRoutes:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._retrying = platform.table(CONTROL_TABLE).retrying
-        self._routes = RouteStore(platform)
+        self._routes = CarrierRouteStore(platform)
         self._topics = TopicStore(platform)
         self._jobs = JobStore(platform)
         self._sending = SendingRules(platform)
@@ -81,7 +81,9 @@ class RouteRoutes:
     @route("POST", "/v1/routes", status=201)
     def create_route(self, caller: Caller, body: RouteSettings) -> RouteView:
         """Open a URL for one provider's receipts."""
-        blank = Route(new_id("rte", self._platform.rng), caller.account_id, self._platform.clock.now(), body)
+        blank = CarrierRoute(
+            new_id("rte", self._platform.rng), caller.account_id, self._platform.clock.now(), body
+        )
         self._check(blank, body, None)
         token = self._new_token() if body.url_token else ""
         created = self._routes.configured(blank, body, token)
@@ -140,7 +142,7 @@ class RouteRoutes:
             )
         )
 
-    def _check(self, current: Route, settings: RouteSettings, before: RouteSettings | None) -> None:
+    def _check(self, current: CarrierRoute, settings: RouteSettings, before: RouteSettings | None) -> None:
         check_settings(settings)
         topic_id = settings.status_topic_id
         if topic_id and (before is None or topic_id != before.status_topic_id):
@@ -158,7 +160,7 @@ class RouteRoutes:
     def _new_token(self) -> str:
         return random_hex(self._platform.rng, 32)
 
-    def _view(self, shown: Route, token: str = "") -> RouteView:
+    def _view(self, shown: CarrierRoute, token: str = "") -> RouteView:
         settings = shown.settings
         url = shown.url(self._platform.settings.public_url, token) + ADAPTERS[shown.provider].url_fragment
         return RouteView(

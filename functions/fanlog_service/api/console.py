@@ -1,9 +1,9 @@
 from fanlog_service.console.site import ROOT
-from fanlog_service.web.route import Reply, route
+from fanlog_service.web.route import Response, route
 
 
 class ConsoleRoutes:
     @route("GET", f"{ROOT}/", access="public")
-    def redirect_to_console(self) -> Reply:
+    def redirect_to_console(self) -> Response:
         """A greedy route key needs something after the slash, so this path falls to `$default`."""
-        return Reply(308, headers={"location": ROOT})
+        return Response(308, headers={"location": ROOT})

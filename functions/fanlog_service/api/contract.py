@@ -24,7 +24,7 @@ from fanlog_service.platform import Platform
 from fanlog_service.web import openapi
 from fanlog_service.web.api import JSON
 from fanlog_service.web.model import Model
-from fanlog_service.web.route import Reply, route
+from fanlog_service.web.route import Response, route
 
 
 class HealthView(Model):
@@ -42,9 +42,9 @@ class ServiceRoutes:
         return HealthView("ok", self._settings.region)
 
     @route("GET", "/v1/openapi.json", access="public")
-    def get_openapi(self) -> Reply:
+    def get_openapi(self) -> Response:
         """Get this document."""
-        return Reply(200, openapi_json(), JSON)
+        return Response(200, openapi_json(), JSON)
 
 
 RESOURCES = (

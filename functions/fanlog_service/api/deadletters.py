@@ -47,7 +47,7 @@ class DeadLetterView(MessageView, kw_only=True):
             reason=letter.reason,
             attempts=letter.attempts,
             last_error=letter.last_error,
-            dead_lettered_at=as_datetime(letter.filed_at),
+            dead_lettered_at=as_datetime(letter.dead_lettered_at),
             **message_fields(letter.delivery.message),
         )
 

@@ -6,13 +6,13 @@ from typing import Literal
 from fanlog_service.errors import NotFound
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
-from fanlog_service.subscriptions.events import Events
+from fanlog_service.subscriptions.events import LifecycleEvents
 from fanlog_service.subscriptions.model import Subscription, topic_of
-from fanlog_service.subscriptions.secrets import Secrets, subscription_named_by
+from fanlog_service.subscriptions.secrets import SubscriptionSecrets, subscription_named_by
 from fanlog_service.subscriptions.store import Change, FollowUp, SubscriptionStore
 from fanlog_service.subscriptions.transitions import awaits_confirmation, disabled
 from fanlog_service.topics.model import Topic
-from fanlog_service.usecases.start_positions import Starter
+from fanlog_service.usecases.start_positions import StartPositions
 from fanlog_service.web.model import Model
 from fanlog_service.web.route import route
 
@@ -32,20 +32,22 @@ class HandshakeRoutes:
     def __init__(self, platform: Platform, reader: LogReader) -> None:
         self._platform = platform
         self._subscriptions = SubscriptionStore(platform)
-        self._starter = Starter(platform, reader)
-        self._events = Events(platform)
+        self._starts = StartPositions(platform, reader)
+        self._events = LifecycleEvents(platform)
 
     @route("GET", "/v1/subscriptions/confirm", access="public")
     def confirm_subscription(self, query: TokenQuery) -> StatusReply:
         """Confirm a subscription. A token works once, for two days."""
 
         def confirm(subscription: Subscription, topic: Topic) -> Subscription:
-            _require_equal(query.token, Secrets.open(self._platform.vault, subscription).confirm_token)
+            _require_equal(
+                query.token, SubscriptionSecrets.open(self._platform.vault, subscription).confirm_token
+            )
             if not awaits_confirmation(subscription, self._platform.clock.now()):
                 raise NotFound(_BAD_TOKEN)
-            return self._starter.confirmed(subscription, topic)
+            return self._starts.confirmed(subscription, topic)
 
-        self._change(query.token, confirm, self._starter.catching_up)
+        self._change(query.token, confirm, self._starts.catching_up)
         return StatusReply("Confirmed")
 
     @route("POST", "/v1/subscriptions/unsubscribe", access="public")
@@ -53,7 +55,9 @@ class HandshakeRoutes:
         """Disable a subscription. Not on GET, which link scanners send."""
 
         def disable(subscription: Subscription, topic: Topic) -> Subscription:
-            _require_equal(query.token, Secrets.open(self._platform.vault, subscription).unsubscribe_token)
+            _require_equal(
+                query.token, SubscriptionSecrets.open(self._platform.vault, subscription).unsubscribe_token
+            )
             return disabled(subscription, _UNSUBSCRIBED)
 
         self._events.emit(self._change(query.token, disable), "subscription.disabled", _UNSUBSCRIBED)

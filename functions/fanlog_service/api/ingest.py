@@ -4,12 +4,12 @@ from fanlog_service.cache import MAX_ENTRIES, Cache
 from fanlog_service.errors import NotFound, TooLarge, Unauthorized
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.providers import ADAPTERS, whatsapp
-from fanlog_service.receipts.providers.adapter import Call
+from fanlog_service.receipts.providers.adapter import ProviderRequest
 from fanlog_service.receipts.stores.admissions import AdmissionStore
-from fanlog_service.receipts.stores.routes import RouteStore
+from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.receipts.verification import Verifier
 from fanlog_service.web.request import Request
-from fanlog_service.web.route import Reply, route
+from fanlog_service.web.route import Response, route
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
 RECHECK_SECONDS = 1
@@ -18,7 +18,7 @@ RECHECK_SECONDS = 1
 class IngestRoutes:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
-        self._routes = RouteStore(platform)
+        self._routes = CarrierRouteStore(platform)
         self._verifiers = Cache(self._load, platform.clock, platform.settings.cache_seconds)
         self._rechecked_at: dict[str, float] = {}
         self._admissions = AdmissionStore(platform)
@@ -27,7 +27,7 @@ class IngestRoutes:
     @route("GET", "/v1/receipts/{routeId}", access="public")
     @route("POST", "/v1/receipts/{routeId}/{token}", access="public")
     @route("GET", "/v1/receipts/{routeId}/{token}", access="public")
-    def receive_receipts(self, request: Request, route_id: str, token: str = "") -> Reply:
+    def receive_receipts(self, request: Request, route_id: str, token: str = "") -> Response:
         """Take a provider's receipts, in its own format, at a route's `receiptUrl`.
 
         The reply is the acknowledgement that the provider expects, and comes after the durable write. A call
@@ -43,11 +43,11 @@ class IngestRoutes:
         # The secret may just have changed, and few providers send a refused receipt again.
         return self._receive(self._verifiers.reload(route_id), request, route_id, token)
 
-    def _receive(self, verifier: Verifier | None, request: Request, route_id: str, token: str) -> Reply:
+    def _receive(self, verifier: Verifier | None, request: Request, route_id: str, token: str) -> Response:
         if verifier is None:
             raise NotFound("route", route_id)
         url = self._platform.settings.public_url + request.path
-        call = Call(url, request.raw_query, request.headers, request.body)
+        call = ProviderRequest(url, request.raw_query, request.headers, request.body)
         if verifier.route.provider == "whatsapp" and request.method == "GET":
             return _handshake(verifier, call, token, request.source_ip)
         if refusal := verifier.refusal(call, token, request.source_ip):
@@ -57,7 +57,7 @@ class IngestRoutes:
         receipts = adapter.read(call) if call.payload else []
         self._admissions.admit(route_id, receipts)
         self._platform.telemetry.count("ReceiptsAdmitted", len(receipts))
-        return Reply(200, adapter.ack)
+        return Response(200, adapter.ack)
 
     def _load(self, route_id: str) -> Verifier | None:
         found = self._routes.get(route_id)
@@ -74,7 +74,7 @@ class IngestRoutes:
         return True
 
 
-def _handshake(verifier: Verifier, call: Call, token: str, source_ip: str) -> Reply:
+def _handshake(verifier: Verifier, call: ProviderRequest, token: str, source_ip: str) -> Response:
     if refusal := verifier.origin_refusal(token, source_ip):
         raise Unauthorized(refusal)
     if not verifier.secrets.verify_token:
@@ -82,4 +82,4 @@ def _handshake(verifier: Verifier, call: Call, token: str, source_ip: str) -> Re
     challenge = whatsapp.challenge(call, verifier.secrets.verify_token)
     if challenge is None:
         raise Unauthorized("hub.verify_token is not this route's verifyToken, or hub.mode is not subscribe")
-    return Reply(200, challenge)
+    return Response(200, challenge)

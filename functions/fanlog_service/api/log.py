@@ -58,10 +58,10 @@ class LogRoutes:
         start = max(asked, earliest)
         if start >= end:
             return LogPage([], start, earliest, end, start - asked)
-        run = self._reader.read(topic, query.partition, range(start, min(end, start + query.limit)))
-        messages = within_page_bytes(MessageView(**message_fields(x.message)) for x in run.logged)
-        earliest = run.start if run.start > start else earliest
-        return LogPage(messages, run.start + len(messages), earliest, end, run.start - asked)
+        chunk = self._reader.read(topic, query.partition, range(start, min(end, start + query.limit)))
+        messages = within_page_bytes(MessageView(**message_fields(x.message)) for x in chunk.logged)
+        earliest = chunk.start if chunk.start > start else earliest
+        return LogPage(messages, chunk.start + len(messages), earliest, end, chunk.start - asked)
 
     @route("GET", "/v1/topics/{topicId}/messages/{messageId}")
     def get_message(self, caller: Caller, topic_id: str, message_id: str) -> MessageView:

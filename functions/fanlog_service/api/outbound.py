@@ -10,13 +10,13 @@ from fanlog_service.aws.table import chunks
 from fanlog_service.clock import as_datetime
 from fanlog_service.errors import NotFound
 from fanlog_service.platform import Platform
-from fanlog_service.receipts.ledger import Attempt, Fact, Outbound, Outcome, Source
-from fanlog_service.receipts.news import Notice
+from fanlog_service.receipts.carrier_route import CarrierRoute, owned
+from fanlog_service.receipts.effects import Notice
+from fanlog_service.receipts.ledger import CarrierAttempt, CarrierOutcome, Fact, Outbound, Source
 from fanlog_service.receipts.receipt import MAX_REFERENCE_CHARS, State
-from fanlog_service.receipts.registry import Registry
-from fanlog_service.receipts.route import Route, owned
+from fanlog_service.receipts.registry import OutboundRegistry
+from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.receipts.stores.outbound import OutboundStore
-from fanlog_service.receipts.stores.routes import RouteStore
 from fanlog_service.receipts.submits import MAX_PARTS
 from fanlog_service.web.model import Id, Label, Model
 from fanlog_service.web.paging import PageQuery, paginate
@@ -57,14 +57,14 @@ class PartView(Model):
 
 class HandoverView(Model):
     route_id: str
-    outcome: Outcome
+    outcome: CarrierOutcome
     provider_refs: list[str]
     parts: list[PartView]
     at: datetime
     deadline: datetime
 
     @classmethod
-    def of(cls, attempt: Attempt) -> "HandoverView":
+    def of(cls, attempt: CarrierAttempt) -> "HandoverView":
         return cls(
             route_id=attempt.route_id,
             outcome=attempt.outcome,
@@ -126,9 +126,9 @@ class OutboundPage(Model):
 
 class OutboundRoutes:
     def __init__(self, platform: Platform) -> None:
-        self._routes = RouteStore(platform).cached()
+        self._routes = CarrierRouteStore(platform).cached()
         self._outbound = OutboundStore(platform)
-        self._registry = Registry(platform)
+        self._registry = OutboundRegistry(platform)
 
     @route("POST", "/v1/outbound", status=201)
     def register_outbound(self, caller: Caller, body: NewOutbound) -> OutboundView:
@@ -171,7 +171,7 @@ class OutboundRoutes:
         found, token = paginate(query, caller.tokens, f"outbound {query.client_ref}", entries)
         return OutboundPage(outbound=found, next_page_token=token)
 
-    def _route(self, caller: Caller, route_id: str) -> Route:
+    def _route(self, caller: Caller, route_id: str) -> CarrierRoute:
         return owned(self._routes.get(route_id), route_id, caller.account_id)
 
     def _own(self, caller: Caller, outbound_id: str) -> Outbound:

@@ -7,8 +7,8 @@ from fanlog_service.errors import Invalid
 from fanlog_service.log.model import Offset
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
-from fanlog_service.pull.acknowledger import Settler
-from fanlog_service.pull.puller import Ask, Handout, PulledMessage, Puller, Receipt
+from fanlog_service.pull.acknowledger import Acknowledger
+from fanlog_service.pull.puller import AckToken, PulledMessage, Puller, PullOptions, PullResult
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.model import Topic, authorize
@@ -62,7 +62,7 @@ class PullRoutes:
         self._reader = reader
         self._subscriptions = SubscriptionStore(platform)
         self._puller = Puller(platform, reader)
-        self._settler = Settler(platform)
+        self._acknowledger = Acknowledger(platform)
 
     @route("POST", "/v1/subscriptions/{subscriptionId}/pull")
     def pull(self, caller: Caller, subscription_id: str, body: PullRequest) -> Pulled:
@@ -73,25 +73,25 @@ class PullRoutes:
             # Read on every round, so that a seek, a pause or a revocation reaches a waiting consumer.
             subscription, topic = self._pull_subscription(caller, subscription_id)
             authorize(topic, topic.id, caller.account_id, "subscribe")
-            ask = Ask(subscription, topic, body.max_messages, body.ack_deadline_seconds)
-            handout = Handout([], None, 0) if subscription.stopped else self._puller.pull(ask)
+            options = PullOptions(subscription, topic, body.max_messages, body.ack_deadline_seconds)
+            result = PullResult([], None, 0) if subscription.stopped else self._puller.pull(options)
             left = deadline - self._clock.now()
-            if handout.messages or left <= 0:
+            if result.messages or left <= 0:
                 break
             self._clock.sleep(min(interval, left))
             interval = min(interval * 1.5, LAST_POLL_SECONDS)
-        token = caller.tokens.issue(subscription_id, handout.receipt) if handout.receipt else None
-        return Pulled(handout.messages, token, handout.skipped)
+        ack_token = caller.tokens.issue(subscription_id, result.token) if result.token else None
+        return Pulled(result.messages, ack_token, result.skipped)
 
     @route("POST", "/v1/subscriptions/{subscriptionId}/ack")
     def ack(self, caller: Caller, subscription_id: str, body: Ack) -> Settled:
         """Commit a pull's messages, or those up to and including `throughOffset`."""
         subscription, topic = self._pull_subscription(caller, subscription_id)
-        receipt = caller.tokens.read(subscription_id, body.ack_token, Receipt, "ackToken")
-        self._settler.ack(subscription, receipt, body.through_offset, body.keep_lease)
+        token = caller.tokens.read(subscription_id, body.ack_token, AckToken, "ackToken")
+        self._acknowledger.ack(subscription, token, body.through_offset, body.keep_lease)
         if topic.retention.until_acked:
             # Evict now, or deleting this subscription would bring the messages back.
-            self._reader.window(topic, receipt.partition)
+            self._reader.window(topic, token.partition)
         return Settled()
 
     @route("POST", "/v1/subscriptions/{subscriptionId}/nack")
@@ -113,9 +113,9 @@ class PullRoutes:
         through: int | None = None,
     ) -> Settled:
         subscription, _ = self._pull_subscription(caller, subscription_id)
-        receipt = caller.tokens.read(subscription_id, body.ack_token, Receipt, "ackToken")
+        token = caller.tokens.read(subscription_id, body.ack_token, AckToken, "ackToken")
         seconds = default_seconds if body.seconds is None else body.seconds
-        self._settler.hold(subscription, receipt, seconds, through)
+        self._acknowledger.hold(subscription, token, seconds, through)
         return Settled()
 
     def _pull_subscription(self, caller: Caller, subscription_id: str) -> tuple[Subscription, Topic]:

@@ -16,8 +16,8 @@ from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.model import Topic, authorize
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases.progress import ProgressReader
-from fanlog_service.usecases.start_positions import Starter
-from fanlog_service.usecases.subscription_editor import Editor
+from fanlog_service.usecases.start_positions import StartPositions
+from fanlog_service.usecases.subscription_editor import SubscriptionEditor
 from fanlog_service.usecases.subscription_requests import NewSubscription, SubscriptionPatch
 from fanlog_service.web.model import JsonObject, Label, Model
 from fanlog_service.web.paging import PageQuery, paginate
@@ -50,12 +50,12 @@ class Seek(Model):
 
 
 class SubscriptionRoutes:
-    def __init__(self, platform: Platform, editor: Editor, reader: LogReader) -> None:
+    def __init__(self, platform: Platform, editor: SubscriptionEditor, reader: LogReader) -> None:
         self._rng = platform.rng
         self._editor = editor
         self._topics = TopicStore(platform)
         self._subscriptions = SubscriptionStore(platform)
-        self._starter = Starter(platform, reader)
+        self._starts = StartPositions(platform, reader)
         self._puller = Puller(platform, reader)
         self._progress = ProgressReader(platform, reader)
 
@@ -71,7 +71,7 @@ class SubscriptionRoutes:
         topic = self._topics.authorized(topic_id, caller.account_id, "subscribe")
         draft = self._editor.draft(topic, caller.account_id, body)
         subscription = self._subscriptions.create(
-            draft, caller.account, self._start, self._starter.catching_up
+            draft, caller.account, self._start, self._starts.catching_up
         )
         view = SubscriptionView.of(subscription, topic)
         if subscription.id != draft.id:
@@ -158,16 +158,16 @@ class SubscriptionRoutes:
                 raise Invalid("seek is for pull and FIFO subscriptions; use replay for this one")
             if not (subscription.pull or subscription.stopped):
                 raise Conflict("a FIFO push subscription must be paused before a seek")
-            return self._starter.sought(subscription, topic, body.to)
+            return self._starts.after_seek(subscription, topic, body.to)
 
         _, topic = self._subscriptions.owned(subscription_id, caller.account_id)
-        moved = self._subscriptions.change(subscription_id, move, follow_up=self._starter.catching_up)
+        moved = self._subscriptions.change(subscription_id, move, follow_up=self._starts.catching_up)
         return self._with_progress(moved, topic)
 
     def _start(self, draft: Subscription, topic: Topic) -> Subscription:
         if draft.protocol in ("pull", "sms"):
-            return self._starter.confirmed(draft, topic)
-        self._starter.check(draft, topic)
+            return self._starts.confirmed(draft, topic)
+        self._starts.check(draft, topic)
         return draft
 
     def _with_progress(self, subscription: Subscription, topic: Topic) -> SubscriptionView:

@@ -19,7 +19,7 @@ class Outgoing(NamedTuple):
 
 class Received(NamedTuple):
     message_id: str
-    receipt: str
+    receipt_handle: str
     body: str
     sent_at: float
     receive_count: int
@@ -29,9 +29,11 @@ class Received(NamedTuple):
         return cls._of(record["messageId"], record["receiptHandle"], record["body"], record["attributes"])
 
     @classmethod
-    def _of(cls, message_id: str, receipt: str, body: str, attributes: Mapping[Any, str]) -> "Received":
+    def _of(
+        cls, message_id: str, receipt_handle: str, body: str, attributes: Mapping[Any, str]
+    ) -> "Received":
         sent_at = int(attributes["SentTimestamp"]) / 1000
-        return cls(message_id, receipt, body, sent_at, int(attributes["ApproximateReceiveCount"]))
+        return cls(message_id, receipt_handle, body, sent_at, int(attributes["ApproximateReceiveCount"]))
 
 
 class Queue:
@@ -76,14 +78,14 @@ class Queue:
     def delete(self, messages: Sequence[Received]) -> None:
         """A message that SQS fails to delete comes again, which every reader allows for."""
         for chunk in chunks(messages, MAX_BATCH_ENTRIES):
-            entries: Any = [{"Id": str(n), "ReceiptHandle": m.receipt} for n, m in enumerate(chunk)]
+            entries: Any = [{"Id": str(n), "ReceiptHandle": m.receipt_handle} for n, m in enumerate(chunk)]
             self._clients.sqs.delete_message_batch(QueueUrl=self.url, Entries=entries)
 
     def postpone(self, delays: Sequence[tuple[Received, int]]) -> None:
         """Best effort: where it fails, a message comes back after the queue's own timeout instead."""
         for chunk in chunks(delays, MAX_BATCH_ENTRIES):
             entries: Any = [
-                {"Id": str(n), "ReceiptHandle": message.receipt, "VisibilityTimeout": seconds}
+                {"Id": str(n), "ReceiptHandle": message.receipt_handle, "VisibilityTimeout": seconds}
                 for n, (message, seconds) in enumerate(chunk)
             ]
             try:

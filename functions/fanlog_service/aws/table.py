@@ -78,7 +78,7 @@ class Table:
                     self._wait(idle)
         return found
 
-    def get_settled(self, keys: Iterable[Key]) -> dict[Key, Item]:
+    def transact_get(self, keys: Iterable[Key]) -> dict[Key, Item]:
         """Like `get_many`, for a reader that has seen one write of a transaction and needs the others.
 
         A transaction's items reach plain reads one at a time. This read waits for any that is under way.
@@ -240,7 +240,7 @@ class Table:
                 attempt += 1
                 self._wait(attempt, tries)
 
-    def awaited(self, read: Callable[[], T], is_whole: Callable[[T], bool]) -> T:
+    def read_until(self, read: Callable[[], T], is_whole: Callable[[T], bool]) -> T:
         """Read until the result is whole. Even consistent reads can see a transaction's items one by one."""
         attempt = 0
         while not is_whole(found := read()):

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from fanlog_service.invocation import Event
 from fanlog_service.web.api import for_gateway
-from fanlog_service.web.route import Reply
+from fanlog_service.web.route import Response
 
 ROOT = "/console"
 STATIC = Path(__file__).with_name("static")
@@ -34,7 +34,7 @@ _HEADERS = {
     "referrer-policy": "no-referrer",
 }
 _FOREVER = {**_HEADERS, "cache-control": "public, max-age=31536000, immutable"}
-_NOT_FOUND = Reply(404, f"No such file. The console is at {ROOT}.", headers=_HEADERS)
+_NOT_FOUND = Response(404, f"No such file. The console is at {ROOT}.", headers=_HEADERS)
 
 
 class Site:
@@ -44,12 +44,12 @@ class Site:
     def __init__(self, files: Mapping[str, str]) -> None:
         assets = f"{ROOT}/{sha256(repr(sorted(files.items())).encode()).hexdigest()[:12]}"
         self._replies = {
-            f"{assets}/{name}": Reply(200, text, _content_type(name), _FOREVER)
+            f"{assets}/{name}": Response(200, text, _content_type(name), _FOREVER)
             for name, text in files.items()
             if name != _PAGE
         }
         page = files[_PAGE].replace("{assets}", assets)
-        self._replies[ROOT] = Reply(200, page, _content_type(_PAGE), _HEADERS)
+        self._replies[ROOT] = Response(200, page, _content_type(_PAGE), _HEADERS)
 
     def __call__(self, event: Event) -> Event:
         reply = self._replies.get(event["rawPath"].removesuffix("/"), _NOT_FOUND)

@@ -16,24 +16,24 @@ from fanlog_service.topology import LOG_TABLE
 MAX_COUNTED = 100
 
 
-class Returned(msgspec.Struct, frozen=True):
+class RedrivenLetter(msgspec.Struct, frozen=True):
     delivery: Delivery
     times_handed: int = 0
     lease: Lease | None = None
 
 
-class StoredReturn(NamedTuple):
+class StoredLetter(NamedTuple):
     key: Key
     rev: int
-    returned: Returned
+    letter: RedrivenLetter
 
 
 def _partition(subscription_id: str) -> str:
     return f"INBOX#{subscription_id}"
 
 
-def _stored(item: Item) -> StoredReturn:
-    return StoredReturn(Key.of(item), item["rev"], msgspec.msgpack.decode(item["doc"], type=Returned))
+def _stored(item: Item) -> StoredLetter:
+    return StoredLetter(Key.of(item), item["rev"], msgspec.msgpack.decode(item["doc"], type=RedrivenLetter))
 
 
 class Inbox:
@@ -44,26 +44,27 @@ class Inbox:
         """The keys are the dead letters' ids."""
         self._table.write_each(
             self._table.put(
-                Key(_partition(subscription_id), name), {"doc": msgspec.msgpack.encode(Returned(d)), "rev": 1}
+                Key(_partition(subscription_id), name),
+                {"doc": msgspec.msgpack.encode(RedrivenLetter(d)), "rev": 1},
             )
             for name, d in deliveries.items()
         )
 
-    def oldest(self, subscription_id: str, limit: int) -> Iterator[StoredReturn]:
+    def oldest(self, subscription_id: str, limit: int) -> Iterator[StoredLetter]:
         return map(_stored, islice(self._table.query(_partition(subscription_id), page_size=limit), limit))
 
-    def get(self, subscription_id: str, name: str) -> StoredReturn | None:
+    def get(self, subscription_id: str, name: str) -> StoredLetter | None:
         item = self._table.get(Key(_partition(subscription_id), name))
         return _stored(item) if item else None
 
     def depth(self, subscription_id: str) -> int:
         return sum(1 for _ in self.oldest(subscription_id, MAX_COUNTED))
 
-    def save(self, stored: StoredReturn, returned: Returned) -> bool:
-        values = {"doc": msgspec.msgpack.encode(returned), "rev": stored.rev + 1}
+    def save(self, stored: StoredLetter, letter: RedrivenLetter) -> bool:
+        values = {"doc": msgspec.msgpack.encode(letter), "rev": stored.rev + 1}
         return self._table.try_write(self._table.put(stored.key, values, unchanged(stored.rev)))
 
-    def remove(self, stored: StoredReturn) -> bool:
+    def remove(self, stored: StoredLetter) -> bool:
         return self._table.try_write(self._table.delete(stored.key, unchanged(stored.rev)))
 
     def erase_some(self, subscription_id: str) -> bool:

@@ -31,12 +31,12 @@ class Redrive(Task, frozen=True):
 
     def selects(self, letter: DeadLetter, job: Job) -> bool:
         # What fails again while the job runs is a new letter, and must not go round once more.
-        if letter.delivery.run.startswith(job.id) or letter.filed_at > job.created_at + 1:
+        if letter.delivery.run.startswith(job.id) or letter.dead_lettered_at > job.created_at + 1:
             return False
         return (
             self.subscription_id in (None, letter.subscription_id)
-            and (self.since is None or letter.filed_at >= self.since)
-            and (self.until is None or letter.filed_at < self.until)
+            and (self.since is None or letter.dead_lettered_at >= self.since)
+            and (self.until is None or letter.dead_lettered_at < self.until)
         )
 
 

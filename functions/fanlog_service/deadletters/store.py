@@ -26,11 +26,11 @@ class DeadLetter(msgspec.Struct, frozen=True):
     reason: str
     attempts: int
     last_error: str | None
-    filed_at: float
+    dead_lettered_at: float = msgspec.field(name="filed_at")
 
 
 def dead_letter_id(subscription_id: str, delivery: Delivery, fifo: bool) -> str:
-    """The same on every filing of one run. FIFO letters sort by offset, as clocks may not agree with it."""
+    """Stable for one run. FIFO letters sort by offset, as clocks may not agree with it."""
     message = delivery.message
     rank = message.place.offset if fifo and message.place else int(time_hex(message.published_at), 16)
     return f"dl_{rank:014x}{message.id[-1]}{digest(subscription_id, message.id, delivery.run, digits=30)}"
@@ -53,7 +53,7 @@ class DeadLetterQueue:
                     "doc": msgspec.msgpack.encode(letter),
                     "ipk": f"{self._name}#{letter.subscription_id}#{shard(letter.id, SHARDS)}",
                     "isk": letter.id,
-                    "ttl": int(letter.filed_at + days * DAY) if days else None,
+                    "ttl": int(letter.dead_lettered_at + days * DAY) if days else None,
                 },
             )
             for letter in letters
@@ -67,7 +67,7 @@ class DeadLetterQueue:
         return self._letters(self._merged(self._name, after, page_size, index=False))
 
     def letters_of(self, subscription_id: str, after: str | None) -> Iterator[DeadLetter]:
-        """Through the index, which may lack a letter that was filed a moment ago."""
+        """Through the index, which may lack a letter that was written a moment ago."""
         for entries in chunks(self._merged(f"{self._name}#{subscription_id}", after, 100, index=True), 25):
             yield from self.get_many(entry["sk"] for entry in entries)
 

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.clients import AWS_FAILURES
-from fanlog_service.delivery.courier import Parcel
 from fanlog_service.delivery.rules import GONE
+from fanlog_service.delivery.sender import InFlightDelivery
 from fanlog_service.errors import NotFound
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import queue_of
-from fanlog_service.subscriptions.events import Events
+from fanlog_service.subscriptions.events import LifecycleEvents
 from fanlog_service.subscriptions.mapping_plan import QUIET_BATCH, can_be_busy
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
-from fanlog_service.subscriptions.transitions import after_failure, after_sighting, after_success
+from fanlog_service.subscriptions.transitions import after_failure, after_success, record_oldest_message
 
 # As seen by one execution environment, which is at most half of a subscription's traffic.
 BUSY_DELIVERIES = 500
@@ -27,35 +27,35 @@ BUSY_BACKLOG = 500
 BEHIND_SECONDS = 2
 
 
-class Health:
+class HealthTracker:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._subscriptions = SubscriptionStore(platform)
-        self._events = Events(platform)
+        self._events = LifecycleEvents(platform)
         self._window = 0.0
         self._delivered: Counter[str] = Counter()
 
-    def observe(self, subscription: Subscription, parcels: Sequence[Parcel]) -> None:
-        attempts = [parcel.attempt for parcel in parcels if parcel.attempt]
+    def observe(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:
+        attempts = [item.attempt for item in batch if item.attempt]
         now = self._platform.clock.now()
-        oldest = min(parcel.received.sent_at for parcel in parcels)
-        self._apply(subscription, lambda latest: after_sighting(latest, oldest, now), False)
+        oldest = min(item.received.sent_at for item in batch)
+        self._apply(subscription, lambda latest: record_oldest_message(latest, oldest, now), False)
         if not attempts:
             return
         delivered = sum(attempt.error is None for attempt in attempts)
         gone = any(attempt.status_code == GONE for attempt in attempts)
         fast = self._count(subscription.id, delivered, now) >= BUSY_DELIVERIES
-        busy = can_be_busy(subscription) and (fast or self._is_behind(subscription, parcels, now))
+        busy = can_be_busy(subscription) and (fast or self._is_behind(subscription, batch, now))
 
         def judged(latest: Subscription) -> Subscription:
             if gone or not delivered:
                 return after_failure(latest, now, gone=gone)
             return replace(after_success(latest), busy=latest.busy or busy)
 
-        announce = not all(parcel.delivery.message.content.lifecycle for parcel in parcels)
+        announce = not all(item.delivery.message.content.lifecycle for item in batch)
         self._apply(subscription, judged, announce)
 
-    def note_confirmation(self, subscription: Subscription, error: str | None) -> None:
+    def observe_confirmation(self, subscription: Subscription, error: str | None) -> None:
         reason = error and f"the confirmation request failed: {error}"
         self._apply(subscription, lambda s: replace(s, status_reason=reason) if s.pending else s, False)
 
@@ -65,9 +65,9 @@ class Health:
         self._delivered[subscription_id] += delivered
         return self._delivered[subscription_id]
 
-    def _is_behind(self, subscription: Subscription, parcels: Sequence[Parcel], now: float) -> bool:
+    def _is_behind(self, subscription: Subscription, batch: Sequence[InFlightDelivery], now: float) -> bool:
         """The queue is asked only after a full batch that had to wait."""
-        late = sum(now - parcel.received.sent_at >= BEHIND_SECONDS for parcel in parcels)
+        late = sum(now - item.received.sent_at >= BEHIND_SECONDS for item in batch)
         if subscription.busy or late < QUIET_BATCH:
             return False
         with suppress(*AWS_FAILURES):

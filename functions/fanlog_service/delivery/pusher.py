@@ -10,18 +10,18 @@ from msgspec.structs import replace
 from fanlog_service.aws.batches import Failures, failures, report_failure
 from fanlog_service.aws.queues import Received
 from fanlog_service.delivery.asking import Askers
-from fanlog_service.delivery.courier import Courier, Parcel
-from fanlog_service.delivery.health import Health
-from fanlog_service.delivery.journal import Journal
+from fanlog_service.delivery.health import HealthTracker
+from fanlog_service.delivery.recorder import OutcomeRecorder
 from fanlog_service.delivery.rules import Done, GiveUp, Verdict, Wait, after_confirmation
+from fanlog_service.delivery.sender import BatchSender, InFlightDelivery
 from fanlog_service.delivery.transport import ConfirmingTransport, Transport
 from fanlog_service.delivery.turns import Turns
 from fanlog_service.errors import Forbidden, NotFound
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Confirmation, Delivery, Envelope, Probe, queue_of, unpack
-from fanlog_service.queues.states import TrailStore, is_finished
+from fanlog_service.queues.states import DeliveryStateStore, is_finished
 from fanlog_service.subscriptions.model import Subscription
-from fanlog_service.subscriptions.secrets import Secrets
+from fanlog_service.subscriptions.secrets import SubscriptionSecrets
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import awaits_confirmation
 from fanlog_service.topics.rights import CachedRights
@@ -42,11 +42,11 @@ class Pusher:
         self._close = close
         self._subscriptions = SubscriptionStore(platform)
         self._rights = CachedRights(platform)
-        self._trails = TrailStore(platform)
+        self._states = DeliveryStateStore(platform)
         self._turns = Turns(platform)
         self._askers = Askers(platform)
-        self._journal = Journal(platform)
-        self._health = Health(platform)
+        self._recorder = OutcomeRecorder(platform)
+        self._health = HealthTracker(platform)
         # One loop for the environment's life, since kept-alive connections belong to it.
         self._loop = asyncio.new_event_loop()
         self._deadline = 0.0
@@ -86,40 +86,42 @@ class Pusher:
     def _push(
         self, subscription: Subscription, batch: Sequence[Opened], probing: bool = False
     ) -> list[Received]:
-        parcels = [
-            Parcel(received, envelope) for received, envelope in batch if isinstance(envelope, Delivery)
+        deliveries = [
+            InFlightDelivery(received, envelope)
+            for received, envelope in batch
+            if isinstance(envelope, Delivery)
         ]
         verdicts = [
-            (received, self._ask(subscription, envelope, received))
+            (received, self._request_confirmation(subscription, envelope, received))
             for received, envelope in batch
             if isinstance(envelope, Confirmation)
         ]
-        if parcels:
-            self._deliver(replace(subscription, breaker_open=False) if probing else subscription, parcels)
-            self._journal.record(subscription, parcels)
-            self._health.observe(subscription, parcels)
-            verdicts += [(parcel.received, parcel.verdict) for parcel in parcels]
+        if deliveries:
+            self._deliver(replace(subscription, breaker_open=False) if probing else subscription, deliveries)
+            self._recorder.record(subscription, deliveries)
+            self._health.observe(subscription, deliveries)
+            verdicts += [(item.received, item.verdict) for item in deliveries]
         waits = [(received, verdict.seconds) for received, verdict in verdicts if isinstance(verdict, Wait)]
         queue_of(self._platform, subscription).postpone(waits)
         return [received for received, verdict in verdicts if not isinstance(verdict, Wait)]
 
-    def _deliver(self, subscription: Subscription, parcels: Sequence[Parcel]) -> None:
+    def _deliver(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:
         # A message that is received for the first time has no past to read.
-        repeats = [parcel for parcel in parcels if parcel.received.receive_count > 1]
-        trails = self._trails.get_many(subscription.id, [parcel.delivery for parcel in repeats])
-        for parcel in repeats:
-            parcel.trail = trails.get(parcel.delivery)
+        repeats = [item for item in batch if item.received.receive_count > 1]
+        states = self._states.get_many(subscription.id, [item.delivery for item in repeats])
+        for item in repeats:
+            item.state = states.get(item.delivery)
         if self._is_revoked(subscription):
-            for parcel in parcels:
-                finished = is_finished(subscription, parcel.delivery, parcel.trail)
-                parcel.verdict = Done() if finished else GiveUp("accessRevoked")
+            for item in batch:
+                finished = is_finished(subscription, item.delivery, item.state)
+                item.verdict = Done() if finished else GiveUp("accessRevoked")
             return
-        courier = Courier(
+        sender = BatchSender(
             self._platform, subscription, self._transports[subscription.protocol], self._deadline
         )
         with self._turns.take(subscription) as may_send:
             if may_send:
-                self._loop.run_until_complete(courier.deliver(parcels))
+                self._loop.run_until_complete(sender.deliver(batch))
 
     def _is_revoked(self, subscription: Subscription) -> bool:
         try:
@@ -129,14 +131,16 @@ class Pusher:
             return True
         return False
 
-    def _ask(self, subscription: Subscription, request: Confirmation, received: Received) -> Verdict:
+    def _request_confirmation(
+        self, subscription: Subscription, request: Confirmation, received: Received
+    ) -> Verdict:
         current = request.round == subscription.confirmation_round
         if not (current and awaits_confirmation(subscription, self._platform.clock.now())):
             return Done()
         if not self._askers.claim(subscription, received):
             return Done()
         transport = cast("ConfirmingTransport", self._transports[subscription.protocol])
-        secrets = Secrets.open(self._platform.vault, subscription)
-        outcome = self._loop.run_until_complete(transport.ask(subscription, secrets))
-        self._health.note_confirmation(subscription, outcome.error)
-        return after_confirmation(received.receive_count, outcome)
+        secrets = SubscriptionSecrets.open(self._platform.vault, subscription)
+        result = self._loop.run_until_complete(transport.request_confirmation(subscription, secrets))
+        self._health.observe_confirmation(subscription, result.error)
+        return after_confirmation(received.receive_count, result)

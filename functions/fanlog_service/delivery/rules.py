@@ -6,9 +6,9 @@ from random import Random
 from msgspec import Struct
 
 from fanlog_service.clock import DAY, HOUR, MINUTE
-from fanlog_service.delivery.transport import Outcome
+from fanlog_service.delivery.transport import SendResult
 from fanlog_service.queues.envelope import Delivery
-from fanlog_service.queues.states import Trail, is_finished
+from fanlog_service.queues.states import DeliveryState, is_finished
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.policy import DeliveryPolicy
 from fanlog_service.topology import PUSH
@@ -39,32 +39,32 @@ Verdict = Done | Wait | GiveUp
 
 
 def before_attempt(
-    subscription: Subscription, delivery: Delivery, trail: Trail | None, age: float, now: float
+    subscription: Subscription, delivery: Delivery, state: DeliveryState | None, age: float, now: float
 ) -> Verdict | None:
     """None means that it is to be sent."""
-    if is_finished(subscription, delivery, trail):
+    if is_finished(subscription, delivery, state):
         return Done()
     if age >= MAX_AGE_SECONDS:
         return GiveUp("expired")
     if subscription.halted or subscription.pending:
         return Wait(HALTED_SECONDS)
-    if trail and trail.state == "sending":
+    if state and state.status == "sending":
         # Either another invocation is sending it now, or one died and it may have gone out.
-        left = trail.updated_at + PUSH.timeout_seconds - now
+        left = state.updated_at + PUSH.timeout_seconds - now
         return Wait(ceil(left)) if left > 0 else GiveUp("outcomeUnknown")
-    if trail and trail.next_attempt_at and trail.next_attempt_at - now > 1:
-        return Wait(ceil(trail.next_attempt_at - now))
+    if state and state.next_attempt_at and state.next_attempt_at - now > 1:
+        return Wait(ceil(state.next_attempt_at - now))
     return None
 
 
-def after_attempt(policy: DeliveryPolicy, number: int, outcome: Outcome, rng: Random) -> Verdict:
-    if outcome.error is None:
+def after_attempt(policy: DeliveryPolicy, number: int, result: SendResult, rng: Random) -> Verdict:
+    if result.error is None:
         return Done()
-    if outcome.final:
+    if result.final:
         return GiveUp("undeliverable")
     if policy.at_most_once:
         return GiveUp("atMostOnce")
-    if outcome.status_code == GONE:
+    if result.status_code == GONE:
         # The subscription is about to be disabled, and the message waits with the rest of its backlog.
         return Wait(HALTED_SECONDS)
     delays = policy.retry_delays_seconds
@@ -76,10 +76,10 @@ def after_attempt(policy: DeliveryPolicy, number: int, outcome: Outcome, rng: Ra
     else:
         return GiveUp("retriesExhausted")
     # Jitter only downward: the longest delay must stay under SQS's 12-hour visibility limit.
-    return Wait(ceil(max(delay * rng.uniform(0.8, 1), min(outcome.retry_after, MAX_RETRY_AFTER_SECONDS))))
+    return Wait(ceil(max(delay * rng.uniform(0.8, 1), min(result.retry_after, MAX_RETRY_AFTER_SECONDS))))
 
 
-def after_confirmation(receive_count: int, outcome: Outcome) -> Verdict:
-    if outcome.error is None or outcome.final or receive_count > len(CONFIRMATION_DELAYS):
+def after_confirmation(receive_count: int, result: SendResult) -> Verdict:
+    if result.error is None or result.final or receive_count > len(CONFIRMATION_DELAYS):
         return Done()
     return Wait(CONFIRMATION_DELAYS[receive_count - 1])

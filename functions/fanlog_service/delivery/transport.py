@@ -4,12 +4,12 @@ from typing import NamedTuple, Protocol
 
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
-from fanlog_service.subscriptions.secrets import Secrets
+from fanlog_service.subscriptions.secrets import SubscriptionSecrets
 
 MAX_RESPONSE_BYTES = 1024
 
 
-class Outcome(NamedTuple):
+class SendResult(NamedTuple):
     """How one try ended. It succeeded if there is no `error`."""
 
     error: str | None = None
@@ -21,12 +21,14 @@ class Outcome(NamedTuple):
 
 
 class Transport(Protocol):
-    """One protocol's way of sending. A failure of the endpoint is an `Outcome`, never an exception."""
+    """One protocol's way of sending. A failure of the endpoint is an `SendResult`, never an exception."""
 
     async def send(
-        self, subscription: Subscription, secrets: Secrets, delivery: Delivery, attempt: int
-    ) -> Outcome: ...
+        self, subscription: Subscription, secrets: SubscriptionSecrets, delivery: Delivery, attempt: int
+    ) -> SendResult: ...
 
 
 class ConfirmingTransport(Transport, Protocol):
-    async def ask(self, subscription: Subscription, secrets: Secrets) -> Outcome: ...
+    async def request_confirmation(
+        self, subscription: Subscription, secrets: SubscriptionSecrets
+    ) -> SendResult: ...

@@ -1,4 +1,4 @@
-"""The job that looks after a push subscription while it is stopped, failing or busy.
+"""The job that monitors a push subscription while it is stopped, failing or busy.
 
 One job per such subscription, instead of a scan, means that healthy ones cost the sweeper nothing.
 """
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fanlog_service.aws.queues import Queue, Received
 from fanlog_service.clock import DAY, HOUR, MINUTE
-from fanlog_service.deadletters.filing import Filer
+from fanlog_service.deadletters.writer import DeadLetterWriter
 from fanlog_service.errors import NotFound
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.platform import Platform
@@ -22,7 +22,7 @@ from fanlog_service.subscriptions.transitions import (
     DISABLE_AFTER_SECONDS,
     after_success,
     backlog_since,
-    concern,
+    watch_reason,
 )
 from fanlog_service.topology import PROBE_QUEUE
 
@@ -33,7 +33,7 @@ BREAKER_BACKLOG = 100
 PROBE_SECONDS = MINUTE
 QUIET_PER_SECOND = 50
 DRAIN_AGE_SECONDS = 10 * DAY
-STOPPED_LOOK_SECONDS = 6 * HOUR
+STOPPED_CHECK_SECONDS = 6 * HOUR
 RECEIVES_PER_SLICE = 20
 LONGEST_RETRY_SECONDS = 11 * HOUR
 
@@ -43,25 +43,25 @@ class Watcher:
         self._platform = platform
         self._subscriptions = SubscriptionStore(platform)
         self._counters = CounterStore(platform)
-        self._filer = Filer(platform)
+        self._dead_letters = DeadLetterWriter(platform)
 
     def watch(self, task: Watch, job: Job) -> Step:
         subscription = self._subscriptions.get(task.subscription_id)
         if subscription is None or subscription.watch != task.number:
             return Step()
         with suppress(NotFound):
-            match concern(subscription):
+            match watch_reason(subscription):
                 case "stopped":
-                    return self._mind_age(subscription, task, STOPPED_LOOK_SECONDS)
+                    return self._check_age(subscription, task, STOPPED_CHECK_SECONDS)
                 case "failing":
-                    return self._mind_breaker(subscription, task)
+                    return self._check_breaker(subscription, task)
                 case "busy":
-                    return self._mind_pace(subscription, task)
+                    return self._check_throughput(subscription, task)
         return Step()
 
-    def _mind_breaker(self, subscription: Subscription, task: Watch) -> Step:
+    def _check_breaker(self, subscription: Subscription, task: Watch) -> Step:
         if task.draining:
-            return self._mind_age(subscription, task, PROBE_SECONDS)
+            return self._check_age(subscription, task, PROBE_SECONDS)
         since = subscription.failing_since
         depth = queue_of(self._platform, subscription).depth()
         failing_seconds = self._platform.clock.now() - (since or 0)
@@ -82,13 +82,13 @@ class Watcher:
         # The probe is made by `push`, so that an endpoint which hangs holds up no other job.
         probes = Queue(self._platform.clients, self._platform.settings.queue_url(PROBE_QUEUE))
         probes.send([outgoing(subscription, Probe())])
-        if self._platform.clock.now() - task.counted_at < STOPPED_LOOK_SECONDS:
+        if self._platform.clock.now() - task.counted_at < STOPPED_CHECK_SECONDS:
             return Step(task, wait_seconds=PROBE_SECONDS)
-        return self._mind_age(
+        return self._check_age(
             subscription, replace(task, counted_at=self._platform.clock.now()), PROBE_SECONDS
         )
 
-    def _mind_pace(self, subscription: Subscription, task: Watch) -> Step:
+    def _check_throughput(self, subscription: Subscription, task: Watch) -> Step:
         now = self._platform.clock.now()
         delivered = self._counters.total(subscription.id).delivered
         slow = task.counted_at and delivered - task.delivered < QUIET_PER_SECOND * (now - task.counted_at)
@@ -97,7 +97,7 @@ class Watcher:
             return Step()
         return Step(replace(task, delivered=delivered, counted_at=now), wait_seconds=MINUTE)
 
-    def _mind_age(self, subscription: Subscription, task: Watch, wait_seconds: float) -> Step:
+    def _check_age(self, subscription: Subscription, task: Watch, wait_seconds: float) -> Step:
         """Move the whole backlog to the dead letters once any of it may be nearing SQS's 14 days.
 
         All of it, because SQS cannot be asked for its oldest, and a FIFO backlog must stay in one piece.
@@ -109,7 +109,7 @@ class Watcher:
             sample = queue.receive(10, visibility_seconds=1)
             if now - min([unread_since, *(message.sent_at for message in sample)]) < DRAIN_AGE_SECONDS:
                 return Step(task, wait_seconds=wait_seconds)
-            self._file(subscription, queue, sample)
+            self._dead_letter(subscription, queue, sample)
         for _ in range(RECEIVES_PER_SLICE):
             batch = queue.receive(10, visibility_seconds=MINUTE)
             if not batch:
@@ -117,10 +117,12 @@ class Watcher:
                 saw_all = now - (subscription.halted_at or now) >= LONGEST_RETRY_SECONDS
                 drained_at = now if saw_all else task.drained_at
                 return Step(replace(task, draining=False, drained_at=drained_at), wait_seconds=wait_seconds)
-            self._file(subscription, queue, batch)
+            self._dead_letter(subscription, queue, batch)
         return Step(replace(task, draining=True))
 
-    def _file(self, subscription: Subscription, queue: Queue, batch: list[Received]) -> None:
+    def _dead_letter(self, subscription: Subscription, queue: Queue, batch: list[Received]) -> None:
         envelopes = [unpack(message.body)[1] for message in batch]
-        self._filer.file_queued(subscription, [e for e in envelopes if isinstance(e, Delivery)], "expired")
+        self._dead_letters.write_queued(
+            subscription, [e for e in envelopes if isinstance(e, Delivery)], "expired"
+        )
         queue.delete(batch)

@@ -2,13 +2,13 @@
 
 from email.utils import parsedate_to_datetime
 
-from fanlog_service.delivery import calls
+from fanlog_service.delivery import payloads
 from fanlog_service.delivery.http import NoReply, Poster
-from fanlog_service.delivery.transport import MAX_RESPONSE_BYTES, Outcome
+from fanlog_service.delivery.transport import MAX_RESPONSE_BYTES, SendResult
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
-from fanlog_service.subscriptions.secrets import Secrets
+from fanlog_service.subscriptions.secrets import SubscriptionSecrets
 
 
 class WebhookTransport:
@@ -17,32 +17,36 @@ class WebhookTransport:
         self._clock = platform.clock
         self._poster = poster
 
-    async def ask(self, subscription: Subscription, secrets: Secrets) -> Outcome:
-        call = calls.confirmation(subscription, secrets, self._settings.public_url)
-        return await self._post(subscription, secrets, call)
+    async def request_confirmation(
+        self, subscription: Subscription, secrets: SubscriptionSecrets
+    ) -> SendResult:
+        payload = payloads.confirmation(subscription, secrets, self._settings.public_url)
+        return await self._post(subscription, secrets, payload)
 
     async def send(
-        self, subscription: Subscription, secrets: Secrets, delivery: Delivery, attempt: int
-    ) -> Outcome:
-        call = calls.notification(subscription, secrets, delivery, attempt, self._settings.public_url)
-        return await self._post(subscription, secrets, call)
+        self, subscription: Subscription, secrets: SubscriptionSecrets, delivery: Delivery, attempt: int
+    ) -> SendResult:
+        payload = payloads.notification(subscription, secrets, delivery, attempt, self._settings.public_url)
+        return await self._post(subscription, secrets, payload)
 
-    async def _post(self, subscription: Subscription, secrets: Secrets, call: calls.Call) -> Outcome:
+    async def _post(
+        self, subscription: Subscription, secrets: SubscriptionSecrets, payload: payloads.Payload
+    ) -> SendResult:
         if subscription.protocol == "http" and not self._settings.allow_http:
-            return Outcome("this deployment no longer allows http")
-        headers = {**secrets.headers, **call.headers, **call.signed(secrets, self._clock.now())}
+            return SendResult("this deployment no longer allows http")
+        headers = {**secrets.headers, **payload.headers, **payload.signed(secrets, self._clock.now())}
         try:
             reply = await self._poster.post(
-                subscription.endpoint or "", headers, call.body, subscription.policy.timeout_seconds
+                subscription.endpoint or "", headers, payload.body, subscription.policy.timeout_seconds
             )
         except NoReply as error:
-            return Outcome(str(error))
+            return SendResult(str(error))
         response = reply.body[:MAX_RESPONSE_BYTES].decode(errors="ignore")
         if 200 <= reply.status < 300:
-            return Outcome(None, reply.status, response)
+            return SendResult(None, reply.status, response)
         note = "; redirects are not followed" if 300 <= reply.status < 400 else ""
         wait = retry_after_seconds(reply.headers.get("retry-after", ""), self._clock.now())
-        return Outcome(f"HTTP {reply.status}{note}", reply.status, response, wait)
+        return SendResult(f"HTTP {reply.status}{note}", reply.status, response, wait)
 
 
 def retry_after_seconds(header: str, now: float) -> float:

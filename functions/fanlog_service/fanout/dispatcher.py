@@ -7,28 +7,28 @@ from typing import Any
 from fanlog_service.aws.batches import Failures, Record, failures, image_of, report_failure
 from fanlog_service.aws.items import Item
 from fanlog_service.fanout.fifo import FifoFanOut
-from fanlog_service.fanout.lengthening import Lengthener
 from fanlog_service.fanout.sequencing import BARRIER_DELAY_SECONDS, SequenceQueue
 from fanlog_service.fanout.slices import start_once
 from fanlog_service.fanout.standard import StandardFanOut
+from fanlog_service.fanout.ttl import TtlExtender
 from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.messages.model import Message
 from fanlog_service.messages.store import MessageStore, messages_in
 from fanlog_service.platform import Platform
-from fanlog_service.subscriptions.roster import Rosters
+from fanlog_service.subscriptions.cache import SubscriptionCache
 
 
 class Dispatcher:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
-        self._rosters = Rosters(platform)
+        self._cache = SubscriptionCache(platform)
         self._standard = StandardFanOut(platform)
-        self._fifo = FifoFanOut(platform, self._rosters)
+        self._fifo = FifoFanOut(platform, self._cache)
         self._sequence = SequenceQueue(platform)
         self._messages = MessageStore(platform)
-        self._lengthener = Lengthener(platform)
+        self._ttl_extender = TtlExtender(platform)
         self._jobs = JobStore(platform)
 
     def __call__(self, event: dict[str, Any]) -> Failures:
@@ -52,8 +52,8 @@ class Dispatcher:
         def failing(topic_id: str) -> list[Record]:
             try:
                 self._dispatch(topic_id, list(messages[topic_id].values()))
-                if topic := self._rosters.last_seen(topic_id):
-                    self._lengthener.keep_for_full_age(topic, items[topic_id])
+                if topic := self._cache.last_seen(topic_id):
+                    self._ttl_extender.extend(topic, items[topic_id])
             except Exception:
                 report_failure(self._platform.telemetry)
                 return records[topic_id]
@@ -63,28 +63,28 @@ class Dispatcher:
 
     def resume(self, task: FanOut, job: Job) -> Step:
         # A confirmation, a seek or a grant starts its catching up in the transaction that raises the version.
-        roster = self._rosters.load(task.topic_id, settled=bool(task.partitions))
-        only = roster.entitled(task.only) if roster and task.only else None
-        if roster is None:
+        subscribers = self._cache.load(task.topic_id, transactional=bool(task.partitions))
+        only = subscribers.entitled(task.only) if subscribers and task.only else None
+        if subscribers is None:
             return Step()
         if task.only and not only:
-            revoked = roster.subscriptions.get(task.only)
-            return self._fifo.let_go(revoked, task, job) if revoked and revoked.fifo else Step()
-        if roster.topic.fifo:
+            revoked = subscribers.by_id.get(task.only)
+            return self._fifo.release_cursors(revoked, task, job) if revoked and revoked.fifo else Step()
+        if subscribers.topic.fifo:
             if only:
-                return self._fifo.catch_up(roster, only, task, job)
+                return self._fifo.catch_up(subscribers, only, task, job)
             return Step(self._fifo.run_slice(task.topic_id, task.partitions, task.after))
         stored = self._messages.get_many(task.message_ids)
         messages = [stored[message_id] for message_id in task.message_ids if message_id in stored]
         if only:
             return self._standard.retry(only, messages, task, job)
-        return Step(self._standard.run_slice(roster, messages, task.after))
+        return Step(self._standard.run_slice(subscribers, messages, task.after))
 
     def _dispatch(self, topic_id: str, messages: Sequence[Message]) -> None:
         # Only a FIFO message has a place in the log from the start.
         if places := [message.place for message in messages if message.place]:
             partitions = sorted({place.partition for place in places})
-            rest = self._fifo.run_slice(topic_id, partitions, rung_for=places)
+            rest = self._fifo.run_slice(topic_id, partitions, triggered_by=places)
         else:
             # The stream promises no order, but readers like to see a batch in the order of its publishing.
             messages = sorted(messages, key=lambda message: message.published_at)
@@ -95,10 +95,10 @@ class Dispatcher:
     def _log_and_fan_out(self, topic_id: str, messages: Sequence[Message]) -> FanOut | None:
         # With a margin, since the barrier's wait is timed by another machine.
         ahead_until = self._platform.clock.now() + 0.8 * BARRIER_DELAY_SECONDS
-        if roster := self._rosters.load(topic_id):
-            self._sequence.append(roster.topic, messages)
-        if roster and self._platform.clock.now() >= ahead_until:
+        if subscribers := self._cache.load(topic_id):
+            self._sequence.append(subscribers.topic, messages)
+        if subscribers and self._platform.clock.now() >= ahead_until:
             # Read again: a subscription that joined before that append may find its history ended
             # without these messages, so it must get them from here.
-            roster = self._rosters.load(topic_id)
-        return self._standard.run_slice(roster, messages) if roster else None
+            subscribers = self._cache.load(topic_id)
+        return self._standard.run_slice(subscribers, messages) if subscribers else None

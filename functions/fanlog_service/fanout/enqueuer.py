@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from fanlog_service.aws.clients import AWS_FAILURES
-from fanlog_service.deadletters.filing import Casualty, Filer
+from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
 from fanlog_service.platform import Platform
 from fanlog_service.queues.counters import CounterStore, Counts
 from fanlog_service.queues.envelope import Delivery, outgoing, pack, queue_of
-from fanlog_service.subscriptions.events import Events
+from fanlog_service.subscriptions.events import LifecycleEvents
 from fanlog_service.subscriptions.model import Subscription
 
 Packed = dict[Delivery, str]
@@ -17,9 +17,9 @@ Packed = dict[Delivery, str]
 class Enqueuer:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
-        self._filer = Filer(platform)
+        self._dead_letters = DeadLetterWriter(platform)
         self._counters = CounterStore(platform)
-        self._events = Events(platform)
+        self._events = LifecycleEvents(platform)
 
     def enqueue(
         self, subscription: Subscription, deliveries: Sequence[Delivery], packed: Packed
@@ -55,4 +55,6 @@ class Enqueuer:
             only_events = all(delivery.message.content.lifecycle for delivery in excess)
             self.count_dropped(subscription, len(excess), None if only_events else "overflow")
         else:
-            self._filer.file(subscription, [Casualty(delivery, "overflow") for delivery in excess])
+            self._dead_letters.write(
+                subscription, [FailedDelivery(delivery, "overflow") for delivery in excess]
+            )

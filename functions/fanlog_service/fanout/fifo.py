@@ -1,10 +1,11 @@
 """Fan-out for FIFO topics.
 
-A stream orders records only within an item, so a record is just a doorbell: each subscription has a
+Streams order records only within an item, so fan-out ignores a record's content. Each subscription has a
 cursor in each partition, and is sent what the log holds beyond it. Two invocations may send the same
-run at once. Each sends in order and SQS drops the repeats, so a group's order holds without a lock.
+messages at once. Each sends in order and SQS drops the repeats, so a group's order holds without a lock.
 
-The roster is read after the log's heads, so no message is judged by a filter or a right older than itself.
+The subscriptions are read after the log's heads, so no message is judged by a filter or a right that is
+older than the message.
 """
 
 from collections.abc import Sequence
@@ -18,27 +19,27 @@ from fanlog_service.fanout.slices import SUBSCRIPTIONS_PER_SLICE, backoff_second
 from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
-from fanlog_service.log.reader import LogReader, Run
+from fanlog_service.log.reader import LogChunk, LogReader
 from fanlog_service.log.store import LogStore
 from fanlog_service.messages.model import Place
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
+from fanlog_service.subscriptions.cache import SubscriptionCache, TopicSubscribers, filter_of
 from fanlog_service.subscriptions.cursors import CursorStore, StoredCursor
 from fanlog_service.subscriptions.leasing import Lease
 from fanlog_service.subscriptions.model import Subscription
-from fanlog_service.subscriptions.roster import Roster, Rosters, filter_of
 
-RUN_LENGTH = 100
+CHUNK_LENGTH = 100
 SLICE_SECONDS = 5
-# A job that is catching a cursor up holds it, so that every doorbell does not start another.
+# A job that is catching a cursor up holds it, so that each new message does not start another.
 HOLD_SECONDS = 15 * MINUTE
 
 
 class FifoFanOut:
-    def __init__(self, platform: Platform, rosters: Rosters) -> None:
+    def __init__(self, platform: Platform, cache: SubscriptionCache) -> None:
         self._platform = platform
-        self._rosters = rosters
+        self._cache = cache
         self._reader = LogReader(platform, AcknowledgedOffsets(platform))
         self._log = LogStore(platform)
         self._cursors = CursorStore(platform)
@@ -46,34 +47,36 @@ class FifoFanOut:
         self._jobs = JobStore(platform)
 
     def run_slice(
-        self, topic_id: str, partitions: Sequence[int], after: str = "", rung_for: Sequence[Place] = ()
+        self, topic_id: str, partitions: Sequence[int], after: str = "", triggered_by: Sequence[Place] = ()
     ) -> FanOut | None:
         """Serve the next subscriptions, and return what is left to do."""
         heads = self._log.heads(topic_id, partitions)
-        roster = self._rosters.load(topic_id)
-        if roster is None:
+        subscribers = self._cache.load(topic_id)
+        if subscribers is None:
             return None
-        if any(place.offset >= heads[place.partition].end for place in rung_for):
-            # A transaction's items show one by one, and nothing else would ring for this message.
+        if any(place.offset >= heads[place.partition].end for place in triggered_by):
+            # A transaction's items show one by one, and no later record may come to trigger this again.
             raise Incomplete(f"a head of {topic_id} does not show its latest append yet")
-        waiting = [s for name, s in sorted(roster.subscriptions.items()) if name > after and not s.pull]
+        waiting = [s for name, s in sorted(subscribers.by_id.items()) if name > after and not s.pull]
         served = waiting[: max(1, SUBSCRIPTIONS_PER_SLICE // len(partitions))]
         if not served:
             return None
-        self._platform.parallel(lambda n: self._serve(roster, served, n, heads[n].end), partitions)
+        self._platform.parallel(lambda n: self._serve(subscribers, served, n, heads[n].end), partitions)
         return (
             FanOut(topic_id, partitions=tuple(partitions), after=served[-1].id)
             if waiting[len(served) :]
             else None
         )
 
-    def catch_up(self, roster: Roster, subscription: Subscription, task: FanOut, job: Job) -> Step:
+    def catch_up(
+        self, subscribers: TopicSubscribers, subscription: Subscription, task: FanOut, job: Job
+    ) -> Step:
         clock = self._platform.clock
         stop_at = clock.now() + SLICE_SECONDS
         cursors = self._cursors.of_subscription(subscription, task.partitions)
         # Read after the cursors. Whoever found one held by this job had written to the log before that.
-        heads = self._log.heads(roster.topic.id, task.partitions)
-        latest = self._rosters.load(roster.topic.id, settled=True)
+        heads = self._log.heads(subscribers.topic.id, task.partitions)
+        latest = self._cache.load(subscribers.topic.id, transactional=True)
         if latest is None or latest.entitled(subscription.id) != subscription:
             return Step(task)
         left, stuck = [], False
@@ -85,17 +88,17 @@ class FifoFanOut:
             # It is looked at once more even when finished, for what arrived while it was held.
             left.append(partition)
             if cursor.epoch == subscription.epoch and clock.now() < stop_at:
-                run = self._read(roster, partition, cursor.committed, end)
-                reached = self._send(subscription, stored, run, {})
+                chunk = self._read(subscribers, partition, cursor.committed, end)
+                reached = self._send(subscription, stored, chunk, {})
                 hold = Lease(job.id, clock.now() + HOLD_SECONDS) if reached < end else None
                 self._cursors.save(stored, replace(cursor, committed=reached, lease=hold))
-                stuck |= reached < run.end
+                stuck |= reached < chunk.end
         if not left:
             return Step()
         wait_seconds = backoff_seconds(job, clock.now()) if stuck else 0
         return Step(replace(task, partitions=tuple(left)), wait_seconds=wait_seconds)
 
-    def let_go(self, subscription: Subscription, task: FanOut, job: Job) -> Step:
+    def release_cursors(self, subscription: Subscription, task: FanOut, job: Job) -> Step:
         """End the job of a subscription that has lost its right, which it may be given again."""
         cursors = self._cursors.of_subscription(subscription, task.partitions).values()
         held = [stored for stored in cursors if stored.cursor.lease and stored.cursor.lease.id == job.id]
@@ -104,29 +107,31 @@ class FifoFanOut:
         # One more slice, in case the right came back while a cursor was still held.
         return Step(task if held else None)
 
-    def _serve(self, roster: Roster, subscriptions: Sequence[Subscription], partition: int, end: int) -> None:
+    def _serve(
+        self, subscribers: TopicSubscribers, subscriptions: Sequence[Subscription], partition: int, end: int
+    ) -> None:
         cursors = self._cursors.in_partition(subscriptions, partition)
         due = [
             s
             for s in subscriptions
             if cursors[s.id].cursor.committed < end and self._may_move(s, cursors[s.id])
         ]
-        starts = sorted({cursors[s.id].cursor.committed for s in due if roster.entitled(s.id)})
+        starts = sorted({cursors[s.id].cursor.committed for s in due if subscribers.entitled(s.id)})
         # Nearly always there is one start. Stragglers beyond a few are left to their own jobs.
-        runs = {start: self._read(roster, partition, start, end) for start in starts[-3:]}
+        chunks = {start: self._read(subscribers, partition, start, end) for start in starts[-3:]}
         packed: Packed = {}
 
         def serve(subscription: Subscription) -> None:
             stored = cursors[subscription.id]
-            if not roster.entitled(subscription.id):
+            if not subscribers.entitled(subscription.id):
                 # Or all that is published without its right would be sent once the right came back.
                 self._cursors.save(stored, replace(stored.cursor, committed=end, lease=None))
                 return
-            run = runs.get(stored.cursor.committed)
-            reached = self._send(subscription, stored, run, packed) if run else stored.cursor.committed
+            chunk = chunks.get(stored.cursor.committed)
+            reached = self._send(subscription, stored, chunk, packed) if chunk else stored.cursor.committed
             saved = self._cursors.save(stored, replace(stored.cursor, committed=reached, lease=None))
             if not saved or reached < end:
-                task = FanOut(roster.topic.id, partitions=(partition,), only=subscription.id)
+                task = FanOut(subscribers.topic.id, partitions=(partition,), only=subscription.id)
                 start_once(self._jobs, task, end, subscription.epoch)
 
         self._platform.parallel(serve, due)
@@ -137,22 +142,22 @@ class FifoFanOut:
             self._platform.clock.now()
         )
 
-    def _read(self, roster: Roster, partition: int, start: int, end: int) -> Run:
-        span = range(start, max(start, min(end, start + RUN_LENGTH)))
-        return self._reader.read(roster.topic, partition, span, evicted_too=True)
+    def _read(self, subscribers: TopicSubscribers, partition: int, start: int, end: int) -> LogChunk:
+        span = range(start, max(start, min(end, start + CHUNK_LENGTH)))
+        return self._reader.read(subscribers.topic, partition, span, evicted_too=True)
 
-    def _send(self, subscription: Subscription, stored: StoredCursor, run: Run, packed: Packed) -> int:
+    def _send(self, subscription: Subscription, stored: StoredCursor, chunk: LogChunk, packed: Packed) -> int:
         """Return the offset below which nothing is left to send."""
-        if lost := run.start - stored.cursor.committed:
+        if lost := chunk.start - stored.cursor.committed:
             self._enqueuer.count_dropped(subscription, lost, "expiredBeforeFanOut")
         wanted = filter_of(subscription)
-        epoch = subscription.epoch_at(run.logged[0].message.place) if run.logged else 0
+        epoch = subscription.epoch_at(chunk.logged[0].message.place) if chunk.logged else 0
         name = f"epoch{epoch}" if epoch else ""
         offsets = {
             Delivery(message, name, epoch=epoch): offset
-            for offset, _, message in run.logged
+            for offset, _, message in chunk.logged
             if wanted(message)
         }
         unsent = self._enqueuer.enqueue(subscription, list(offsets), packed)
         self._platform.telemetry.count("FannedOut", len(offsets) - len(unsent))
-        return min((offsets[delivery] for delivery in unsent), default=run.end)
+        return min((offsets[delivery] for delivery in unsent), default=chunk.end)

@@ -9,7 +9,7 @@ from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery, outgoing, queue_of
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
-from fanlog_service.subscriptions.roster import filter_of
+from fanlog_service.subscriptions.cache import filter_of
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.store import TopicStore
 
@@ -47,15 +47,15 @@ class Replayer:
             return Step()
         span, *later = task.spans
         start = min(span.stop, max(span.start, self._reader.window(topic, span.partition).earliest))
-        run = self._reader.read(topic, span.partition, range(start, min(span.stop, start + SLICE)))
+        chunk = self._reader.read(topic, span.partition, range(start, min(span.stop, start + SLICE)))
         wanted = filter_of(subscription)
         deliveries = [
             Delivery(message) if task.history else Delivery(message, run=job.id, replay_id=job.id)
-            for _, entry, message in run.logged
+            for _, entry, message in chunk.logged
             # Fan-out itself delivered whatever it saw once the subscription had joined.
             if wanted(message) and not (task.history and entry.topic_version >= subscription.joined_version)
         ]
         if queue_of(self._platform, subscription).send([outgoing(subscription, d) for d in deliveries]):
             raise Incomplete(f"the queue of {subscription.id} did not take every message")
-        spans = (replace(span, start=run.end), *later) if run.end < span.stop else tuple(later)
-        return Step(replace(task, spans=spans) if spans else None, len(deliveries), run.start - span.start)
+        spans = (replace(span, start=chunk.end), *later) if chunk.end < span.stop else tuple(later)
+        return Step(replace(task, spans=spans) if spans else None, len(deliveries), chunk.start - span.start)

@@ -80,9 +80,9 @@ class SequenceQueue:
         )
 
     def await_history(self, task: AwaitHistory, job: Job) -> Step:
-        if subscription := SubscriptionStore(self._platform).get_settled(task.subscription_id):
+        if subscription := SubscriptionStore(self._platform).transact_get(task.subscription_id):
             # The wait must not start before every fan-out can see the version that it joined at.
-            TopicStore(self._platform).get_settled(subscription.topic_id)
+            TopicStore(self._platform).transact_get(subscription.topic_id)
             self._platform.clock.sleep(BARRIER_DELAY_SECONDS)
             self._send(
                 [

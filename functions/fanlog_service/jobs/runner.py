@@ -25,9 +25,9 @@ class JobRunner:
         self._workers = {model.kind: (model, worker) for model, worker in workers.items()}
 
     def __call__(self, event: dict[str, Any]) -> Failures:
-        return each_record(event, self._take_turn, self._telemetry)
+        return each_record(event, self._run, self._telemetry)
 
-    def _take_turn(self, record: Record) -> None:
+    def _run(self, record: Record) -> None:
         announced = image_of(record)
         stored = self._jobs.get(announced["pk"].removeprefix("JOB#"))
         # A record that is brought again must not start a second chain of slices.

@@ -20,7 +20,7 @@ from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.sending import SendingRules
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
-from fanlog_service.usecases.subscription_editor import Editor
+from fanlog_service.usecases.subscription_editor import SubscriptionEditor
 from fanlog_service.web.api import Api
 from fanlog_service.web.resolver import ResolverRouter
 
@@ -29,7 +29,9 @@ def build(platform: Platform) -> Handler:
     reader = LogReader(platform, AcknowledgedOffsets(platform))
     resources = [
         TopicRoutes(platform, reader.apply_retention),
-        SubscriptionRoutes(platform, Editor(platform, SendingRules(platform).check_subscription), reader),
+        SubscriptionRoutes(
+            platform, SubscriptionEditor(platform, SendingRules(platform).check_subscription), reader
+        ),
         HandshakeRoutes(platform, reader),
         FilterRoutes(),
         DeliveryRoutes(platform, reader),

@@ -1,7 +1,7 @@
-"""Files what SQS itself gave up on. Push files its own, so a message here means that push is failing."""
+"""Dead-letters what SQS gave up on. `push` writes its own, so a message here means that it is failing."""
 
 from fanlog_service.aws.batches import Record, each_record
-from fanlog_service.deadletters.filing import Filer
+from fanlog_service.deadletters.writer import DeadLetterWriter
 from fanlog_service.invocation import Handler, LambdaHandler
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery, unpack
@@ -10,16 +10,16 @@ from fanlog_service.subscriptions.store import SubscriptionStore
 
 def build(platform: Platform) -> Handler:
     subscriptions = SubscriptionStore(platform)
-    filer = Filer(platform)
+    dead_letters = DeadLetterWriter(platform)
 
-    def file(record: Record) -> None:
+    def write(record: Record) -> None:
         subscription_id, envelope = unpack(record["body"])
         subscription = subscriptions.get(subscription_id)
         if subscription and isinstance(envelope, Delivery):
-            filer.file_queued(subscription, [envelope], "receiveLimit")
+            dead_letters.write_queued(subscription, [envelope], "receiveLimit")
             platform.telemetry.alert("SafetyNetDeadLetters")
 
-    return lambda event: each_record(event, file, platform.telemetry)
+    return lambda event: each_record(event, write, platform.telemetry)
 
 
 handler = LambdaHandler("deadletter", build)

@@ -12,27 +12,27 @@ from fanlog_service.platform import Platform
 from fanlog_service.receipts.deadlines import Deadlines, SweepDeadlines
 from fanlog_service.receipts.notifier import Notifier, PublishNotices
 from fanlog_service.receipts.quarantine_jobs import QuarantineJobs, RemoveQuarantine, RetryQuarantine
-from fanlog_service.subscriptions.events import Announce
+from fanlog_service.subscriptions.events import PublishEvent
 from fanlog_service.subscriptions.model import RemoveSubscription, Watch
 from fanlog_service.topics.model import RemoveTopic
-from fanlog_service.usecases.cleanup import Remover
-from fanlog_service.usecases.event_publisher import Announcer
+from fanlog_service.usecases.cleanup import Cleanup
+from fanlog_service.usecases.event_publisher import EventPublisher
 
 
 def build(platform: Platform) -> Handler:
-    remover = Remover(platform)
+    cleanup = Cleanup(platform)
     quarantine = QuarantineJobs(platform)
     return JobRunner(
         platform,
         {
-            Announce: Announcer(platform).announce,
+            PublishEvent: EventPublisher(platform).publish,
             AwaitHistory: SequenceQueue(platform).await_history,
             FanOut: Dispatcher(platform).resume,
             PublishNotices: Notifier(platform).resume,
             Redrive: Redriver(platform).redrive,
             RemoveQuarantine: quarantine.remove,
-            RemoveSubscription: remover.remove_subscription,
-            RemoveTopic: remover.remove_topic,
+            RemoveSubscription: cleanup.remove_subscription,
+            RemoveTopic: cleanup.remove_topic,
             Replay: Replayer(platform).replay,
             RetryQuarantine: quarantine.retry,
             SweepDeadlines: Deadlines(platform).resume,

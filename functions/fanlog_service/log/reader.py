@@ -1,4 +1,4 @@
-"""Reading the log: what is retained, runs of messages, and one message by its id."""
+"""Reading the log: what is retained, consecutive messages, and one message by its id."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -14,7 +14,7 @@ from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import Topic
 
-MAX_RUN_BYTES = 1024 * 1024
+MAX_CHUNK_BYTES = 1024 * 1024
 # How far past its publish time a message is looked for. It is further only after an outage.
 MAX_SEGMENTS_SEARCHED = 500
 
@@ -24,17 +24,17 @@ class Window(NamedTuple):
     end: int
 
 
-class Logged(NamedTuple):
+class LoggedMessage(NamedTuple):
     offset: int
     entry: Entry
     message: Message
 
 
-class Run(NamedTuple):
+class LogChunk(NamedTuple):
     """Consecutive messages. Whatever lay between the offset asked for and `start` has expired."""
 
     start: int
-    logged: list[Logged]
+    logged: list[LoggedMessage]
 
     @property
     def end(self) -> int:
@@ -55,8 +55,8 @@ class LogReader:
         if floor == head.end:
             return Window(floor, floor)
         acknowledged = self._acknowledged(topic, partition) if topic.retention.until_acked else 0
-        policy = retention.combined(topic.retention, head, acknowledged, self._platform.clock.now())
-        earliest = self._log.search(topic.id, partition, range(floor, head.end), policy)
+        rule = retention.combined(topic.retention, head, acknowledged, self._platform.clock.now())
+        earliest = self._log.search(topic.id, partition, range(floor, head.end), rule)
         if earliest > floor:
             self._log.raise_floor(topic.id, partition, earliest)
         return Window(earliest, head.end)
@@ -68,25 +68,25 @@ class LogReader:
     def apply_retention(self, topic: Topic) -> None:
         self.windows(topic, list(range(topic.partitions)))
 
-    def read(self, topic: Topic, partition: int, span: range, *, evicted_too: bool = False) -> Run:
-        """As much of `span`, which should lie in the window, as fits in one run.
+    def read(self, topic: Topic, partition: int, span: range, *, evicted_too: bool = False) -> LogChunk:
+        """As much of `span`, which should lie in the window, as fits in one chunk.
 
         Fan-out passes `evicted_too`: retention does not excuse it from a message that is still stored.
         """
         found = list(self._entries(topic, partition, span, evicted_too))
         bodies = self._messages.get_logged([entry.message_id for _, entry in found if entry])
         start = found[0][0] if found else span.stop
-        logged: list[Logged] = []
+        logged: list[LoggedMessage] = []
         for offset, entry in found:
             if entry and (message := bodies.get(entry.message_id)):
-                logged.append(Logged(offset, entry, replace(message, place=Place(partition, offset))))
+                logged.append(LoggedMessage(offset, entry, replace(message, place=Place(partition, offset))))
             elif logged:
                 break
             else:
                 start += 1
         if start > span.start and not evicted_too:
             self._log.raise_floor(topic.id, partition, start)
-        return Run(start, logged)
+        return LogChunk(start, logged)
 
     def first_appended_since(self, topic: Topic, partition: int, window: Window, time: float) -> int:
         since = time - self._platform.settings.clock_skew_seconds
@@ -106,8 +106,8 @@ class LogReader:
         )
         if offset is None:
             return None if self._maybe_evicted(topic, partition, window, message_id) else message
-        run = self.read(topic, partition, range(offset, offset + 1)) if offset >= window.earliest else None
-        return run.logged[0].message if run and run.logged else None
+        chunk = self.read(topic, partition, range(offset, offset + 1)) if offset >= window.earliest else None
+        return chunk.logged[0].message if chunk and chunk.logged else None
 
     def _entries(
         self, topic: Topic, partition: int, span: range, evicted_too: bool
@@ -124,7 +124,7 @@ class LogReader:
                 if offset in span and expired:
                     yield offset, None
                 elif offset in span:
-                    if size and size + entry.size > MAX_RUN_BYTES:
+                    if size and size + entry.size > MAX_CHUNK_BYTES:
                         return
                     size += entry.size
                     yield offset, entry

@@ -105,7 +105,7 @@ class LogStore:
 
         return self._table.retrying(attempt)
 
-    def lengthen(self, topic: Topic, partition: int, offset: int) -> None:
+    def extend_ttl(self, topic: Topic, partition: int, offset: int) -> None:
         """Keep the segment that holds `offset` for the topic's present age."""
         if segment := self._holder(topic.id, partition, offset):
             expires_at = segment.appended_at + topic.retention.max_age_seconds
@@ -168,7 +168,7 @@ class LogStore:
             segment = _decode_segment(item["doc"]) if item else None
             return segment if segment and segment.end > offset else None
 
-        return self._table.awaited(
+        return self._table.read_until(
             read, lambda segment: segment is not None or self._may_be_absent(topic_id, partition, offset)
         )
 

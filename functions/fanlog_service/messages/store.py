@@ -44,7 +44,7 @@ class MessageStore:
     def add(self, publication_id: str, publication: Publication, topic: Topic) -> None:
         self._table.write(self.adding(publication_id, publication, topic))
 
-    def lengthen(self, item: Item, topic: Topic) -> None:
+    def extend_ttl(self, item: Item, topic: Topic) -> None:
         ttl = {"ttl": _expiry(item["pk"], topic)}
         self._table.try_write(self._table.update(Key.of(item), assign=ttl, when=PRESENT))
 
@@ -57,4 +57,6 @@ class MessageStore:
         """Like `get_many`, but only TTL explains an absence: a FIFO body can show after its log entry."""
         since = self._clock.now() - GRACE_SECONDS
         recent = {message_id for message_id in message_ids if published_at(message_id) > since}
-        return self._table.awaited(lambda: self.get_many(message_ids), lambda found: recent <= found.keys())
+        return self._table.read_until(
+            lambda: self.get_many(message_ids), lambda found: recent <= found.keys()
+        )

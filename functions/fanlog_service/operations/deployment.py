@@ -49,10 +49,10 @@ class Deployment:
     def parked_batches(self) -> Iterator[dict[str, Any]]:
         return streams.parked_batches(self._client("s3"), self.outputs.parked_bucket)
 
-    def replay_parked(self) -> Iterator[streams.Outcome]:
+    def replay_parked(self) -> Iterator[streams.BatchReport]:
         return streams.replay_parked(self._client("s3"), self._client("lambda"), self.outputs.parked_bucket)
 
-    def backfill(self, start: float, end: float) -> Iterator[streams.Outcome]:
+    def backfill(self, start: float, end: float) -> Iterator[streams.BatchReport]:
         table, function = self.outputs.messages_table, self.outputs.fanout_function
         return streams.backfill(
             self._client("dynamodb"), self._client("lambda"), table, function, (start, end)

@@ -12,10 +12,10 @@ from fanlog_service.ids import time_hex
 MAX_BATCH_BYTES = 4 * 1024 * 1024
 MAX_BATCH_RECORDS = 100
 
-Record = dict[str, Any]
+StreamRecord = dict[str, Any]
 
 
-class Outcome(NamedTuple):
+class BatchReport(NamedTuple):
     batch: str
     records: int
     failure: str | None
@@ -26,7 +26,7 @@ def parked_batches(s3: Any, bucket: str) -> Iterator[dict[str, Any]]:
         yield from page.get("Contents", ())
 
 
-def replay_parked(s3: Any, lambda_: Any, bucket: str) -> Iterator[Outcome]:
+def replay_parked(s3: Any, lambda_: Any, bucket: str) -> Iterator[BatchReport]:
     """Hand each batch back to the function that failed it. Only one that is handled in full is deleted."""
     for key in (batch["Key"] for batch in parked_batches(s3, bucket)):
         try:
@@ -36,17 +36,17 @@ def replay_parked(s3: Any, lambda_: Any, bucket: str) -> Iterator[Outcome]:
                 json.loads(parked["payload"])["Records"],
             )
         except (ValueError, KeyError, TypeError):
-            yield Outcome(key, 0, "this object is not a parked batch")
+            yield BatchReport(key, 0, "this object is not a parked batch")
             continue
         failure = _invoke(lambda_, function, records)
         if failure is None:
             s3.delete_object(Bucket=bucket, Key=key)
-        yield Outcome(key, len(records), failure)
+        yield BatchReport(key, len(records), failure)
 
 
 def backfill(
     dynamodb: Any, lambda_: Any, table: str, function: str, window: tuple[float, float]
-) -> Iterator[Outcome]:
+) -> Iterator[BatchReport]:
     """Fan out again every publish call made within `window`. Its key starts with the time of the call."""
     start, end = window
     pages = dynamodb.get_paginator("scan").paginate(
@@ -57,10 +57,10 @@ def backfill(
     )
     items = (item for page in pages for item in page["Items"])
     for number, batch in enumerate(_batches(_insertion(item, n) for n, item in enumerate(items, 1)), 1):
-        yield Outcome(f"batch {number}", len(batch), _invoke(lambda_, function, batch))
+        yield BatchReport(f"batch {number}", len(batch), _invoke(lambda_, function, batch))
 
 
-def _insertion(item: WireItem, number: int) -> Record:
+def _insertion(item: WireItem, number: int) -> StreamRecord:
     image = {
         name: {"B": b64encode(typed["B"]).decode()} if "B" in typed else typed for name, typed in item.items()
     }
@@ -77,8 +77,8 @@ def _insertion(item: WireItem, number: int) -> Record:
     }
 
 
-def _batches(records: Iterator[Record]) -> Iterator[list[Record]]:
-    batch: list[Record] = []
+def _batches(records: Iterator[StreamRecord]) -> Iterator[list[StreamRecord]]:
+    batch: list[StreamRecord] = []
     total = 0
     for record in records:
         size = len(json.dumps(record))
@@ -91,7 +91,7 @@ def _batches(records: Iterator[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def _invoke(lambda_: Any, function: str, records: list[Record]) -> str | None:
+def _invoke(lambda_: Any, function: str, records: list[StreamRecord]) -> str | None:
     """Return why the function did not handle every record, if it did not."""
     reply = lambda_.invoke(
         FunctionName=function, Payload=json.dumps({"Records": records}, separators=(",", ":"))

@@ -9,7 +9,7 @@ from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.mapping_plan import MappingPlan
 from fanlog_service.topology import DEAD_FIFO_QUEUE, DEAD_QUEUE, PUSH, QUEUE_RETENTION_SECONDS
 
-Outcome = Literal["right", "changed", "later"]
+Convergence = Literal["right", "changed", "later"]
 """`later`: a mapping is between states, and Lambda refuses changes until it settles."""
 
 # Attempts are counted by our own records. This is only the net under a function that keeps crashing,
@@ -19,12 +19,12 @@ MAX_RECEIVES = 1000
 _SETTLED = ("Enabled", "Disabled")
 
 
-class Resources:
+class QueueResources:
     def __init__(self, platform: Platform) -> None:
         self._settings = platform.settings
         self._clients = platform.clients
 
-    def provide(self, queue_name: str, plan: MappingPlan) -> Outcome:
+    def provide(self, queue_name: str, plan: MappingPlan) -> Convergence:
         made_queue = self._provide_queue(queue_name)
         lambda_ = self._clients.lambda_
         settings: dict[str, Any] = {
@@ -50,7 +50,7 @@ class Resources:
             return "later"
         return "changed"
 
-    def remove(self, queue_name: str) -> Outcome:
+    def remove(self, queue_name: str) -> Convergence:
         lambda_, sqs = self._clients.lambda_, self._clients.sqs
         mapping = self._mapping(queue_name)
         if mapping and mapping["State"] != "Deleting":

@@ -6,27 +6,27 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from fanlog_service.deadletters.filing import Casualty, Filer
 from fanlog_service.deadletters.inbox import Inbox
+from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
 from fanlog_service.ids import random_hex
-from fanlog_service.log.reader import Logged, LogReader
+from fanlog_service.log.reader import LoggedMessage, LogReader
 from fanlog_service.log.store import LogStore
 from fanlog_service.messages.model import Message, MessageView, message_fields
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery
-from fanlog_service.queues.states import Trail
+from fanlog_service.queues.states import DeliveryState
 from fanlog_service.subscriptions import leasing
+from fanlog_service.subscriptions.cache import filter_of
 from fanlog_service.subscriptions.cursors import CursorStore, StoredCursor
-from fanlog_service.subscriptions.events import Events
+from fanlog_service.subscriptions.events import LifecycleEvents
 from fanlog_service.subscriptions.leasing import Cursor, Lease
 from fanlog_service.subscriptions.model import Subscription
-from fanlog_service.subscriptions.roster import filter_of
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.model import Topic
 from fanlog_service.web.paging import within_page_bytes
 
 # What one pull reads at a time when a filter may pass over most of it, and for how long it goes on.
-FILTERED_RUN = 200
+FILTERED_CHUNK = 200
 SEARCH_SECONDS = 4
 INBOX_LOOKAHEAD = 10
 
@@ -35,7 +35,7 @@ class PulledMessage(MessageView, kw_only=True):
     deliveries: int
 
 
-class Receipt(msgspec.Struct, frozen=True, array_like=True):
+class AckToken(msgspec.Struct, frozen=True, array_like=True):
     """What an ack token holds."""
 
     epoch: int
@@ -47,13 +47,13 @@ class Receipt(msgspec.Struct, frozen=True, array_like=True):
     """Set for a redriven dead letter, which is leased by itself."""
 
 
-class Handout(NamedTuple):
+class PullResult(NamedTuple):
     messages: list[PulledMessage]
-    receipt: Receipt | None
+    token: AckToken | None
     skipped: int
 
 
-class Ask(NamedTuple):
+class PullOptions(NamedTuple):
     subscription: Subscription
     topic: Topic
     max_messages: int
@@ -67,18 +67,18 @@ class Puller:
         self._log = LogStore(platform)
         self._cursors = CursorStore(platform)
         self._inbox = Inbox(platform)
-        self._filer = Filer(platform)
-        self._events = Events(platform)
+        self._dead_letters = DeadLetterWriter(platform)
+        self._events = LifecycleEvents(platform)
         self._subscriptions = SubscriptionStore(platform)
 
-    def pull(self, ask: Ask) -> Handout:
-        """Look once, without waiting. An empty handout still tells what was skipped."""
-        if returned := self._from_inbox(ask):
-            return returned
-        subscription, clock = ask.subscription, self._platform.clock
-        partitions = list(range(ask.topic.partitions))
+    def pull(self, options: PullOptions) -> PullResult:
+        """Look once, without waiting. An empty result still tells what was skipped."""
+        if redriven := self._from_inbox(options):
+            return redriven
+        subscription, clock = options.subscription, self._platform.clock
+        partitions = list(range(options.topic.partitions))
         cursors = self._cursors.of_subscription(subscription, partitions)
-        heads = self._log.heads(ask.topic.id, partitions)
+        heads = self._log.heads(options.topic.id, partitions)
         # In random order, so that no partition is starved and rivals seldom collide.
         self._platform.rng.shuffle(partitions)
         stop_at = clock.now() + SEARCH_SECONDS
@@ -90,11 +90,11 @@ class Puller:
             if cursor.committed >= heads[partition].end or clock.now() > stop_at:
                 skipped += cursor.skipped
                 continue
-            handout = self._from_partition(ask, partition, cursors[partition], stop_at)
-            if handout.messages:
-                return handout
-            skipped += handout.skipped
-        return Handout([], None, skipped)
+            result = self._from_partition(options, partition, cursors[partition], stop_at)
+            if result.messages:
+                return result
+            skipped += result.skipped
+        return PullResult([], None, skipped)
 
     def apply_overflow(self, subscription: Subscription, topic: Topic) -> None:
         """Store what `maxBacklog` has dropped so far, which a looser bound would otherwise bring back."""
@@ -106,29 +106,33 @@ class Puller:
             cursor = leasing.caught_up(stored.cursor, *window, subscription.policy.max_backlog)
             self._save(subscription, stored, cursor)
 
-    def _from_partition(self, ask: Ask, partition: int, stored: StoredCursor, stop_at: float) -> Handout:
-        subscription = ask.subscription
-        earliest, end = self._reader.window(ask.topic, partition)
-        if self._is_outdated(ask):
-            return Handout([], None, 0)
+    def _from_partition(
+        self, options: PullOptions, partition: int, stored: StoredCursor, stop_at: float
+    ) -> PullResult:
+        subscription = options.subscription
+        earliest, end = self._reader.window(options.topic, partition)
+        if self._is_outdated(options):
+            return PullResult([], None, 0)
         cursor = leasing.caught_up(stored.cursor, earliest, end, subscription.policy.max_backlog)
         wanted = _wanted_by(subscription)
-        length = FILTERED_RUN if subscription.filter_policy else ask.max_messages
-        handout = Handout([], None, 0)
-        while cursor.committed < end and not handout.messages:
-            run = self._reader.read(
-                ask.topic, partition, range(cursor.committed, min(end, cursor.committed + length))
+        length = FILTERED_CHUNK if subscription.filter_policy else options.max_messages
+        result = PullResult([], None, 0)
+        while cursor.committed < end and not result.messages:
+            chunk = self._reader.read(
+                options.topic, partition, range(cursor.committed, min(end, cursor.committed + length))
             )
-            cursor = leasing.skipped_to(cursor, run.start)
-            matching = self._without_spent(subscription, cursor, [x for x in run.logged if wanted(x.message)])
-            cursor = leasing.advanced(cursor, matching[0].offset if matching else run.end)
+            cursor = leasing.skipped_to(cursor, chunk.start)
+            matching = self._without_exhausted(
+                subscription, cursor, [x for x in chunk.logged if wanted(x.message)]
+            )
+            cursor = leasing.advanced(cursor, matching[0].offset if matching else chunk.end)
             if matching:
-                cursor, handout = self._hand_out(ask, partition, cursor, matching, run.end)
+                cursor, result = self._hand_out(options, partition, cursor, matching, chunk.end)
             if self._platform.clock.now() > stop_at:
                 break
         if not self._save(subscription, stored, cursor):
-            return Handout([], None, 0)
-        return handout if handout.messages else Handout([], None, cursor.skipped)
+            return PullResult([], None, 0)
+        return result if result.messages else PullResult([], None, cursor.skipped)
 
     def _save(self, subscription: Subscription, stored: StoredCursor, cursor: Cursor) -> bool:
         saved = self._cursors.save(stored, cursor)
@@ -137,74 +141,82 @@ class Puller:
             self._events.emit(subscription, "subscription.dropped", "retentionOrOverflow")
         return saved
 
-    def _is_outdated(self, ask: Ask) -> bool:
+    def _is_outdated(self, options: PullOptions) -> bool:
         """Asked once the log's end is known, so that no message is judged by a filter older than itself."""
-        account_id = ask.subscription.account_id
-        subscription, topic = self._subscriptions.owned(ask.subscription.id, account_id)
-        return subscription != ask.subscription or not topic.allows(account_id, "subscribe")
+        account_id = options.subscription.account_id
+        subscription, topic = self._subscriptions.owned(options.subscription.id, account_id)
+        return subscription != options.subscription or not topic.allows(account_id, "subscribe")
 
-    def _without_spent(
-        self, subscription: Subscription, cursor: Cursor, matching: list[Logged]
-    ) -> list[Logged]:
-        """Dead-letter what has been handed out too often. Earlier offsets have had at least as many turns."""
+    def _without_exhausted(
+        self, subscription: Subscription, cursor: Cursor, matching: list[LoggedMessage]
+    ) -> list[LoggedMessage]:
+        """Dead-letter what has been handed out too often. That is always a prefix of `matching`."""
         limit = subscription.policy.max_deliveries
-        spent = [logged for logged in matching if limit and cursor.times_handed(logged.offset) >= limit]
+        exhausted = [logged for logged in matching if limit and cursor.times_handed(logged.offset) >= limit]
         run = f"epoch{cursor.epoch}"
         self._give_up(
-            subscription, [(Delivery(x.message, run), cursor.times_handed(x.offset)) for x in spent]
+            subscription, [(Delivery(x.message, run), cursor.times_handed(x.offset)) for x in exhausted]
         )
-        return matching[len(spent) :]
+        return matching[len(exhausted) :]
 
     def _hand_out(
-        self, ask: Ask, partition: int, cursor: Cursor, matching: list[Logged], run_end: int
-    ) -> tuple[Cursor, Handout]:
-        policy = ask.subscription.policy
-        # One at a time after a failure, so that a bad message does not use up its neighbours' turns.
+        self,
+        options: PullOptions,
+        partition: int,
+        cursor: Cursor,
+        matching: list[LoggedMessage],
+        chunk_end: int,
+    ) -> tuple[Cursor, PullResult]:
+        policy = options.subscription.policy
+        # One at a time after a failure, so that a bad message does not use up its neighbours' deliveries.
         alone = policy.max_deliveries and cursor.times_handed(matching[0].offset)
         messages = within_page_bytes(
             PulledMessage(deliveries=cursor.times_handed(offset) + 1, **message_fields(message))
-            for offset, _, message in matching[: 1 if alone else ask.max_messages]
+            for offset, _, message in matching[: 1 if alone else options.max_messages]
         )
         offsets = tuple(logged.offset for logged in matching[: len(messages)])
-        end = matching[len(messages)].offset if len(messages) < len(matching) else run_end
-        lease = replace(self._new_lease(ask), end=end, offsets=offsets)
-        handout = Handout(
-            messages, Receipt(cursor.epoch, partition, lease.id, offsets[0], offsets[-1]), cursor.skipped
+        end = matching[len(messages)].offset if len(messages) < len(matching) else chunk_end
+        lease = replace(self._new_lease(options), end=end, offsets=offsets)
+        result = PullResult(
+            messages, AckToken(cursor.epoch, partition, lease.id, offsets[0], offsets[-1]), cursor.skipped
         )
         cursor = leasing.leased(cursor, lease)
         if policy.at_most_once:
             cursor = leasing.acknowledged(cursor, lease.id, offsets[-1], None)
-        return cursor, handout
+        return cursor, result
 
-    def _from_inbox(self, ask: Ask) -> Handout | None:
-        subscription, policy = ask.subscription, ask.subscription.policy
+    def _from_inbox(self, options: PullOptions) -> PullResult | None:
+        subscription, policy = options.subscription, options.subscription.policy
         for stored in self._inbox.oldest(subscription.id, INBOX_LOOKAHEAD):
-            returned = stored.returned
-            if returned.lease and returned.lease.until > self._platform.clock.now():
+            letter = stored.letter
+            if letter.lease and letter.lease.until > self._platform.clock.now():
                 continue
-            if policy.max_deliveries and returned.times_handed >= policy.max_deliveries:
-                self._give_up(subscription, [(returned.delivery, returned.times_handed)])
+            if policy.max_deliveries and letter.times_handed >= policy.max_deliveries:
+                self._give_up(subscription, [(letter.delivery, letter.times_handed)])
                 self._inbox.remove(stored)
                 continue
-            lease = self._new_lease(ask)
-            handed = replace(returned, times_handed=returned.times_handed + 1, lease=lease)
+            lease = self._new_lease(options)
+            handed = replace(letter, times_handed=letter.times_handed + 1, lease=lease)
             if self._inbox.remove(stored) if policy.at_most_once else self._inbox.save(stored, handed):
-                message = returned.delivery.message
+                message = letter.delivery.message
                 partition, offset = (
                     (message.place.partition, message.place.offset) if message.place else (0, 0)
                 )
                 view = PulledMessage(deliveries=handed.times_handed, **message_fields(message))
-                receipt = Receipt(subscription.epoch, partition, lease.id, offset, offset, stored.key.sk)
-                return Handout([view], receipt, 0)
+                token = AckToken(subscription.epoch, partition, lease.id, offset, offset, stored.key.sk)
+                return PullResult([view], token, 0)
         return None
 
-    def _give_up(self, subscription: Subscription, spent: list[tuple[Delivery, int]]) -> None:
+    def _give_up(self, subscription: Subscription, exhausted: list[tuple[Delivery, int]]) -> None:
         now = self._platform.clock.now()
-        casualties = [Casualty(d, "maxDeliveries", Trail("deadLettered", now, times)) for d, times in spent]
-        self._filer.file(subscription, casualties)
+        failed = [
+            FailedDelivery(d, "maxDeliveries", DeliveryState("deadLettered", now, times))
+            for d, times in exhausted
+        ]
+        self._dead_letters.write(subscription, failed)
 
-    def _new_lease(self, ask: Ask) -> Lease:
-        return Lease(random_hex(self._platform.rng, 16), self._platform.clock.now() + ask.lease_seconds)
+    def _new_lease(self, options: PullOptions) -> Lease:
+        return Lease(random_hex(self._platform.rng, 16), self._platform.clock.now() + options.lease_seconds)
 
 
 def _wanted_by(subscription: Subscription) -> Callable[[Message], bool]:

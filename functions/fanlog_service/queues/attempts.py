@@ -15,11 +15,11 @@ from fanlog_service.messages.model import published_at
 from fanlog_service.platform import Platform
 from fanlog_service.topology import DELIVERIES_TABLE
 
-Result = Literal["delivered", "failed"]
+Outcome = Literal["delivered", "failed"]
 
 SHARDS = 4
 KEEP_SECONDS = 7 * DAY
-# A success this soon after publishing is found by searching the log, and needs no trail.
+# A success this soon after publishing is found by searching the log, and needs no state.
 PROMPT_SECONDS = 2 * MINUTE
 
 
@@ -36,7 +36,7 @@ class Attempt(Struct, frozen=True, array_like=True):
 _decode = msgspec.msgpack.Decoder(list[Attempt]).decode
 
 
-def result_of(attempt: Attempt) -> Result:
+def outcome_of(attempt: Attempt) -> Outcome:
     return "failed" if attempt.error else "delivered"
 
 
@@ -44,8 +44,8 @@ def is_prompt(message_id: str, logged_at: float) -> bool:
     return 0 <= logged_at - published_at(message_id) < PROMPT_SECONDS
 
 
-def _partition(subscription_id: str, result: Result, shard: int) -> str:
-    return f"ATTEMPTS#{subscription_id}#{result}#{shard}"
+def _partition(subscription_id: str, outcome: Outcome, shard: int) -> str:
+    return f"ATTEMPTS#{subscription_id}#{outcome}#{shard}"
 
 
 def _unpacked(item: Item) -> list[Attempt]:
@@ -59,9 +59,9 @@ class AttemptLog:
 
     def add(self, subscription_id: str, attempts: Sequence[Attempt], now: float) -> None:
         rng = self._platform.rng
-        for result in ("delivered", "failed"):
-            if packed := [attempt for attempt in attempts if result_of(attempt) == result]:
-                partition = _partition(subscription_id, result, rng.randrange(SHARDS))
+        for outcome in ("delivered", "failed"):
+            if packed := [attempt for attempt in attempts if outcome_of(attempt) == outcome]:
+                partition = _partition(subscription_id, outcome, rng.randrange(SHARDS))
                 values = {
                     "doc": zlib.compress(msgspec.msgpack.encode(packed), 1),
                     "ttl": int(now + KEEP_SECONDS),
@@ -69,16 +69,16 @@ class AttemptLog:
                 self._table.write(self._table.put(Key(partition, time_hex(now) + random_hex(rng, 8)), values))
 
     def newest_first(
-        self, subscription_id: str, results: Iterable[Result], after: str | None
+        self, subscription_id: str, outcomes: Iterable[Outcome], after: str | None
     ) -> Iterator[tuple[str, Attempt]]:
         """Each with its position: its item's sort key, and its place in the item."""
         now = self._platform.clock.now()
         span = (time_hex(now - KEEP_SECONDS), after or "~")
         shards = [
             self._table.query(
-                _partition(subscription_id, result, n), between=span, descending=True, page_size=25
+                _partition(subscription_id, outcome, n), between=span, descending=True, page_size=25
             )
-            for result in results
+            for outcome in outcomes
             for n in range(SHARDS)
         ]
         for item in heapq.merge(*shards, key=lambda item: item["sk"], reverse=True):

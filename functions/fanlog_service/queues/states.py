@@ -1,4 +1,4 @@
-"""Trails: the records from which attempts are counted. SQS's receive count also counts throttles."""
+"""Delivery states: the records from which attempts are counted. SQS's receive count also counts throttles."""
 
 from collections.abc import Iterable, Mapping
 from typing import Literal
@@ -20,10 +20,10 @@ from fanlog_service.topology import DELIVERIES_TABLE
 KEEP_SECONDS = 15 * DAY
 
 
-class Trail(Struct, frozen=True):
+class DeliveryState(Struct, frozen=True):
     """One run of one message at one subscription. The usual prompt first success leaves none."""
 
-    state: Literal["sending", "retrying", "delivered", "deadLettered"]
+    status: Literal["sending", "retrying", "delivered", "deadLettered"] = msgspec.field(name="state")
     updated_at: float
     count: int = 0
     attempts: tuple[Attempt, ...] = ()
@@ -37,12 +37,12 @@ class Trail(Struct, frozen=True):
         return self.attempts[-1].error if self.attempts else None
 
 
-def is_finished(subscription: Subscription, delivery: Delivery, trail: Trail | None) -> bool:
+def is_finished(subscription: Subscription, delivery: Delivery, state: DeliveryState | None) -> bool:
     """Whether a queued message is only a leftover, of a seek or of a run that has ended."""
-    return delivery.is_void(subscription) or bool(trail and trail.state in ("delivered", "deadLettered"))
+    return delivery.is_void(subscription) or bool(state and state.status in ("delivered", "deadLettered"))
 
 
-_decode = msgspec.msgpack.Decoder(Trail).decode
+_decode = msgspec.msgpack.Decoder(DeliveryState).decode
 
 
 def _partition(subscription_id: str, message_id: str) -> str:
@@ -53,36 +53,36 @@ def _key(subscription_id: str, delivery: Delivery) -> Key:
     return Key(_partition(subscription_id, delivery.message.id), f"RUN#{delivery.run}")
 
 
-def _values(trail: Trail) -> dict[str, object]:
-    return {"doc": msgspec.msgpack.encode(trail), "ttl": int(trail.updated_at + KEEP_SECONDS)}
+def _values(state: DeliveryState) -> dict[str, object]:
+    return {"doc": msgspec.msgpack.encode(state), "ttl": int(state.updated_at + KEEP_SECONDS)}
 
 
-class TrailStore:
+class DeliveryStateStore:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._table = platform.table(DELIVERIES_TABLE)
 
-    def get_many(self, subscription_id: str, deliveries: Iterable[Delivery]) -> dict[Delivery, Trail]:
+    def get_many(self, subscription_id: str, deliveries: Iterable[Delivery]) -> dict[Delivery, DeliveryState]:
         keys = {delivery: _key(subscription_id, delivery) for delivery in deliveries}
         items = self._table.get_many(keys.values())
         return {delivery: _decode(items[key]["doc"]) for delivery, key in keys.items() if key in items}
 
-    def of_message(self, subscription_id: str, message_id: str) -> list[Trail]:
+    def of_message(self, subscription_id: str, message_id: str) -> list[DeliveryState]:
         """Every run's, the latest last."""
         items = self._table.query(_partition(subscription_id, message_id))
-        return sorted((_decode(item["doc"]) for item in items), key=lambda trail: trail.updated_at)
+        return sorted((_decode(item["doc"]) for item in items), key=lambda state: state.updated_at)
 
-    def save(self, subscription_id: str, trails: Mapping[Delivery, Trail]) -> None:
+    def save(self, subscription_id: str, states: Mapping[Delivery, DeliveryState]) -> None:
         self._table.write_each(
-            self._table.put(_key(subscription_id, delivery), _values(trail))
-            for delivery, trail in trails.items()
+            self._table.put(_key(subscription_id, delivery), _values(state))
+            for delivery, state in states.items()
         )
 
     def claim(self, subscription_id: str, delivery: Delivery) -> bool:
         """Take the only right to send an at-most-once message."""
         claim = random_hex(self._platform.rng, 16)
-        trail = Trail("sending", self._platform.clock.now(), epoch=delivery.epoch)
-        values = {**_values(trail), "claim": claim}
+        state = DeliveryState("sending", self._platform.clock.now(), epoch=delivery.epoch)
+        values = {**_values(state), "claim": claim}
         # Our own claim passes, because botocore repeats a write whose reply was lost.
         free = When("attribute_not_exists(pk) OR claim = :claim", {":claim": claim})
         return self._table.try_write(self._table.put(_key(subscription_id, delivery), values, free))

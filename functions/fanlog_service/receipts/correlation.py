@@ -31,7 +31,7 @@ class Claim(Struct, frozen=True, array_like=True):
 
 
 class ClaimKey(NamedTuple):
-    """Where claims are filed. References that could be the same share a key; `Scheme` tells them apart.
+    """Where claims are stored. References that could be the same share a key; a scheme tells them apart.
 
     No key depends on a setting, so a route's bases can be corrected and its quarantine retried.
     """
@@ -41,7 +41,7 @@ class ClaimKey(NamedTuple):
     recipient: str = ""
 
 
-class Scheme(NamedTuple):
+class ReferenceScheme(NamedTuple):
     """How one route writes its references."""
 
     route_id: str
@@ -82,9 +82,9 @@ class Scheme(NamedTuple):
 
 
 def correlate(
-    scheme: Scheme, receipt: Receipt, received_at: float, claims: Iterable[Claim]
+    scheme: ReferenceScheme, receipt: Receipt, received_at: float, claims: Iterable[Claim]
 ) -> Claim | QuarantineReason:
-    """`claims` are those filed under the receipt's key.
+    """`claims` are those stored under the receipt's key.
 
     An attempt that has ended still claims its reference, since repeats and contradictions come late. So
     while a reused reference has two claims, nothing says whose a receipt is.

@@ -17,7 +17,7 @@ from fanlog_service.receipts.receipt import TERMINAL, Receipt, State
 MAX_RECEIPTS = 1000
 
 Source = Literal["registration", "submit", "receipt", "sweeper"]
-Outcome = Literal["registered", "submitting", "accepted", "refused", "uncertain"]
+CarrierOutcome = Literal["registered", "submitting", "accepted", "refused", "uncertain"]
 
 _RANK: dict[State, int] = {"submitted": 0, "sent": 1, "unknown": 2, "delivered": 3, "failed": 3}
 
@@ -39,7 +39,7 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     references: tuple[str, ...] = ()
     code: str = ""
     reason: str = ""
-    outcome: Outcome | None = None
+    outcome: CarrierOutcome | None = None
     receipt_key: str = ""
     route_id: str = ""
     """With `deadline`, on the fact that opens an attempt."""
@@ -48,18 +48,18 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     """On the first fact."""
 
 
-class Attempt(Struct, frozen=True, omit_defaults=True):
+class CarrierAttempt(Struct, frozen=True, omit_defaults=True):
     route_id: str
     at: float
     deadline: float
-    outcome: Outcome = "registered"
+    outcome: CarrierOutcome = "registered"
     parts: dict[str, State] = {}
     """By reference."""
 
 
 class Outbound(Struct, frozen=True, omit_defaults=True):
     identity: Identity
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[CarrierAttempt, ...] = ()
     state: State = "submitted"
     reason: str = ""
     code: str = ""
@@ -75,7 +75,7 @@ class Outbound(Struct, frozen=True, omit_defaults=True):
         return self.identity.outbound_id
 
     @property
-    def attempt(self) -> Attempt:
+    def attempt(self) -> CarrierAttempt:
         """The latest. Each earlier one was refused, so no receipt is about it."""
         return self.attempts[-1]
 
@@ -101,7 +101,7 @@ def apply(before: Outbound | None, fact: Fact) -> Outbound:
         before = Outbound(fact.identity, updated_at=fact.at)
     attempts = list(before.attempts)
     if fact.route_id:
-        attempts.append(Attempt(fact.route_id, fact.at, fact.deadline))
+        attempts.append(CarrierAttempt(fact.route_id, fact.at, fact.deadline))
     contradicts = _contradicts(attempts[fact.attempt - 1], fact)
     attempt = attempts[fact.attempt - 1] = _advanced(attempts[fact.attempt - 1], fact)
     after = replace(
@@ -161,7 +161,7 @@ def deadline_fact(outbound: Outbound, now: float) -> Fact | None:
     return Fact("sweeper", "unknown", now, number, "unknown", reason="deadlinePassed")
 
 
-def _advanced(attempt: Attempt, fact: Fact) -> Attempt:
+def _advanced(attempt: CarrierAttempt, fact: Fact) -> CarrierAttempt:
     parts = dict(attempt.parts)
     for reference in fact.references:
         reported = fact.state if fact.source == "receipt" else None
@@ -169,7 +169,7 @@ def _advanced(attempt: Attempt, fact: Fact) -> Attempt:
     return replace(attempt, parts=parts, outcome=fact.outcome or attempt.outcome)
 
 
-def _contradicts(attempt: Attempt, fact: Fact) -> bool:
+def _contradicts(attempt: CarrierAttempt, fact: Fact) -> bool:
     """One part delivered and another failed is no contradiction: the same part must be both."""
     if fact.source != "receipt" or fact.state not in TERMINAL:
         return False
@@ -177,7 +177,7 @@ def _contradicts(attempt: Attempt, fact: Fact) -> bool:
     return part in TERMINAL and part != fact.state
 
 
-def _of_parts(attempt: Attempt) -> State:
+def _of_parts(attempt: CarrierAttempt) -> State:
     states = set(attempt.parts.values())
     if "failed" in states:
         return "failed"

@@ -13,8 +13,8 @@ from fanlog_service.messages.model import Draft
 from fanlog_service.platform import Platform
 from fanlog_service.publishing.publisher import Publisher
 from fanlog_service.publishing.rules import MAX_MESSAGES
-from fanlog_service.receipts.news import Notice
-from fanlog_service.receipts.stores.routes import RouteStore
+from fanlog_service.receipts.effects import Notice
+from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 
 _NOTICES_PER_JOB = 50
 
@@ -31,7 +31,7 @@ class PublishNotices(Task, frozen=True):
 class Notifier:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
-        self._routes = RouteStore(platform).cached()
+        self._routes = CarrierRouteStore(platform).cached()
         self._publisher = Publisher(platform)
         self._jobs = JobStore(platform)
 

@@ -38,7 +38,7 @@ class Receipt(Struct, frozen=True, omit_defaults=True):
         return bool(self.reference)
 
 
-class Arrival(Struct, frozen=True):
+class AdmittedReceipt(Struct, frozen=True):
     """A receipt that was admitted."""
 
     route_id: str

@@ -7,13 +7,13 @@ from fanlog_service.aws.table import Write
 from fanlog_service.errors import Conflict, Invalid, NotFound, shown
 from fanlog_service.ids import digest, new_id
 from fanlog_service.platform import Platform
-from fanlog_service.receipts.correlation import Claim, ClaimKey, Scheme
+from fanlog_service.receipts.carrier_route import CarrierRoute
+from fanlog_service.receipts.correlation import Claim, ClaimKey, ReferenceScheme
 from fanlog_service.receipts.ledger import Fact, Identity, Outbound
 from fanlog_service.receipts.receipt import State
-from fanlog_service.receipts.route import Route
 from fanlog_service.receipts.stores.claims import MAX_CLAIMS, Claims, ClaimStore
 from fanlog_service.receipts.stores.outbound import OutboundStore
-from fanlog_service.receipts.submits import Reply
+from fanlog_service.receipts.submits import SubmitResult
 from fanlog_service.topology import OUTBOUND_TABLE
 
 _ID_DIGITS = 24
@@ -24,18 +24,18 @@ def derived_id(*parts: object) -> str:
     return f"out_{digest(*parts, digits=_ID_DIGITS)}"
 
 
-class Registry:
+class OutboundRegistry:
     """Writing a claim also releases the receipts that wait for it, through the table's stream."""
 
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._retrying = platform.table(OUTBOUND_TABLE).retrying
-        self._awaited = platform.table(OUTBOUND_TABLE).awaited
+        self._read_until = platform.table(OUTBOUND_TABLE).read_until
         self._outbound = OutboundStore(platform)
         self._claims = ClaimStore(platform)
 
     def register(
-        self, route: Route, references: Sequence[str], recipient: str | None, client_ref: str | None
+        self, route: CarrierRoute, references: Sequence[str], recipient: str | None, client_ref: str | None
     ) -> Outbound:
         """Register what a tenant sends by itself. A repeat is known by its references, or else by its
         `client_ref`."""
@@ -62,11 +62,11 @@ class Registry:
         def attempt() -> Outbound:
             if by_client_ref and (existing := self._outbound.get(outbound_id)):
                 return existing
-            filed = self._filed(route, references, recipient)
-            holders = self._holders(route, references, recipient, filed)
+            claimed = self._claimed(route, references, recipient)
+            holders = self._holders(route, references, recipient, claimed)
             if existing := next((other for _, other in holders if is_same(other)), None):
                 return existing
-            self._refuse_taken(holders, filed)
+            self._refuse_taken(holders, claimed)
             now = self._platform.clock.now()
             fact = Fact(
                 "registration",
@@ -78,12 +78,12 @@ class Registry:
                 identity=identity,
             )
             return self._outbound.append(
-                None, [fact], *self._claiming(route, identity, fact, fact.deadline, filed)
+                None, [fact], *self._claiming(route, identity, fact, fact.deadline, claimed)
             )
 
         return self._retrying(attempt)
 
-    def set_references(self, route: Route, outbound_id: str, references: Sequence[str]) -> Outbound:
+    def set_references(self, route: CarrierRoute, outbound_id: str, references: Sequence[str]) -> Outbound:
         """`references` are all of the message's parts: some may be added, and none taken away."""
         wanted = _distinct(route.scheme, references)
 
@@ -102,15 +102,17 @@ class Registry:
                 raise Conflict(f"providerRefs: the outbound is already {outbound.state}")
             new = tuple(ref for ref in references if route.scheme.identity(ref) not in present)
             identity = outbound.identity
-            filed = self._filed(route, new, identity.recipient)
-            self._refuse_taken(self._holders(route, new, identity.recipient, filed), filed)
+            claimed = self._claimed(route, new, identity.recipient)
+            self._refuse_taken(self._holders(route, new, identity.recipient, claimed), claimed)
             fact = Fact("registration", "referenced", self._platform.clock.now(), references=new)
-            claims = self._claiming(route, identity, fact, outbound.attempt.deadline, filed)
+            claims = self._claiming(route, identity, fact, outbound.attempt.deadline, claimed)
             return self._outbound.append(outbound, [fact], *claims)
 
         return self._retrying(attempt)
 
-    def record_reply(self, route: Route, outbound_id: str, number: int, reply: Reply) -> Outbound | None:
+    def record_reply(
+        self, route: CarrierRoute, outbound_id: str, number: int, reply: SubmitResult
+    ) -> Outbound | None:
         """Record how a submit of ours went, unless that is known already.
 
         A receipt that names the attempt says so too, and may come before the carrier's reply, or alone.
@@ -137,8 +139,10 @@ class Registry:
                 reply.reason,
                 reply.outcome,
             )
-            filed = self._filed(route, references, None)
-            roomy = {key: claims for key, claims in filed.items() if len(claims.remembered(now)) < MAX_CLAIMS}
+            claimed = self._claimed(route, references, None)
+            roomy = {
+                key: claims for key, claims in claimed.items() if len(claims.remembered(now)) < MAX_CLAIMS
+            }
             claims = self._claiming(route, outbound.identity, fact, outbound.attempt.deadline, roomy)
             return self._outbound.append(outbound, [fact], *claims)
 
@@ -149,39 +153,48 @@ class Registry:
             return outbound
         raise NotFound("outbound", outbound_id)
 
-    def _filed(
-        self, route: Route, references: Sequence[str], recipient: str | None
+    def _claimed(
+        self, route: CarrierRoute, references: Sequence[str], recipient: str | None
     ) -> dict[ClaimKey, Claims]:
         return self._claims.get_many(route.scheme.key(reference, recipient) for reference in references)
 
     def _holders(
-        self, route: Route, references: Sequence[str], recipient: str | None, filed: dict[ClaimKey, Claims]
+        self,
+        route: CarrierRoute,
+        references: Sequence[str],
+        recipient: str | None,
+        claimed: dict[ClaimKey, Claims],
     ) -> list[tuple[str, Outbound]]:
         """The outbounds that still claim one of `references`, each with that reference."""
         scheme, now = route.scheme, self._platform.clock.now()
         held = [
             (reference, claim.outbound_id)
             for reference in references
-            for claim in filed[scheme.key(reference, recipient)].claims
+            for claim in claimed[scheme.key(reference, recipient)].claims
             if now <= claim.until and scheme.identity(claim.reference) == scheme.identity(reference)
         ]
         wanted = [outbound_id for _, outbound_id in held]
         # A rival's claim can show before the outbound that was written with it.
-        outbounds = self._awaited(
+        outbounds = self._read_until(
             lambda: self._outbound.get_many(wanted), lambda found: found.keys() == set(wanted)
         )
         return [(reference, outbounds[outbound_id]) for reference, outbound_id in held]
 
-    def _refuse_taken(self, holders: list[tuple[str, Outbound]], filed: dict[ClaimKey, Claims]) -> None:
+    def _refuse_taken(self, holders: list[tuple[str, Outbound]], claimed: dict[ClaimKey, Claims]) -> None:
         for reference, other in holders:
             if other.live:
                 raise Conflict(f"providerRefs: {shown(reference)} belongs to the live outbound {other.id}")
-        for key, claims in filed.items():
+        for key, claims in claimed.items():
             if len(claims.remembered(self._platform.clock.now())) >= MAX_CLAIMS:
                 raise Conflict(f"providerRefs: {shown(key.stem)} has been reused {MAX_CLAIMS} times of late")
 
     def _claiming(
-        self, route: Route, identity: Identity, fact: Fact, deadline: float, filed: dict[ClaimKey, Claims]
+        self,
+        route: CarrierRoute,
+        identity: Identity,
+        fact: Fact,
+        deadline: float,
+        claimed: dict[ClaimKey, Claims],
     ) -> list[Write]:
         grace = route.settings.reference_grace_seconds
         since, until = fact.at - grace, max(deadline, fact.at) + grace
@@ -189,10 +202,10 @@ class Registry:
         for reference in fact.references:
             claim = Claim(reference, identity.outbound_id, fact.attempt, since, until)
             new[route.scheme.key(reference, identity.recipient)].append(claim)
-        return [self._claims.adding(claims, new[key]) for key, claims in filed.items()]
+        return [self._claims.adding(claims, new[key]) for key, claims in claimed.items()]
 
 
-def _distinct(scheme: Scheme, references: Sequence[str]) -> set[int | str]:
+def _distinct(scheme: ReferenceScheme, references: Sequence[str]) -> set[int | str]:
     identities = set(map(scheme.identity, references))
     if len(identities) < len(references):
         raise Invalid("providerRefs: the same reference is given twice")

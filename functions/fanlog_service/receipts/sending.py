@@ -2,15 +2,15 @@
 
 from fanlog_service.errors import Conflict, Invalid, NotFound
 from fanlog_service.platform import Platform
-from fanlog_service.receipts.route import Route
-from fanlog_service.receipts.stores.routes import RouteStore
+from fanlog_service.receipts.carrier_route import CarrierRoute
+from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 
 _LOOP = "each text's receipts would send more texts"
 
 
-def route_fault(route: Route, subscription: Subscription) -> str | None:
+def route_fault(route: CarrierRoute, subscription: Subscription) -> str | None:
     """Asked again for each message, since two changes that race can each pass its own check."""
     if route.send is None:
         return "has no `send`"
@@ -21,7 +21,7 @@ def route_fault(route: Route, subscription: Subscription) -> str | None:
 
 class SendingRules:
     def __init__(self, platform: Platform) -> None:
-        self._routes = RouteStore(platform)
+        self._routes = CarrierRouteStore(platform)
         self._subscriptions = SubscriptionStore(platform)
 
     def check_subscription(self, subscription: Subscription) -> None:

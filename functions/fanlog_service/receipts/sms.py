@@ -5,24 +5,24 @@ from itertools import count
 from typing import NamedTuple
 
 from fanlog_service.cache import Cache
+from fanlog_service.delivery.blocking import off_loop
 from fanlog_service.delivery.http import NoReply, Poster
 from fanlog_service.delivery.rules import GiveUp, after_attempt
-from fanlog_service.delivery.transport import Outcome
-from fanlog_service.delivery.waiting import off_loop
+from fanlog_service.delivery.transport import SendResult
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery
+from fanlog_service.receipts.carrier_route import CarrierRoute
 from fanlog_service.receipts.correlation import attempt_id
 from fanlog_service.receipts.ledger import Fact, Identity, Outbound
 from fanlog_service.receipts.quality import order_routes, recent_delivery_rate
-from fanlog_service.receipts.registry import Registry, derived_id
-from fanlog_service.receipts.route import Route
+from fanlog_service.receipts.registry import OutboundRegistry, derived_id
 from fanlog_service.receipts.sending import route_fault
+from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.receipts.stores.outbound import OutboundStore
 from fanlog_service.receipts.stores.quality import QualityStore
-from fanlog_service.receipts.stores.routes import RouteStore
-from fanlog_service.receipts.submits import CARRIERS, MAX_TEXT_CHARS, Reply, Sms, Submit, read_reply
+from fanlog_service.receipts.submits import CARRIERS, MAX_TEXT_CHARS, Sms, Submit, SubmitResult, read_reply
 from fanlog_service.subscriptions.model import Subscription
-from fanlog_service.subscriptions.secrets import Secrets
+from fanlog_service.subscriptions.secrets import SubscriptionSecrets
 from fanlog_service.topology import OUTBOUND_TABLE, PUSH
 
 MAX_ATTEMPTS = 30
@@ -45,43 +45,43 @@ class SmsTransport:
         self._platform = platform
         self._poster = poster
         self._retrying = platform.table(OUTBOUND_TABLE).retrying
-        self._routes = RouteStore(platform)
+        self._routes = CarrierRouteStore(platform)
         self._cached_routes = self._routes.cached(RATE_SECONDS)
         self._outbound = OutboundStore(platform)
-        self._registry = Registry(platform)
+        self._registry = OutboundRegistry(platform)
         quality = QualityStore(platform)
         self._rates = Cache(
             lambda id_: recent_delivery_rate(quality.recent(id_)), platform.clock, RATE_SECONDS
         )
 
     async def send(
-        self, subscription: Subscription, secrets: Secrets, delivery: Delivery, attempt: int
-    ) -> Outcome:
+        self, subscription: Subscription, secrets: SubscriptionSecrets, delivery: Delivery, attempt: int
+    ) -> SendResult:
         content = delivery.message.content
         if content.binary or not 0 < len(content.body) <= MAX_TEXT_CHARS:
-            return Outcome(f"an SMS is text of 1 to {MAX_TEXT_CHARS:,} characters", final=True)
+            return SendResult(f"an SMS is text of 1 to {MAX_TEXT_CHARS:,} characters", final=True)
         started = self._platform.clock.now()
-        outcome = Outcome(
+        result = SendResult(
             "none of routeIds can send: each is deleted, has no `send`, or reports to this topic"
         )
         refused = None
         for route in await off_loop(self._platform, lambda: self._ordered_routes(subscription)):
             tried = await self._try(subscription, delivery, route)
-            if isinstance(tried, Outcome):
+            if isinstance(tried, SendResult):
                 return tried
             refused, reply = tried
-            outcome = Outcome(
+            result = SendResult(
                 f"{route.id} refused it: {reply.code} {reply.reason}".replace("  ", " "), final=reply.fails
             )
             if reply.fails or self._platform.clock.now() - started > FAILOVER_SECONDS:
                 break
         if refused and isinstance(
-            after_attempt(subscription.policy, attempt, outcome, self._platform.rng), GiveUp
+            after_attempt(subscription.policy, attempt, result, self._platform.rng), GiveUp
         ):
             await off_loop(self._platform, lambda: self._retrying(lambda: self._give_up(refused)))
-        return outcome
+        return result
 
-    def _ordered_routes(self, subscription: Subscription) -> Sequence[Route]:
+    def _ordered_routes(self, subscription: Subscription) -> Sequence[CarrierRoute]:
         found = map(self._cached_routes.get, subscription.route_ids)
         routes = {route.id: route for route in found if route and not route_fault(route, subscription)}
         if len(routes) < 2:
@@ -90,29 +90,31 @@ class SmsTransport:
         return [routes[route_id] for route_id in order_routes(list(routes), rates, self._platform.rng)]
 
     async def _try(
-        self, subscription: Subscription, delivery: Delivery, route: Route
-    ) -> Outcome | tuple[str, Reply]:
-        """The delivery's outcome, or else the outbound's id and the route's refusal."""
+        self, subscription: Subscription, delivery: Delivery, route: CarrierRoute
+    ) -> SendResult | tuple[str, SubmitResult]:
+        """The delivery's result, or else the outbound's id and the route's refusal."""
         opened = await off_loop(
             self._platform, lambda: self._retrying(lambda: self._open(subscription, delivery, route))
         )
-        if isinstance(opened, Outcome):
+        if isinstance(opened, SendResult):
             return opened
         outbound, submit = opened
         try:
             answer = await self._poster.post(*submit, subscription.policy.timeout_seconds)
             reply = read_reply(route.provider, answer.status, answer.body)
         except NoReply as error:
-            reply = Reply("uncertain" if error.sent else "refused", reason=str(error))
+            reply = SubmitResult("uncertain" if error.sent else "refused", reason=str(error))
         await off_loop(
             self._platform,
             lambda: self._registry.record_reply(route, outbound.id, len(outbound.attempts), reply),
         )
         if reply.outcome == "refused":
             return outbound.id, reply
-        return Outcome(response=f"{reply.outcome}: {outbound.id}")
+        return SendResult(response=f"{reply.outcome}: {outbound.id}")
 
-    def _open(self, subscription: Subscription, delivery: Delivery, route: Route) -> _Opened | Outcome:
+    def _open(
+        self, subscription: Subscription, delivery: Delivery, route: CarrierRoute
+    ) -> _Opened | SendResult:
         outbound_id, before = self._current(subscription, delivery)
         if before and before.attempt.outcome != "refused":
             return self._already_submitted(before)
@@ -148,17 +150,17 @@ class SmsTransport:
             if outbound is None or outbound.live or outbound.attempt.outcome != "refused":
                 return outbound_id, outbound
 
-    def _already_submitted(self, outbound: Outbound) -> Outcome:
+    def _already_submitted(self, outbound: Outbound) -> SendResult:
         attempt = outbound.attempt
         if attempt.outcome != "submitting":
-            return Outcome(response=f"{attempt.outcome}: {outbound.id}")
+            return SendResult(response=f"{attempt.outcome}: {outbound.id}")
         if (left := attempt.at + PUSH.timeout_seconds - self._platform.clock.now()) > 0:
             # It may yet be refused, and then this delivery is still owed.
-            return Outcome("an earlier submit has not been answered yet", retry_after=left)
+            return SendResult("an earlier submit has not been answered yet", retry_after=left)
         if route := self._cached_routes.get(attempt.route_id):
-            lost = Reply("uncertain", reason="the carrier's reply was never recorded")
+            lost = SubmitResult("uncertain", reason="the carrier's reply was never recorded")
             self._registry.record_reply(route, outbound.id, len(outbound.attempts), lost)
-        return Outcome(response=f"uncertain: {outbound.id}")
+        return SendResult(response=f"uncertain: {outbound.id}")
 
     def _give_up(self, outbound_id: str) -> Outbound | None:
         outbound = self._outbound.get(outbound_id)

@@ -44,7 +44,7 @@ class Submit(NamedTuple):
     body: bytes
 
 
-class Reply(NamedTuple):
+class SubmitResult(NamedTuple):
     outcome: Literal["accepted", "refused", "uncertain"]
     """Only after `refused` is it certain that nothing was sent."""
     references: tuple[str, ...] = ()
@@ -56,24 +56,24 @@ class Reply(NamedTuple):
 
 class Carrier(NamedTuple):
     submit: Callable[[Sms, Sender], Submit]
-    read: Callable[[int, bytes], Reply]
+    read: Callable[[int, bytes], SubmitResult]
 
 
-def read_reply(provider: Provider, status: int, body: bytes) -> Reply:
+def read_reply(provider: Provider, status: int, body: bytes) -> SubmitResult:
     """A 5xx or a timeout may come from a proxy after the carrier took the message."""
     try:
         reply = CARRIERS[provider].read(status, body)
     except Unreadable:
-        reply = Reply("uncertain")
+        reply = SubmitResult("uncertain")
     code, reason = reply.code[:MAX_WORD_CHARS], reply.reason[:MAX_REASON_CHARS]
     if 400 <= status < 500 and status != 408:
-        return Reply("refused", (), code, reason or f"HTTP {status}", reply.fails)
+        return SubmitResult("refused", (), code, reason or f"HTTP {status}", reply.fails)
     usable = len(reply.references) <= MAX_PARTS and all(
         0 < len(reference) <= MAX_REFERENCE_CHARS for reference in reply.references
     )
     if 200 <= status < 300 and usable and reply.outcome != "uncertain":
         return reply._replace(code=code, reason=reason)
-    return Reply("uncertain", reason=f"HTTP {status} without a message id")
+    return SubmitResult("uncertain", reason=f"HTTP {status} without a message id")
 
 
 def _twilio_submit(sms: Sms, sender: Sender) -> Submit:
@@ -88,12 +88,12 @@ def _twilio_submit(sms: Sms, sender: Sender) -> Submit:
     return _form(f"{base.rstrip('/')}/2010-04-01/Accounts/{account}/Messages.json", sender, fields)
 
 
-def _twilio_reply(status: int, body: bytes) -> Reply:
+def _twilio_reply(status: int, body: bytes) -> SubmitResult:
     fields = Fields.of(body)
     if sid := fields.get("sid"):
-        return Reply("accepted", (sid,))
+        return SubmitResult("accepted", (sid,))
     code = fields.get("code")
-    return Reply("uncertain", (), code, fields.get("message"), code in _TWILIO_RECIPIENT_FAULTS)
+    return SubmitResult("uncertain", (), code, fields.get("message"), code in _TWILIO_RECIPIENT_FAULTS)
 
 
 def _vonage_submit(sms: Sms, sender: Sender) -> Submit:
@@ -114,20 +114,20 @@ def _vonage_submit(sms: Sms, sender: Sender) -> Submit:
     return _form(f"{(sender.base_url or 'https://rest.nexmo.com').rstrip('/')}/sms/json", sender, fields)
 
 
-def _vonage_reply(status: int, body: bytes) -> Reply:
+def _vonage_reply(status: int, body: bytes) -> SubmitResult:
     """Errors arrive inside a 200, one for each part."""
     parts = [Fields.of(part) for part in elements(member(body, "messages"))]
     if not parts or not all(part.get("status") for part in parts):
-        return Reply("uncertain")
+        return SubmitResult("uncertain")
     taken = tuple(part.get("message-id") for part in parts if part.get("status") == "0")
     error = next((part for part in parts if part.get("status") != "0"), None)
     if error is None:
-        return Reply("accepted", taken)
+        return SubmitResult("accepted", taken)
     code, reason = error.get("status"), error.get("error-text")
     if taken:
         # Sending it again would repeat the parts that went.
-        return Reply("accepted", taken, code, reason or "a part was refused", fails=True)
-    return Reply("refused", (), code, reason or f"status {code}", code in _VONAGE_RECIPIENT_FAULTS)
+        return SubmitResult("accepted", taken, code, reason or "a part was refused", fails=True)
+    return SubmitResult("refused", (), code, reason or f"status {code}", code in _VONAGE_RECIPIENT_FAULTS)
 
 
 def _form(url: str, sender: Sender, fields: dict[str, str]) -> Submit:

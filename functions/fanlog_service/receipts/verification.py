@@ -2,21 +2,21 @@
 
 from ipaddress import IPv6Address, ip_address, ip_network
 
+from fanlog_service.receipts.carrier_route import CarrierRoute, RouteSecrets
 from fanlog_service.receipts.providers import ADAPTERS
-from fanlog_service.receipts.providers.adapter import Call, SigningKey, same
+from fanlog_service.receipts.providers.adapter import ProviderRequest, SigningKey, same
 from fanlog_service.receipts.providers.fields import Unreadable
-from fanlog_service.receipts.route import Route, Secrets
 
 
 class Verifier:
     """Each method returns why a call is refused, or None."""
 
-    def __init__(self, route: Route, secrets: Secrets) -> None:
+    def __init__(self, route: CarrierRoute, secrets: RouteSecrets) -> None:
         self.route = route
         self.secrets = secrets
         self._networks = [ip_network(cidr, strict=False) for cidr in route.settings.allowlist]
 
-    def refusal(self, call: Call, token: str, source_ip: str) -> str | None:
+    def refusal(self, call: ProviderRequest, token: str, source_ip: str) -> str | None:
         if not (self.secrets.secret or self.secrets.url_token or self._networks):
             return "this route has no secret, urlToken or allowlist yet, so it admits nothing"
         return self.origin_refusal(token, source_ip) or self._signature_refusal(call)
@@ -28,7 +28,7 @@ class Verifier:
             return f"the address {source_ip} is not in this route's allowlist"
         return None
 
-    def _signature_refusal(self, call: Call) -> str | None:
+    def _signature_refusal(self, call: ProviderRequest) -> str | None:
         if not self.secrets.secret:
             return None
         key = SigningKey(self.secrets.secret, self.route.settings.signature_method)

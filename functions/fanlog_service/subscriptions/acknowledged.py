@@ -3,24 +3,24 @@
 import threading
 
 from fanlog_service.platform import Platform
+from fanlog_service.subscriptions.cache import SubscriptionCache
 from fanlog_service.subscriptions.cursors import CursorStore
-from fanlog_service.subscriptions.roster import Rosters
 from fanlog_service.topics.model import Topic
 
 
 class AcknowledgedOffsets:
     def __init__(self, platform: Platform) -> None:
         self._cursors = CursorStore(platform)
-        self._rosters = Rosters(platform)
+        self._cache = SubscriptionCache(platform)
         self._lock = threading.Lock()
 
     def __call__(self, topic: Topic, partition: int) -> int:
         """The offset below which every pull subscription has committed."""
         with self._lock:
-            roster = self._rosters.load(topic.id)
+            subscribers = self._cache.load(topic.id)
             pulling = (
-                [s for s in roster.subscriptions.values() if s.pull and roster.entitled(s.id)]
-                if roster
+                [s for s in subscribers.by_id.values() if s.pull and subscribers.entitled(s.id)]
+                if subscribers
                 else []
             )
         cursors = self._cursors.in_partition(pulling, partition)

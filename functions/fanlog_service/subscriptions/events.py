@@ -12,14 +12,14 @@ from fanlog_service.subscriptions.model import Subscription
 EventType = Literal["subscription.disabled", "subscription.deadLettered", "subscription.dropped"]
 
 
-class Announce(Task, frozen=True):
+class PublishEvent(Task, frozen=True):
     kind = "announce"
     subscription_id: str
     type: EventType
     reason: str
 
 
-class Events:
+class LifecycleEvents:
     def __init__(self, platform: Platform) -> None:
         self._clock = platform.clock
         self._jobs = JobStore(platform)
@@ -28,4 +28,4 @@ class Events:
         if subscription.events_topic_id:
             # A job starts only once under one id, which is the rate limit: one of each type a minute.
             name = digest(subscription.id, event, self._clock.now() // MINUTE)
-            self._jobs.start(Announce(subscription.id, event, reason), job_id=f"job_{name}")
+            self._jobs.start(PublishEvent(subscription.id, event, reason), job_id=f"job_{name}")

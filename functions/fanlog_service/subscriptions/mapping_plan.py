@@ -24,7 +24,7 @@ def invocations(subscription: Subscription) -> int:
 
 
 def requests_at_once(subscription: Subscription) -> int:
-    """One invocation's share of `maxConcurrency`. A limit of one also needs `delivery.turns`."""
+    """One invocation's share of `maxConcurrency`. A limit of one also needs `delivery.locks`."""
     return max(1, subscription.policy.max_concurrency // invocations(subscription))
 
 

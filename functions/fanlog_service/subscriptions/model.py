@@ -76,7 +76,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """When the oldest message was queued that has been seen waiting for over a day, as of `aged_seen_at`."""
     aged_seen_at: float = 0
     watch: int = 0
-    """Numbers the job that is looking after it, so that an earlier one knows to end."""
+    """Numbers its `Watch` job, so that an earlier one knows to end."""
 
     @property
     def pull(self) -> bool:
@@ -112,7 +112,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Watch(Task, frozen=True):
-    """Look after a push subscription for as long as it is halted, failing or busy."""
+    """Monitor a push subscription for as long as it is halted, failing or busy."""
 
     kind = "watch"
     subscription_id: str

@@ -27,7 +27,7 @@ _OUR_HEADERS = re.compile(
 )
 
 
-class Secrets(msgspec.Struct, frozen=True):
+class SubscriptionSecrets(msgspec.Struct, frozen=True):
     signing: str
     confirm_token: str
     unsubscribe_token: str
@@ -39,7 +39,7 @@ class Secrets(msgspec.Struct, frozen=True):
         live = [self.signing, *([self.previous] if self.previous and now < self.previous_until else [])]
         return [_key_of(secret) for secret in live]
 
-    def rotated(self, signing: str, now: float) -> "Secrets":
+    def rotated(self, signing: str, now: float) -> "SubscriptionSecrets":
         if signing == self.signing:
             return self
         return msgspec.structs.replace(
@@ -50,7 +50,7 @@ class Secrets(msgspec.Struct, frozen=True):
         return vault.seal(msgspec.msgpack.encode(self), subscription_id)
 
     @classmethod
-    def open(cls, vault: Vault, subscription: Subscription) -> "Secrets":
+    def open(cls, vault: Vault, subscription: Subscription) -> "SubscriptionSecrets":
         return msgspec.msgpack.decode(vault.open(subscription.sealed_secrets, subscription.id), type=cls)
 
 

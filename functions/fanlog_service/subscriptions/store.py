@@ -1,6 +1,6 @@
 """Subscriptions in the Control table.
 
-A change and what must follow from it commit together: the topic's version for fan-out, a note for the
+A change and what must follow from it commit together: the topic's version for fan-out, a request to the
 reconciler, a job to watch over it, and the account's usage.
 """
 
@@ -19,12 +19,12 @@ from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.mapping_plan import mapping_plan
 from fanlog_service.subscriptions.model import RemoveSubscription, Subscription, Watch, topic_of
-from fanlog_service.subscriptions.reconcile_requests import NoteStore
+from fanlog_service.subscriptions.reconcile_requests import ReconcileRequestStore
 from fanlog_service.subscriptions.transitions import (
-    FIRST_LOOK_SECONDS,
+    FIRST_CHECK_SECONDS,
     after_halt_changed,
-    concern,
     seen_by_fanout,
+    watch_reason,
 )
 from fanlog_service.topics.model import Topic
 from fanlog_service.topics.store import TopicStore, topic_partition
@@ -34,7 +34,7 @@ Change = Callable[[Subscription, Topic], Subscription]
 FollowUp = Callable[[Subscription], Sequence[Write]]
 
 # Changes to one topic's subscriptions take its version in turn, and they come in crowds.
-CROWDED_TRIES = 40
+CONTENDED_TRIES = 40
 
 _SUBSCRIPTION = "SUB#"
 _LISTING = "SUBSCRIBED#"
@@ -68,20 +68,22 @@ class SubscriptionStore:
         self._accounts = AccountStore(platform)
         self._topics = TopicStore(platform)
         self._jobs = JobStore(platform)
-        self._notes = NoteStore(platform)
+        self._requests = ReconcileRequestStore(platform)
 
     def get(self, subscription_id: str) -> Subscription | None:
         item = self._table.get(_key(subscription_id))
         return _decode(item["doc"]) if item else None
 
-    def get_many(self, subscription_ids: Iterable[str], *, settled: bool = False) -> dict[str, Subscription]:
-        """`settled` is for whoever was told of a change by its topic's version, its note or its job."""
-        read = self._table.get_settled if settled else self._table.get_many
+    def get_many(
+        self, subscription_ids: Iterable[str], *, transactional: bool = False
+    ) -> dict[str, Subscription]:
+        """`transactional` is for a reader that has seen another write of the change's transaction."""
+        read = self._table.transact_get if transactional else self._table.get_many
         items = read(map(_key, subscription_ids))
         return {found.id: found for found in (_decode(item["doc"]) for item in items.values())}
 
-    def get_settled(self, subscription_id: str) -> Subscription | None:
-        return self.get_many([subscription_id], settled=True).get(subscription_id)
+    def transact_get(self, subscription_id: str) -> Subscription | None:
+        return self.get_many([subscription_id], transactional=True).get(subscription_id)
 
     def owned(self, subscription_id: str, account_id: str) -> tuple[Subscription, Topic]:
         subscription = self.get(subscription_id)
@@ -141,16 +143,16 @@ class SubscriptionStore:
                 self._table.put(_listing_key(subscription), {"subscription": subscription.id}, ABSENT),
                 self._naming_dlq(subscription),
                 # Fan-out need not hear of a pending one, but it must not slip in behind the topic's deletion.
-                self._topics.living(topic.id)
+                self._topics.not_deleted(topic.id)
                 if subscription.pending
                 else self._topics.saving(topic, subscription.id),
-                *self._noting(subscription, confirm=subscription.pending),
+                *self._reconciling(subscription, confirm=subscription.pending),
                 *self._accounts.charge(account, subscription.usage),
                 *follow_up(subscription),
             )
             return subscription
 
-        return self._table.retrying(attempt, CROWDED_TRIES)
+        return self._table.retrying(attempt, CONTENDED_TRIES)
 
     def change(
         self,
@@ -179,7 +181,7 @@ class SubscriptionStore:
             self._table.write(self._put(new, item["rev"]), *writes, *(follow_up(new) if follow_up else ()))
             return new
 
-        return self._table.retrying(attempt, CROWDED_TRIES)
+        return self._table.retrying(attempt, CONTENDED_TRIES)
 
     def delete(self, subscription_id: str) -> None:
         def attempt() -> None:
@@ -193,12 +195,12 @@ class SubscriptionStore:
                 self._table.delete(Key.of(item), unchanged(item["rev"])),
                 self._table.delete(_listing_key(old)),
                 *([self._topics.saving(topic, old.id)] if topic and not topic.deleted else []),
-                *self._noting(old),
+                *self._reconciling(old),
                 *self._accounts.adjust(old.account_id, Usage(0, -1, -old.usage.concurrency)),
                 self._jobs.starting(RemoveSubscription(old.id, cursors)),
             )
 
-        self._table.retrying(attempt, CROWDED_TRIES)
+        self._table.retrying(attempt, CONTENDED_TRIES)
 
     def _consequences(
         self, old: Subscription, new: Subscription, topic: Topic
@@ -206,14 +208,14 @@ class SubscriptionStore:
         writes: list[Write] = []
         if new.halted != old.halted:
             new = after_halt_changed(new, self._clock.now())
-        if concern(new) not in (None, concern(old)):
+        if watch_reason(new) not in (None, watch_reason(old)):
             new = replace(new, watch=new.watch + 1)
-            writes.append(self._jobs.starting(Watch(new.id, new.watch), FIRST_LOOK_SECONDS))
+            writes.append(self._jobs.starting(Watch(new.id, new.watch), FIRST_CHECK_SECONDS))
         if seen_by_fanout(new) != seen_by_fanout(old):
             writes.append(self._topics.saving(topic, new.id))
         asked_again = new.confirmation_round != old.confirmation_round
         if asked_again or mapping_plan(new) != mapping_plan(old):
-            writes += self._noting(new, confirm=asked_again)
+            writes += self._reconciling(new, confirm=asked_again)
         if new.dlq != old.dlq:
             writes.append(self._naming_dlq(new))
         return new, writes
@@ -222,8 +224,10 @@ class SubscriptionStore:
         values = {"doc": msgspec.json.encode(subscription), "rev": rev + 1}
         return self._table.put(_key(subscription.id), values, unchanged(rev))
 
-    def _noting(self, subscription: Subscription, confirm: bool = False) -> list[Write]:
-        return [] if subscription.pull else [self._notes.noting(subscription.queue_name, confirm=confirm)]
+    def _reconciling(self, subscription: Subscription, confirm: bool = False) -> list[Write]:
+        return (
+            [] if subscription.pull else [self._requests.requesting(subscription.queue_name, confirm=confirm)]
+        )
 
     def _naming_dlq(self, subscription: Subscription) -> Write:
         return self._table.put(Key(account_partition(subscription.account_id), _DLQ + subscription.dlq), {})

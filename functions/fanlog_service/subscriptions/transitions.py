@@ -12,8 +12,8 @@ from fanlog_service.subscriptions.model import Subscription
 CONFIRMATION_SECONDS = 2 * DAY
 RESEND_SECONDS = MINUTE
 DISABLE_AFTER_SECONDS = 5 * DAY
-FIRST_LOOK_SECONDS = MINUTE
-# A queue that is being read shows each message at least every ten hours, and a sighting is noted hourly.
+FIRST_CHECK_SECONDS = MINUTE
+# A queue that is being read shows each message at least every ten hours, and its age is recorded hourly.
 AGED_MEMORY_SECONDS = 12 * HOUR
 
 
@@ -61,7 +61,7 @@ def after_failure(subscription: Subscription, now: float, *, gone: bool) -> Subs
     return subscription
 
 
-def after_sighting(subscription: Subscription, queued_at: float, now: float) -> Subscription:
+def record_oldest_message(subscription: Subscription, queued_at: float, now: float) -> Subscription:
     """Remember an old message, because SQS cannot be asked for its oldest once the queue is halted."""
     known = _aged_since(subscription, now)
     noted = known <= queued_at + HOUR and now - subscription.aged_seen_at < HOUR
@@ -74,7 +74,7 @@ def after_halt_changed(subscription: Subscription, now: float) -> Subscription:
     if subscription.halted:
         return replace(subscription, halted_at=now)
     # It may be halted again before any of what piled up has been seen.
-    return after_sighting(replace(subscription, halted_at=None), backlog_since(subscription, now), now)
+    return record_oldest_message(replace(subscription, halted_at=None), backlog_since(subscription, now), now)
 
 
 def backlog_since(subscription: Subscription, now: float) -> float:
@@ -88,7 +88,7 @@ def _aged_since(subscription: Subscription, at: float) -> float:
     return subscription.aged_since if subscription.aged_since and remembered else at
 
 
-def concern(subscription: Subscription) -> Literal["stopped", "failing", "busy"] | None:
+def watch_reason(subscription: Subscription) -> Literal["stopped", "failing", "busy"] | None:
     """Why a job must watch over it, if one must."""
     if subscription.pull:
         return None
@@ -100,7 +100,7 @@ def concern(subscription: Subscription) -> Literal["stopped", "failing", "busy"]
 
 
 def seen_by_fanout(s: Subscription) -> tuple[object, ...]:
-    """What a cached roster is trusted for. A change to any of it must raise the topic's version."""
+    """What `SubscriptionCache` is trusted for. A change to any of it must raise the topic's version."""
     # As JSON, because Python takes `true` and `1` for equal and a filter does not.
     policy = msgspec.json.encode(s.filter_policy)
     return (s.pending, policy, s.filter_scope, s.policy, s.dlq, s.events_topic_id, s.epoch)

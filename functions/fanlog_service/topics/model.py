@@ -12,7 +12,7 @@ Right = Literal["see", "publish", "subscribe", "manage"]
 
 DEFAULT_PARTITIONS = {"standard": 1, "fifo": 8}
 MAX_PARTITIONS = 256
-# How far a cached roster can fall behind and still catch up by loading only what changed.
+# How far a cache of subscriptions can fall behind and still catch up by loading only what changed.
 REMEMBERED_CHANGES = 32
 
 _Accounts = Annotated[

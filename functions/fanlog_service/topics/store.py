@@ -44,9 +44,9 @@ class TopicStore:
         item = self._table.get(_key(topic_id))
         return _decode(item["doc"]) if item else None
 
-    def get_settled(self, topic_id: str) -> Topic | None:
+    def transact_get(self, topic_id: str) -> Topic | None:
         """For a job that was started in the same transaction as a change to the topic."""
-        items = self._table.get_settled([_key(topic_id)])
+        items = self._table.transact_get([_key(topic_id)])
         return next((_decode(item["doc"]) for item in items.values()), None)
 
     def get_many(self, topic_ids: Iterable[str]) -> dict[str, Topic]:
@@ -105,7 +105,7 @@ class TopicStore:
             values["gone"] = 1
         return self._table.put(_key(topic.id), values, unchanged(topic.version))
 
-    def living(self, topic_id: str) -> Write:
+    def not_deleted(self, topic_id: str) -> Write:
         """The check that a topic has not been deleted. Unlike `saving`, it loses no race to other changes."""
         return self._table.check(_key(topic_id), When("attribute_exists(pk) AND attribute_not_exists(gone)"))
 

@@ -16,7 +16,7 @@ from fanlog_service.topics.store import TopicStore
 SLICE = 50
 
 
-class Remover:
+class Cleanup:
     def __init__(self, platform: Platform) -> None:
         self._topics = TopicStore(platform)
         self._subscriptions = SubscriptionStore(platform)

@@ -8,16 +8,16 @@ from fanlog_service.jobs.model import Job, Step
 from fanlog_service.messages.model import Draft
 from fanlog_service.platform import Platform
 from fanlog_service.publishing.publisher import Publisher
-from fanlog_service.subscriptions.events import Announce
+from fanlog_service.subscriptions.events import PublishEvent
 from fanlog_service.subscriptions.store import SubscriptionStore
 
 
-class Announcer:
+class EventPublisher:
     def __init__(self, platform: Platform) -> None:
         self._subscriptions = SubscriptionStore(platform)
         self._publisher = Publisher(platform)
 
-    def announce(self, task: Announce, job: Job) -> Step:
+    def publish(self, task: PublishEvent, job: Job) -> Step:
         subscription = self._subscriptions.get(task.subscription_id)
         if subscription is None or subscription.events_topic_id is None:
             return Step(skipped=1)

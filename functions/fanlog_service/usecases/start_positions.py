@@ -18,7 +18,7 @@ from fanlog_service.topics.model import Topic
 _ROUNDING_SECONDS = 0.001
 
 
-class Starter:
+class StartPositions:
     def __init__(self, platform: Platform, reader: LogReader) -> None:
         self._platform = platform
         self._positions = Positions(platform, reader)
@@ -39,7 +39,7 @@ class Starter:
         ends = self._positions.resolve(topic, "latest", "startFrom")
         return self._placed(subscription, topic, subscription.start_from, ends, "startFrom")
 
-    def sought(self, subscription: Subscription, topic: Topic, position: Position) -> Subscription:
+    def after_seek(self, subscription: Subscription, topic: Topic, position: Position) -> Subscription:
         cursors = self._cursors.of_subscription(subscription, range(topic.partitions))
         current = {partition: stored.cursor.committed for partition, stored in cursors.items()}
         placed, epoch = self._placed(subscription, topic, position, current, "to"), subscription.epoch + 1

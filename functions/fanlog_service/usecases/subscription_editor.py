@@ -12,7 +12,12 @@ from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.endpoints import check_endpoint
 from fanlog_service.subscriptions.model import Subscription, new_subscription_id
 from fanlog_service.subscriptions.policy import DeliveryPolicy, completed
-from fanlog_service.subscriptions.secrets import Secrets, merged_headers, new_token, signing_secret
+from fanlog_service.subscriptions.secrets import (
+    SubscriptionSecrets,
+    merged_headers,
+    new_token,
+    signing_secret,
+)
 from fanlog_service.subscriptions.transitions import awaits_confirmation, may_ask_again, with_paused
 from fanlog_service.topics.model import Topic
 from fanlog_service.topics.store import TopicStore
@@ -25,7 +30,7 @@ RouteCheck = Callable[[Subscription], None]
 """Raises `Invalid` unless an `sms` subscription may send through its routes."""
 
 
-class Editor:
+class SubscriptionEditor:
     def __init__(self, platform: Platform, check_routes: RouteCheck) -> None:
         self._platform = platform
         self._topics = TopicStore(platform)
@@ -35,7 +40,7 @@ class Editor:
         rng, now = self._platform.rng, self._platform.clock.now()
         check_endpoint(wanted.protocol, wanted.endpoint, self._platform.settings)
         subscription_id = new_subscription_id(topic.id, rng)
-        secrets = Secrets(
+        secrets = SubscriptionSecrets(
             signing=signing_secret(wanted.signing_secret, rng),
             confirm_token=new_token(subscription_id, rng),
             unsubscribe_token=new_token(subscription_id, rng),
@@ -112,10 +117,10 @@ class Editor:
             if stated is not None and stated != actual:
                 raise Conflict(f"{field}: the subscription already exists with a different setting")
 
-    def secrets(self, subscription: Subscription) -> Secrets:
-        return Secrets.open(self._platform.vault, subscription)
+    def secrets(self, subscription: Subscription) -> SubscriptionSecrets:
+        return SubscriptionSecrets.open(self._platform.vault, subscription)
 
-    def _sealed(self, subscription: Subscription, secrets: Secrets) -> Subscription:
+    def _sealed(self, subscription: Subscription, secrets: SubscriptionSecrets) -> Subscription:
         sealed = secrets.seal(self._platform.vault, subscription.id)
         return replace(subscription, sealed_secrets=sealed, header_names=tuple(secrets.headers))
 

@@ -13,7 +13,7 @@ from fanlog_service.ids import is_id
 from fanlog_service.telemetry import Telemetry
 from fanlog_service.web.model import Model
 from fanlog_service.web.request import Request
-from fanlog_service.web.route import Reply, Route, routes_of
+from fanlog_service.web.route import HttpRoute, Response, routes_of
 from fanlog_service.web.router import DirectRouter, Router
 
 JSON = "application/json"
@@ -41,7 +41,7 @@ class Api:
         telemetry: Telemetry,
         authenticate: Callable[[Request], Principal] | None = None,
         elsewhere: Sequence[type] = (),
-        router: Callable[[Sequence[Route]], Router] = DirectRouter,
+        router: Callable[[Sequence[HttpRoute]], Router] = DirectRouter,
     ) -> None:
         """`elsewhere` are other functions' resources, whose paths get a 405 here instead of a 404."""
         self._telemetry = telemetry
@@ -66,7 +66,7 @@ class Api:
             reply = failure(ApiError("something went wrong on our side"))
         return for_gateway(reply, request_id)
 
-    def _dispatch(self, event: dict[str, Any]) -> Reply:
+    def _dispatch(self, event: dict[str, Any]) -> Response:
         request = Request.from_event(event)
         found = self._router.find(event)
         # `/subscriptions/unsubscribe` is a path of its own, and never a subscription of that name.
@@ -74,11 +74,11 @@ class Api:
             return self._no_route(request, event["requestContext"].get("requestId", ""))
         route, parameters = found
         result = route.function(self._routes[route], **self._arguments(route, request, parameters))
-        if isinstance(result, Reply):
+        if isinstance(result, Response):
             return result
-        return Reply(route.status, "" if result is None else msgspec.json.encode(result).decode(), JSON)
+        return Response(route.status, "" if result is None else msgspec.json.encode(result).decode(), JSON)
 
-    def _arguments(self, route: Route, request: Request, parameters: Mapping[str, str]) -> dict[str, Any]:
+    def _arguments(self, route: HttpRoute, request: Request, parameters: Mapping[str, str]) -> dict[str, Any]:
         wanted = route.function.__annotations__
         arguments: dict[str, Any] = {"request": request, **parameters}
         if route.access != "public":
@@ -96,7 +96,7 @@ class Api:
             arguments["body"] = request.json(wanted["body"])
         return {name: value for name, value in arguments.items() if name in wanted}
 
-    def _no_route(self, request: Request, request_id: str) -> Reply:
+    def _no_route(self, request: Request, request_id: str) -> Response:
         covering = [route for route in self._known if route.covers(request.path)]
         fixed = [route for route in covering if not route.parameters]
         allowed = ", ".join(sorted({route.method for route in fixed or covering}))
@@ -110,13 +110,13 @@ class Api:
         self._telemetry.alert("ServerErrors")
 
 
-def _failure(error: ApiError, request_id: str) -> Reply:
+def _failure(error: ApiError, request_id: str) -> Response:
     body = ErrorReply(error=ErrorDetail(code=error.code, message=str(error), request_id=request_id))
     headers = {"retry-after": str(error.retry_after)} if error.retry_after else {}
-    return Reply(error.status, msgspec.json.encode(body).decode(), JSON, headers)
+    return Response(error.status, msgspec.json.encode(body).decode(), JSON, headers)
 
 
-def for_gateway(reply: Reply, request_id: str) -> dict[str, Any]:
+def for_gateway(reply: Response, request_id: str) -> dict[str, Any]:
     headers = {
         "content-type": reply.content_type,
         "cache-control": "no-store",

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from fanlog_service.web.api import JSON, ErrorReply
-from fanlog_service.web.route import Reply, Route, routes_of
+from fanlog_service.web.route import HttpRoute, Response, routes_of
 
 Schema = dict[str, Any]
 
@@ -40,12 +40,12 @@ def document(resources: Iterable[type]) -> Schema:
     }
 
 
-def _model(route: Route, part: str) -> Any:
+def _model(route: HttpRoute, part: str) -> Any:
     model = route.function.__annotations__.get(part)
-    return None if model is Reply else model
+    return None if model is Response else model
 
 
-def _operation(route: Route, tag: str, schemas: dict[Any, Schema]) -> Schema:
+def _operation(route: HttpRoute, tag: str, schemas: dict[Any, Schema]) -> Schema:
     summary, _, description = (inspect.getdoc(route.function) or "").partition("\n\n")
     aliases = route.function.__dict__["routes"]
     success: Schema = {"description": "Success."}
@@ -77,7 +77,7 @@ def _operation(route: Route, tag: str, schemas: dict[Any, Schema]) -> Schema:
     return operation
 
 
-def _parameters(route: Route) -> list[Schema]:
+def _parameters(route: HttpRoute) -> list[Schema]:
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
         for name in route.parameters

@@ -6,7 +6,7 @@ from typing import Any, cast
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
-from fanlog_service.web.route import Route
+from fanlog_service.web.route import HttpRoute
 from fanlog_service.web.router import Found
 
 
@@ -19,18 +19,18 @@ class _Resolver(APIGatewayHttpResolver):
 
 
 class ResolverRouter:
-    def __init__(self, routes: Sequence[Route]) -> None:
+    def __init__(self, routes: Sequence[HttpRoute]) -> None:
         self._resolver = _Resolver()
         self._found: Found | None = None
         for route in routes:
-            self._resolver.route(route.rule(), route.method)(self._noting(route))
+            self._resolver.route(route.rule(), route.method)(self._reconciling(route))
 
     def find(self, event: dict[str, Any]) -> Found | None:
         self._found = None
         self._resolver.resolve(event, cast("Any", None))
         return self._found
 
-    def _noting(self, route: Route) -> Callable[..., Response[None]]:
+    def _reconciling(self, route: HttpRoute) -> Callable[..., Response[None]]:
         def note(**parameters: str) -> Response[None]:
             self._found = (route, parameters)
             return Response(204)

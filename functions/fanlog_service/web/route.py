@@ -19,7 +19,7 @@ Access = Literal["public", "read", "write"]
 _PARAMETER = re.compile(r"{(\w+)}")
 
 
-class Reply(NamedTuple):
+class Response(NamedTuple):
     """What a route returns when its reply is not one of our JSON models."""
 
     status: int
@@ -28,7 +28,7 @@ class Reply(NamedTuple):
     headers: Mapping[str, str] = {}
 
 
-class Route(NamedTuple):
+class HttpRoute(NamedTuple):
     method: str
     path: str
     status: int
@@ -52,14 +52,16 @@ class Route(NamedTuple):
 
 def route(method: str, path: str, *, status: int = 200, access: Access | None = None) -> Callable[[F], F]:
     def declare(function: F) -> F:
-        declared = Route(method, path, status, access or ("read" if method == "GET" else "write"), function)
+        declared = HttpRoute(
+            method, path, status, access or ("read" if method == "GET" else "write"), function
+        )
         function.__dict__.setdefault("routes", []).insert(0, declared)
         return function
 
     return declare
 
 
-def routes_of(resource: type) -> Iterator[Route]:
+def routes_of(resource: type) -> Iterator[HttpRoute]:
     for member in vars(resource).values():
         yield from getattr(member, "routes", ())
 

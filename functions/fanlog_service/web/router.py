@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from fanlog_service.web.route import Route
+from fanlog_service.web.route import HttpRoute
 
-Found = tuple[Route, dict[str, str]]
+Found = tuple[HttpRoute, dict[str, str]]
 """A route and its path's parameters."""
 
 
@@ -16,7 +16,7 @@ class Router(Protocol):
 class DirectRouter:
     """For a hot function's few routes: importing Powertools' resolver adds a sixth to a cold start."""
 
-    def __init__(self, routes: Sequence[Route]) -> None:
+    def __init__(self, routes: Sequence[HttpRoute]) -> None:
         self._patterns = [(route, route.pattern()) for route in routes]
 
     def find(self, event: dict[str, Any]) -> Found | None:

@@ -19,7 +19,7 @@ from fanlog.records import stated
 if TYPE_CHECKING:
     from fanlog_service.accounts.model import Account, NewKey, Quotas
     from fanlog_service.operations.deployment import Deployment
-    from fanlog_service.operations.streams import Outcome
+    from fanlog_service.operations.streams import BatchReport
 
 app = typer.Typer(name="admin", no_args_is_help=True)
 accounts = typer.Typer(name="accounts", help="Tenants and their quotas.", no_args_is_help=True)
@@ -247,7 +247,7 @@ def _show_new_key(stack: "Deployment", key: "NewKey", as_json: bool) -> None:
     tell("Keep the secret now: it cannot be shown again.")
 
 
-def _report(outcomes: Iterable["Outcome"], verb: str) -> None:
+def _report(outcomes: Iterable["BatchReport"], verb: str) -> None:
     done = failed = 0
     for outcome in outcomes:
         if outcome.failure:

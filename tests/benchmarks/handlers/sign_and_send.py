@@ -6,10 +6,10 @@ from functools import cache
 from fanlog_service.addresses import AddressGuard
 from fanlog_service.aws.batches import failures
 from fanlog_service.aws.queues import Received
-from fanlog_service.delivery.courier import Courier, Parcel
 from fanlog_service.delivery.http import GuardedPoster
 from fanlog_service.delivery.pusher import SENDING_SECONDS
 from fanlog_service.delivery.rules import Done
+from fanlog_service.delivery.sender import BatchSender, InFlightDelivery
 from fanlog_service.delivery.webhook import WebhookTransport
 from fanlog_service.invocation import LambdaHandler
 from fanlog_service.queues.envelope import unpack
@@ -22,15 +22,15 @@ def build(platform):
     loop = asyncio.new_event_loop()
 
     def handle(event):
-        records, parcels = event["Records"], []
+        records, batch = event["Records"], []
         for record in records:
             subscription_id, delivery = unpack(record["body"])
-            parcels.append(Parcel(Received.from_event(record), delivery))
+            batch.append(InFlightDelivery(Received.from_event(record), delivery))
         deadline = platform.clock.now() + SENDING_SECONDS
         loop.run_until_complete(
-            Courier(platform, subscription(subscription_id), transport, deadline).deliver(parcels)
+            BatchSender(platform, subscription(subscription_id), transport, deadline).deliver(batch)
         )
-        return failures(r for r, parcel in zip(records, parcels, strict=True) if parcel.verdict != Done())
+        return failures(r for r, item in zip(records, batch, strict=True) if item.verdict != Done())
 
     return handle
 

@@ -4,8 +4,8 @@ from itertools import permutations
 
 import pytest
 
-from fanlog_service.receipts.folder import Folder
-from fanlog_service.receipts.receipt import Arrival, Receipt
+from fanlog_service.receipts.applier import ReceiptApplier
+from fanlog_service.receipts.receipt import AdmittedReceipt, Receipt
 from tests.integration.receipts.carriers import Carrier, Line, notices_on, receipts_in, twilio, whatsapp
 
 
@@ -31,7 +31,7 @@ def test_of_two_workers_that_read_the_same_state_the_slower_cannot_undo_the_fast
 
     def other_worker_first(call, proceed):
         delivered = Receipt(b"", "SM1", "delivered", "delivered")
-        Folder(stack.platform()).fold([Arrival(line.id, delivered, stack.clock.now())])
+        ReceiptApplier(stack.platform()).fold([AdmittedReceipt(line.id, delivered, stack.clock.now())])
         return proceed(call)
 
     stack.aws.inject(other_worker_first, "TransactWriteItems", function="fold")

@@ -3,13 +3,13 @@ from random import Random
 
 import pytest
 
-from fanlog_service.receipts.correlation import Claim, Scheme, attempt_id, correlate
+from fanlog_service.receipts.correlation import Claim, ReferenceScheme, attempt_id, correlate
 from fanlog_service.receipts.receipt import Receipt
 
-HEX_TO_DECIMAL = Scheme("r", "smpp", "hex", "decimal")
-HEX = Scheme("r", "smpp", "hex", "hex")
-OPAQUE = Scheme("r", "smpp")
-EMAIL = Scheme("r", "sendgrid")
+HEX_TO_DECIMAL = ReferenceScheme("r", "smpp", "hex", "decimal")
+HEX = ReferenceScheme("r", "smpp", "hex", "hex")
+OPAQUE = ReferenceScheme("r", "smpp")
+EMAIL = ReferenceScheme("r", "sendgrid")
 
 
 def landing(scheme, registered, reported, recipient="", at=5, rebased=True):
@@ -26,7 +26,7 @@ def landing(scheme, registered, reported, recipient="", at=5, rebased=True):
         (HEX_TO_DECIMAL, ["00000100", "00000256"], "0000000256", "00000100"),
         (HEX_TO_DECIMAL, ["00000256"], "0000000256", "unknownReference"),
         (HEX_TO_DECIMAL, ["ab"], "ab", "unknownReference"),
-        (Scheme("r", "smpp", "decimal", "hex"), ["0255"], "FF", "0255"),
+        (ReferenceScheme("r", "smpp", "decimal", "hex"), ["0255"], "FF", "0255"),
         (HEX, ["00c0ffee"], "C0FFEE", "00c0ffee"),
         (HEX, ["000"], "0", "000"),
         (HEX, ["1f-2e"], "1f-2e", "1f-2e"),
@@ -34,7 +34,7 @@ def landing(scheme, registered, reported, recipient="", at=5, rebased=True):
         (OPAQUE, ["00c0ffee"], "C0FFEE", "unknownReference"),
         (OPAQUE, ["07", "7"], "7", "7"),
         (OPAQUE, ["7", "7"], "7", "ambiguous"),
-        (Scheme("r", "whatsapp"), ["wamid.a"], "wamid.A", "unknownReference"),
+        (ReferenceScheme("r", "whatsapp"), ["wamid.a"], "wamid.A", "unknownReference"),
     ],
 )
 def test_the_base_is_the_routes_setting_and_never_a_guess(scheme, registered, reported, expected):
@@ -73,13 +73,13 @@ def test_a_receipt_that_names_its_attempt_is_not_ambiguous():
 
 DEADLINE, GRACE, ID_SPACE, ROUND = 300, 700, 4000, 50_000
 SCHEMES = [
-    Scheme("hex-decimal", "smpp", "hex", "decimal"),
-    Scheme("decimal-hex", "smpp", "decimal", "hex"),
-    Scheme("hex", "smpp", "hex", "hex"),
-    Scheme("opaque", "smpp"),
-    Scheme("twilio-a", "twilio"),
-    Scheme("twilio-b", "twilio"),
-    Scheme("email", "sendgrid"),
+    ReferenceScheme("hex-decimal", "smpp", "hex", "decimal"),
+    ReferenceScheme("decimal-hex", "smpp", "decimal", "hex"),
+    ReferenceScheme("hex", "smpp", "hex", "hex"),
+    ReferenceScheme("opaque", "smpp"),
+    ReferenceScheme("twilio-a", "twilio"),
+    ReferenceScheme("twilio-b", "twilio"),
+    ReferenceScheme("email", "sendgrid"),
 ]
 SPELLINGS = {"decimal": ("{:d}", "{:010d}"), "hex": ("{:x}", "{:08X}", "{:010x}")}
 

@@ -3,6 +3,7 @@ from itertools import permutations
 import pytest
 
 from fanlog_service.receipts.correlation import Claim
+from fanlog_service.receipts.effects import apply_all
 from fanlog_service.receipts.ledger import (
     MAX_RECEIPTS,
     Fact,
@@ -13,7 +14,6 @@ from fanlog_service.receipts.ledger import (
     has_room,
     receipt_fact,
 )
-from fanlog_service.receipts.news import apply_all
 from fanlog_service.receipts.receipt import Receipt
 
 
@@ -31,15 +31,18 @@ def receipt(state, reference="a", status=None, code="", at=1):
 
 @pytest.mark.parametrize("order", list(permutations(["delivered", "sent", "submitted"])))
 def test_notices_only_rise_whatever_the_order(order):
-    outbound, news = apply_all(None, [registered("a"), *map(receipt, order)])
+    outbound, effects = apply_all(None, [registered("a"), *map(receipt, order)])
     assert (outbound.state, outbound.length, outbound.conflict) == ("delivered", 4, False)
-    assert [notice.state for notice in news.notices] in (["delivered"], ["sent", "delivered"])
+    assert [notice.state for notice in effects.notices] in (["delivered"], ["sent", "delivered"])
 
 
 @pytest.mark.parametrize(("first", "second"), list(permutations(["delivered", "failed"])))
 def test_the_first_terminal_state_stays_and_a_contradiction_is_announced(first, second):
-    _, news = apply_all(None, [registered("a"), receipt(first), receipt(second)])
-    assert [(n.state, n.conflict, n.version) for n in news.notices] == [(first, False, 2), (first, True, 3)]
+    _, effects = apply_all(None, [registered("a"), receipt(first), receipt(second)])
+    assert [(n.state, n.conflict, n.version) for n in effects.notices] == [
+        (first, False, 2),
+        (first, True, 3),
+    ]
 
 
 def test_a_second_word_for_the_same_end_is_no_conflict():
@@ -67,8 +70,8 @@ def test_only_a_conclusive_receipt_supersedes_unknown():
     swept = apply(outbound, deadline_fact(outbound, 60))
     assert deadline_fact(swept, 61) is None
     assert apply(swept, receipt("sent")).state == "unknown"
-    late, news = apply_all(swept, [receipt("delivered")])
-    assert (late.state, late.reason, late.conflict, news.counts) == ("delivered", "", False, [])
+    late, effects = apply_all(swept, [receipt("delivered")])
+    assert (late.state, late.reason, late.conflict, effects.counts) == ("delivered", "", False, [])
 
 
 def test_a_status_that_we_do_not_know_is_kept_and_changes_nothing():

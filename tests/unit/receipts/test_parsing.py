@@ -8,11 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fanlog_service.receipts.providers import ADAPTERS
-from fanlog_service.receipts.providers.adapter import Call
+from fanlog_service.receipts.providers.adapter import ProviderRequest
 
 
 def read(provider, body=b"", query=""):
-    return ADAPTERS[provider].read(Call(query=query, body=body.encode() if isinstance(body, str) else body))
+    return ADAPTERS[provider].read(
+        ProviderRequest(query=query, body=body.encode() if isinstance(body, str) else body)
+    )
 
 
 def meanings(provider, body=b"", query=""):

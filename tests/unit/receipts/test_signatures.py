@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from standardwebhooks import Webhook
 from twilio.request_validator import RequestValidator
 
+from fanlog_service.receipts.carrier_route import CarrierRoute, RouteSecrets, RouteSettings
 from fanlog_service.receipts.providers import ADAPTERS
-from fanlog_service.receipts.providers.adapter import Call, SigningKey
-from fanlog_service.receipts.route import Route, RouteSettings, Secrets
+from fanlog_service.receipts.providers.adapter import ProviderRequest, SigningKey
 from fanlog_service.receipts.verification import Verifier
 
 
@@ -25,17 +25,21 @@ def calls_of(case):
         if case["algorithm"] == "HMAC_SHA256":
             headers["x-twilio-webhooks-signature-settings"] = "key=SK1,algorithm=HMAC_SHA256"
         body = case.get("body") or urlencode([tuple(pair) for pair in case["params"]])
-        return [Call(url, query, headers, body.encode())]
+        return [ProviderRequest(url, query, headers, body.encode())]
     if case["provider"] == "vonage":
         fields = case["params"] | {"sig": signature}
         form = urlencode(fields)
-        return [Call(query=form), Call(body=form.encode()), Call(body=json.dumps(fields).encode())]
+        return [
+            ProviderRequest(query=form),
+            ProviderRequest(body=form.encode()),
+            ProviderRequest(body=json.dumps(fields).encode()),
+        ]
     headers = {
         "x-hub-signature-256": signature,
         "x-twilio-email-event-webhook-signature": signature,
         "x-twilio-email-event-webhook-timestamp": case.get("timestamp", ""),
     }
-    return [Call(headers=headers, body=case["body"].encode())]
+    return [ProviderRequest(headers=headers, body=case["body"].encode())]
 
 
 def test_every_vector_has_its_stated_outcome_and_fails_once_changed(vectors):
@@ -59,7 +63,7 @@ def test_a_vonage_route_with_a_stated_method_refuses_the_others():
 
     fields = {"messageId": "0A", "status": "delivered", "timestamp": "1"}
     signature = vonage.Auth(api_key="k", signature_secret="s", signature_method="md5").sign_params(fields)
-    call = Call(query=urlencode(fields | {"sig": signature}))
+    call = ProviderRequest(query=urlencode(fields | {"sig": signature}))
     assert ADAPTERS["vonage"].is_signed(call, SigningKey("s", "md5"))
     assert not ADAPTERS["vonage"].is_signed(call, SigningKey("s", "sha512"))
     assert ADAPTERS["vonage"].is_signed(call._replace(query=call.query + "&price="), SigningKey("s"))
@@ -84,7 +88,7 @@ def test_twilio_signs_the_exact_public_url_and_blank_fields(url, query, dropped,
     fields = {"MessageSid": "SM1", "MessageStatus": "delivered", "ErrorCode": ""}
     signature = RequestValidator("token").compute_signature("https://hooks.test/stage/r?z=1&y=%2f", fields)
     body = urlencode({name: value for name, value in fields.items() if name != dropped}).encode()
-    call = Call(url, query, {"x-twilio-signature": signature}, body)
+    call = ProviderRequest(url, query, {"x-twilio-signature": signature}, body)
     assert ADAPTERS["twilio"].is_signed(call, SigningKey("token")) == accepted
 
 
@@ -99,7 +103,9 @@ def test_sendgrid_verifies_raw_bytes_and_not_their_tidied_form():
         "x-twilio-email-event-webhook-timestamp": "1700000000",
     }
     bodies = (body, body.strip(), json.dumps(json.loads(body)).encode())
-    verdicts = [ADAPTERS["sendgrid"].is_signed(Call(headers=headers, body=each), key) for each in bodies]
+    verdicts = [
+        ADAPTERS["sendgrid"].is_signed(ProviderRequest(headers=headers, body=each), key) for each in bodies
+    ]
     assert verdicts == [True, False, False]
 
 
@@ -113,13 +119,13 @@ def test_generic_takes_any_one_good_standard_webhooks_signature():
         "webhook-signature": f"v1,AA {signature}",
     }
     adapter, key = ADAPTERS["generic"], SigningKey(secret)
-    assert adapter.is_signed(Call(headers=headers, body=body), key)
-    assert not adapter.is_signed(Call(headers=headers | {"webhook-id": "id2"}, body=body), key)
+    assert adapter.is_signed(ProviderRequest(headers=headers, body=body), key)
+    assert not adapter.is_signed(ProviderRequest(headers=headers | {"webhook-id": "id2"}, body=body), key)
 
 
 def verifier(provider="smpp", allowlist=(), **secrets):
     settings = RouteSettings(name="r", provider=provider, allowlist=allowlist)
-    return Verifier(Route("rte_1", "acc_1", 0, settings), Secrets(**secrets))
+    return Verifier(CarrierRoute("rte_1", "acc_1", 0, settings), RouteSecrets(**secrets))
 
 
 @pytest.mark.parametrize("provider", ADAPTERS)
@@ -129,15 +135,15 @@ def test_a_malformed_signature_is_a_refusal_and_not_an_error(provider, junk):
     names.append("x-twilio-email-event-webhook-signature")
     headers = dict.fromkeys(names, junk) | {"x-twilio-email-event-webhook-timestamp": "1"}
     for body in (b"", b"{", b"\xff\xfe", b"&" * 5000, b"sig=%ff"):
-        call = Call("https://fanlog.test/r", "", headers, body)
+        call = ProviderRequest("https://fanlog.test/r", "", headers, body)
         assert "signature" in verifier(provider, secret="c2VjcmV0").refusal(call, "", "")
 
 
 def test_every_check_that_is_set_must_pass_and_none_admits_nothing():
     both = verifier(allowlist=("192.0.2.0/24", "2001:db8::/32"), url_token="t")
     for address in ("192.0.2.9", "::ffff:192.0.2.9", "2001:db8::1"):
-        assert both.refusal(Call(), "t", address) is None
-    assert "token" in both.refusal(Call(), "u", "192.0.2.9")
-    assert "allowlist" in both.refusal(Call(), "t", "198.51.100.1")
-    assert "allowlist" in both.refusal(Call(), "t", "")
-    assert "admits nothing" in verifier().refusal(Call(), "", "192.0.2.9")
+        assert both.refusal(ProviderRequest(), "t", address) is None
+    assert "token" in both.refusal(ProviderRequest(), "u", "192.0.2.9")
+    assert "allowlist" in both.refusal(ProviderRequest(), "t", "198.51.100.1")
+    assert "allowlist" in both.refusal(ProviderRequest(), "t", "")
+    assert "admits nothing" in verifier().refusal(ProviderRequest(), "", "192.0.2.9")

@@ -30,12 +30,12 @@ def test_awss_own_suite_verifies_and_fails_once_changed(vectors):
     for case in cases:
         request, secret = as_gateway_gives(case["signed_request"]), case["secret"].encode()
         now = datetime.fromisoformat(case["timestamp"]).timestamp()
-        claim = sigv4.read_claim(request, case["region"], case["service"], now)
-        assert next(sigv4.canonical_requests(request, claim.signed_headers)) == case["canonical_request"], (
-            case["id"]
-        )
-        assert sigv4.is_authentic(request, claim, secret), case["id"]
-        assert not sigv4.is_authentic(request._replace(body=request.body + b"x"), claim, secret)
+        authorization = sigv4.read_authorization(request, case["region"], case["service"], now)
+        assert (
+            next(sigv4.canonical_requests(request, authorization.signed_headers)) == case["canonical_request"]
+        ), case["id"]
+        assert sigv4.is_authentic(request, authorization, secret), case["id"]
+        assert not sigv4.is_authentic(request._replace(body=request.body + b"x"), authorization, secret)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_no_request_gets_in_or_crashes_the_verifier(cut, inserted, stamp, path, 
     }
     request = Request("GET", path, query, headers, b"", "")
     try:
-        claim = sigv4.read_claim(request, "r", "s", NOW)
+        authorization = sigv4.read_authorization(request, "r", "s", NOW)
     except Unauthorized:
         return
-    assert not sigv4.is_authentic(request, claim, b"secret")
+    assert not sigv4.is_authentic(request, authorization, b"secret")

@@ -15,7 +15,7 @@ MAX_WORD_CHARS = 64
 MAX_REASON_CHARS = 256
 
 
-class Call(NamedTuple):
+class ProviderRequest(NamedTuple):
     """A provider's request, untouched."""
 
     url: str = ""
@@ -42,17 +42,17 @@ class Adapter(ABC):
     url_fragment: ClassVar[str] = ""
 
     @abstractmethod
-    def is_signed(self, call: Call, key: SigningKey) -> bool: ...
+    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool: ...
 
     @abstractmethod
-    def parse(self, call: Call) -> list[Receipt]:
+    def parse(self, call: ProviderRequest) -> list[Receipt]:
         """May raise `Unreadable`."""
 
     def secret_fault(self, secret: str) -> str | None:
         """Why `secret` could never verify this provider's signature."""
         return None
 
-    def read(self, call: Call) -> list[Receipt]:
+    def read(self, call: ProviderRequest) -> list[Receipt]:
         """Every receipt of a call. What cannot be parsed comes back as an unparseable receipt."""
         try:
             receipts = self.parse(call)

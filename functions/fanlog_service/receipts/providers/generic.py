@@ -3,7 +3,14 @@
 import hmac
 from base64 import b64decode, b64encode
 
-from fanlog_service.receipts.providers.adapter import Adapter, Call, SigningKey, each, reported, same
+from fanlog_service.receipts.providers.adapter import (
+    Adapter,
+    ProviderRequest,
+    SigningKey,
+    each,
+    reported,
+    same,
+)
 from fanlog_service.receipts.providers.fields import Fields, elements
 from fanlog_service.receipts.receipt import Receipt, State
 
@@ -17,13 +24,13 @@ STATES: dict[str, State] = {
 
 
 class Generic(Adapter):
-    def is_signed(self, call: Call, key: SigningKey) -> bool:
+    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
         prefix = f"{call.headers.get('webhook-id', '')}.{call.headers.get('webhook-timestamp', '')}."
         signature = hmac.digest(_key(key.secret), prefix.encode(errors="replace") + call.body, "sha256")
         expected = "v1," + b64encode(signature).decode()
         return any(same(expected, given) for given in call.headers.get("webhook-signature", "").split())
 
-    def parse(self, call: Call) -> list[Receipt]:
+    def parse(self, call: ProviderRequest) -> list[Receipt]:
         return each(elements(call.body), _of_element)
 
     def secret_fault(self, secret: str) -> str | None:

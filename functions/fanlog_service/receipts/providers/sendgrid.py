@@ -9,7 +9,7 @@ from base64 import b64decode
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from fanlog_service.receipts.providers.adapter import Adapter, Call, SigningKey, each, reported
+from fanlog_service.receipts.providers.adapter import Adapter, ProviderRequest, SigningKey, each, reported
 from fanlog_service.receipts.providers.fields import Fields, elements
 from fanlog_service.receipts.receipt import Receipt, State
 
@@ -26,7 +26,7 @@ STATES: dict[str, State] = {
 
 
 class SendGrid(Adapter):
-    def is_signed(self, call: Call, key: SigningKey) -> bool:
+    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
         from cryptography.exceptions import InvalidSignature
         from cryptography.hazmat.primitives.asymmetric.ec import ECDSA
         from cryptography.hazmat.primitives.hashes import SHA256
@@ -42,7 +42,7 @@ class SendGrid(Adapter):
             return False
         return True
 
-    def parse(self, call: Call) -> list[Receipt]:
+    def parse(self, call: ProviderRequest) -> list[Receipt]:
         return each(elements(call.body), _of_event)
 
     def secret_fault(self, secret: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from fanlog_service.receipts.providers.adapter import Adapter, Call, SigningKey, reported
+from fanlog_service.receipts.providers.adapter import Adapter, ProviderRequest, SigningKey, reported
 from fanlog_service.receipts.providers.fields import Fields, form_pairs, pairs, trimmed
 from fanlog_service.receipts.receipt import Receipt, State
 
@@ -55,13 +55,13 @@ class Smpp(Adapter):
     # Jasmin retries without it, and nothing else reads the body.
     ack = "ACK/Jasmin"
 
-    def is_signed(self, call: Call, key: SigningKey) -> bool:
+    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
         return False
 
     def secret_fault(self, secret: str) -> str | None:
         return "cannot be used, because SMPP receipts are not signed: set urlToken or allowlist"
 
-    def parse(self, call: Call) -> list[Receipt]:
+    def parse(self, call: ProviderRequest) -> list[Receipt]:
         raw = call.payload
         if _IS_TEXT.match(trimmed(raw)):
             return [_of_text(raw, trimmed(raw).decode(errors="replace"), Fields.of(call.query.encode()))]

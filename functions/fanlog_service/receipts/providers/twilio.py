@@ -5,7 +5,7 @@ from base64 import b64encode
 from hashlib import sha256
 from urllib.parse import urlsplit
 
-from fanlog_service.receipts.providers.adapter import Adapter, Call, SigningKey, reported, same
+from fanlog_service.receipts.providers.adapter import Adapter, ProviderRequest, SigningKey, reported, same
 from fanlog_service.receipts.providers.fields import Fields, form_pairs
 from fanlog_service.receipts.receipt import Receipt, State
 
@@ -30,7 +30,7 @@ class Twilio(Adapter):
     # Left to itself, Twilio drops a receipt that is answered with a 5xx.
     url_fragment = "#rc=5&rp=ct,rt,5xx"
 
-    def is_signed(self, call: Call, key: SigningKey) -> bool:
+    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
         if body_hash := Fields(form_pairs(call.query.encode())).get("bodySHA256"):
             if not same(sha256(call.body).hexdigest(), body_hash.lower()):
                 return False
@@ -50,7 +50,7 @@ class Twilio(Adapter):
             for url in _with_and_without_port(call.url)
         )
 
-    def parse(self, call: Call) -> list[Receipt]:
+    def parse(self, call: ProviderRequest) -> list[Receipt]:
         fields = Fields.of(call.payload)
         was_read = fields.get("EventType").lower() == "read"
         return [

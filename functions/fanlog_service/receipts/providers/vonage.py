@@ -6,7 +6,7 @@ from typing import get_args
 
 from fanlog_service.receipts.providers.adapter import (
     Adapter,
-    Call,
+    ProviderRequest,
     SignatureMethod,
     SigningKey,
     reported,
@@ -26,7 +26,7 @@ STATES: dict[str, State] = {
 
 
 class Vonage(Adapter):
-    def is_signed(self, call: Call, key: SigningKey) -> bool:
+    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
         sent = pairs(call.payload)
         signature = Fields(sent).get("sig").lower()
         signed = sorted(pair for pair in sent if pair[0].lower() != "sig")
@@ -35,7 +35,7 @@ class Vonage(Adapter):
         methods = (key.method,) if key.method else get_args(SignatureMethod)
         return any(same(_sign(text, key.secret, method), signature) for text in texts for method in methods)
 
-    def parse(self, call: Call) -> list[Receipt]:
+    def parse(self, call: ProviderRequest) -> list[Receipt]:
         fields = Fields.of(call.payload)
         return [
             reported(

@@ -2,7 +2,14 @@
 
 import hmac
 
-from fanlog_service.receipts.providers.adapter import Adapter, Call, SigningKey, each, reported, same
+from fanlog_service.receipts.providers.adapter import (
+    Adapter,
+    ProviderRequest,
+    SigningKey,
+    each,
+    reported,
+    same,
+)
 from fanlog_service.receipts.providers.fields import Fields, Unreadable, elements, member
 from fanlog_service.receipts.receipt import Receipt, State
 
@@ -17,18 +24,18 @@ STATES: dict[str, State] = {
 
 
 class WhatsApp(Adapter):
-    def is_signed(self, call: Call, key: SigningKey) -> bool:
+    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
         expected = "sha256=" + hmac.digest(key.secret.encode(), call.body, "sha256").hex()
         return same(expected, call.headers.get("x-hub-signature-256", "").lower())
 
-    def parse(self, call: Call) -> list[Receipt]:
+    def parse(self, call: ProviderRequest) -> list[Receipt]:
         """Inbound messages and account notices share the URL. They hold no receipt, so they give none."""
         if not (entries := member(call.body, "entry")):
             raise Unreadable
         return [receipt for entry in elements(entries) for receipt in _of_entry(entry)]
 
 
-def challenge(call: Call, verify_token: str) -> str | None:
+def challenge(call: ProviderRequest, verify_token: str) -> str | None:
     """What answers Meta's handshake, if it knows the token."""
     fields = Fields.of(call.query.encode())
     subscribing = fields.get("hub.mode").lower() == "subscribe"

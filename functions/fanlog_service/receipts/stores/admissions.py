@@ -9,7 +9,7 @@ from fanlog_service.aws.items import Item, Key
 from fanlog_service.aws.table import PRESENT
 from fanlog_service.clock import DAY
 from fanlog_service.platform import Platform
-from fanlog_service.receipts.receipt import Arrival, Receipt
+from fanlog_service.receipts.receipt import AdmittedReceipt, Receipt
 from fanlog_service.topology import RECEIPTS_TABLE
 
 CHUNK_RECEIPTS = 250
@@ -52,13 +52,13 @@ class AdmissionStore:
         for item in self._table.scan():
             if start <= item["at"] <= end:
                 touch = self._table.update(Key.of(item), add={"resent": 1}, when=PRESENT)
-                sent += len(arrivals_of(item)) if self._table.try_write(touch) else 0
+                sent += len(admitted_in(item)) if self._table.try_write(touch) else 0
         return sent
 
 
-def arrivals_of(item: Item) -> list[Arrival]:
+def admitted_in(item: Item) -> list[AdmittedReceipt]:
     receipts = enumerate(_decode(item["doc"]), item["first"])
-    return [Arrival(item["route"], receipt, item["at"], position) for position, receipt in receipts]
+    return [AdmittedReceipt(item["route"], receipt, item["at"], position) for position, receipt in receipts]
 
 
 def _packed(receipts: Sequence[Receipt]) -> Iterator[tuple[int, bytes]]:

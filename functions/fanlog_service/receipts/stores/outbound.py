@@ -11,8 +11,8 @@ from fanlog_service.aws.items import Item, Key
 from fanlog_service.aws.table import ABSENT, Write, unchanged
 from fanlog_service.ids import digest, shard, time_hex
 from fanlog_service.platform import Platform
+from fanlog_service.receipts.effects import Effects, apply_all
 from fanlog_service.receipts.ledger import Fact, Outbound, fold
-from fanlog_service.receipts.news import News, apply_all
 from fanlog_service.topology import OUTBOUND_TABLE
 
 # A transaction takes 100 writes.
@@ -50,8 +50,8 @@ def _holds(item: Item, outbound: Outbound) -> bool:
         return False
 
 
-def news_of(item: Item) -> News:
-    return msgspec.json.decode(item["news"], type=News)
+def effects_in(item: Item) -> Effects:
+    return msgspec.json.decode(item["news"], type=Effects)
 
 
 class OutboundStore:
@@ -75,9 +75,9 @@ class OutboundStore:
     def append(self, before: Outbound | None, facts: Sequence[Fact], *also: Write) -> Outbound:
         """Commit facts, their sequence numbers and the new state together. Raises `ConditionFailed` if the
         outbound is no longer as it was read."""
-        after, news = apply_all(before, facts)
+        after, effects = apply_all(before, facts)
         length = before.length if before else 0
-        writes = [self._projecting(after, length, news), *also]
+        writes = [self._projecting(after, length, effects), *also]
         for sequence, fact in enumerate(facts, length + 1):
             doc = msgspec.json.encode(fact)
             writes.append(self._table.put(_fact_key(after.id, sequence), {"doc": doc}, ABSENT))
@@ -123,17 +123,17 @@ class OutboundStore:
             outbound = fold(facts)
             if _holds(stored, outbound):
                 return False
-            self._table.write(self._projecting(outbound, stored.get("rev", 0), News()))
+            self._table.write(self._projecting(outbound, stored.get("rev", 0), Effects()))
             return True
 
         return self._table.retrying(attempt)
 
-    def _projecting(self, outbound: Outbound, rev: int, news: News) -> Write:
+    def _projecting(self, outbound: Outbound, rev: int, effects: Effects) -> Write:
         values: dict[str, object] = {"doc": msgspec.json.encode(outbound), "rev": outbound.length}
         if outbound.live:
             values["ipk"] = f"DUE#{shard(outbound.id, self.due_shards)}"
             values["isk"] = f"{time_hex(outbound.attempt.deadline)}#{outbound.id}"
         # On the state rather than on the facts, because a stream keeps order only within an item.
-        if news.notices or news.counts:
-            values |= {"news": msgspec.json.encode(news), "announce": "yes"}
+        if effects.notices or effects.counts:
+            values |= {"news": msgspec.json.encode(effects), "announce": "yes"}
         return self._table.put(_key(outbound.id), values, unchanged(rev))

@@ -5,44 +5,44 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from fanlog_service.aws.items import Item, Key
 from fanlog_service.aws.table import chunks
 from fanlog_service.ids import digest, shard, time_hex
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.correlation import ClaimKey, QuarantineReason
-from fanlog_service.receipts.receipt import Arrival
+from fanlog_service.receipts.receipt import AdmittedReceipt
 from fanlog_service.topology import OUTBOUND_TABLE
 
 _PAGE = 25
 
 
-class Held(Struct, frozen=True):
-    arrival: Arrival
+class Quarantined(Struct, frozen=True):
+    admitted: AdmittedReceipt = field(name="arrival")
     reason: QuarantineReason
     waits_for: ClaimKey
 
     @property
     def id(self) -> str:
         """The same for the same bytes, so that a provider's retries are one entry."""
-        receipt = self.arrival.receipt
+        receipt = self.admitted.receipt
         return digest(self.waits_for, self.reason, receipt.raw, receipt.piece, receipt.attempt_id, digits=24)
 
     @property
     def position(self) -> str:
-        return f"{time_hex(self.arrival.at)}#{self.arrival.position:06x}#{self.id}"
+        return f"{time_hex(self.admitted.at)}#{self.admitted.position:06x}#{self.id}"
 
 
-_decode = msgspec.msgpack.Decoder(Held).decode
+_decode = msgspec.msgpack.Decoder(Quarantined).decode
 
 
 def _partition(key: ClaimKey) -> str:
     return f"HELD#{digest(*key)}"
 
 
-def _key(held: Held) -> Key:
-    """Filed under the reference, for its registration to find. What no registration frees stands alone."""
+def _key(held: Quarantined) -> Key:
+    """Stored under the reference, for its registration to find. What no registration frees stands alone."""
     if held.reason == "unknownReference":
         return Key(_partition(held.waits_for), held.id)
     return Key(f"HELD#{held.id}")
@@ -54,26 +54,26 @@ class QuarantineStore:
         self._table = platform.table(OUTBOUND_TABLE)
         self._shards = platform.settings.receipt_shards
 
-    def hold(self, entries: Iterable[Held]) -> None:
+    def hold(self, entries: Iterable[Quarantined]) -> None:
         self._table.write_each(
             self._table.put(
                 _key(held),
                 {
                     "doc": msgspec.msgpack.encode(held),
-                    "ipk": f"HELD#{held.arrival.route_id}#{shard(held.id, self._shards)}",
+                    "ipk": f"HELD#{held.admitted.route_id}#{shard(held.id, self._shards)}",
                     "isk": held.position,
                 },
             )
             for held in entries
         )
 
-    def remove(self, entries: Iterable[Held]) -> None:
+    def remove(self, entries: Iterable[Quarantined]) -> None:
         self._table.write_each(self._table.delete(_key(held)) for held in entries)
 
-    def waiting_for(self, key: ClaimKey) -> list[Held]:
+    def waiting_for(self, key: ClaimKey) -> list[Quarantined]:
         return [_decode(item["doc"]) for item in self._table.query(_partition(key))]
 
-    def of_route(self, route_id: str, after: str | None) -> Iterator[tuple[str, Held]]:
+    def of_route(self, route_id: str, after: str | None) -> Iterator[tuple[str, Quarantined]]:
         """Each entry with its position, oldest first, as far as the index knows."""
 
         def start(number: int) -> Iterator[Item]:

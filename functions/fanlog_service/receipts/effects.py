@@ -1,4 +1,4 @@
-"""What some new facts mean to others: notices for the status topic, and counts for a route's quality."""
+"""The effects of new facts: notices for the status topic, and counts for a route's quality."""
 
 from collections.abc import Iterable
 
@@ -38,23 +38,25 @@ class Notice(Model):
         )
 
 
-class News(Struct):
+class Effects(Struct):
     notices: list[Notice] = []
     counts: list[tuple[str, str]] = []
     """A route, and which of its counters rises by one."""
 
 
-def apply_all(outbound: Outbound | None, facts: Iterable[Fact]) -> tuple[Outbound, News]:
-    news = News()
+def apply_all(outbound: Outbound | None, facts: Iterable[Fact]) -> tuple[Outbound, Effects]:
+    effects = Effects()
     for fact in facts:
         before, outbound = outbound, apply(outbound, fact)
         if before and outbound.version > before.version:
-            news.notices.append(Notice.of(outbound))
+            effects.notices.append(Notice.of(outbound))
         if before:
-            news.counts += [(outbound.attempt.route_id, name) for name in _counters(before, outbound, fact)]
+            effects.counts += [
+                (outbound.attempt.route_id, name) for name in _counters(before, outbound, fact)
+            ]
     if outbound is None:
         raise ValueError("an outbound starts with a fact")
-    return outbound, news
+    return outbound, effects
 
 
 def _counters(before: Outbound, after: Outbound, fact: Fact) -> list[str]:

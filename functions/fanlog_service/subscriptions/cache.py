@@ -32,26 +32,26 @@ def filter_of(subscription: Subscription) -> Callable[[Message], bool]:
     return lambda message: policy is None or matches(policy, subject_of(message))
 
 
-class Roster:
+class TopicSubscribers:
     def __init__(self, topic: Topic, subscriptions: Iterable[Subscription]) -> None:
         self.topic = topic
-        self.subscriptions: dict[str, Subscription] = {}
+        self.by_id: dict[str, Subscription] = {}
         self._index = FilterIndex()
         for subscription in subscriptions:
             self.replace(subscription.id, subscription)
 
     def replace(self, subscription_id: str, subscription: Subscription | None) -> None:
         if subscription is None or subscription.pending:
-            self.subscriptions.pop(subscription_id, None)
+            self.by_id.pop(subscription_id, None)
             self._index.discard(subscription_id)
             return
-        self.subscriptions[subscription_id] = subscription
+        self.by_id[subscription_id] = subscription
         if not subscription.pull:
             self._index.set(subscription_id, subscription.parsed_filter())
 
     def entitled(self, subscription_id: str) -> Subscription | None:
         """The subscription, unless it is gone or its account has lost the right to subscribe."""
-        found = self.subscriptions.get(subscription_id)
+        found = self.by_id.get(subscription_id)
         return found if found and self.topic.allows(found.account_id, "subscribe") else None
 
     def matching(self, message: Message) -> set[str]:
@@ -59,50 +59,50 @@ class Roster:
         return set(self._index.match(subject_of(message)))
 
 
-class Rosters:
+class SubscriptionCache:
     """Threads may load different topics at once, but not the same one."""
 
     def __init__(self, platform: Platform) -> None:
         self._topics = TopicStore(platform)
         self._subscriptions = SubscriptionStore(platform)
-        self._cached: dict[str, Roster] = {}
+        self._cached: dict[str, TopicSubscribers] = {}
         self._lock = threading.Lock()
 
-    def load(self, topic_id: str, *, settled: bool = False) -> Roster | None:
+    def load(self, topic_id: str, *, transactional: bool = False) -> TopicSubscribers | None:
         """None when the topic has been deleted."""
-        topic = self._topics.get_settled(topic_id) if settled else self._topics.get(topic_id)
+        topic = self._topics.transact_get(topic_id) if transactional else self._topics.get(topic_id)
         with self._lock:
             cached = self._cached.get(topic_id)
         if topic is None or topic.deleted:
             return None
         if cached and cached.topic.version == topic.version:
             return cached
-        roster = self._caught_up(cached, topic)
-        self._keep(roster)
-        return roster
+        subscribers = self._caught_up(cached, topic)
+        self._keep(subscribers)
+        return subscribers
 
     def last_seen(self, topic_id: str) -> Topic | None:
         """The topic as it was last loaded. It is read again only if it has since left the cache."""
         with self._lock:
-            roster = self._cached.get(topic_id)
-        roster = roster or self.load(topic_id)
-        return roster.topic if roster else None
+            subscribers = self._cached.get(topic_id)
+        subscribers = subscribers or self.load(topic_id)
+        return subscribers.topic if subscribers else None
 
-    def _caught_up(self, roster: Roster | None, topic: Topic) -> Roster:
-        behind = topic.version - roster.topic.version if roster else None
+    def _caught_up(self, subscribers: TopicSubscribers | None, topic: Topic) -> TopicSubscribers:
+        behind = topic.version - subscribers.topic.version if subscribers else None
         changed = list(filter(topic_of, topic.changes[-behind:] if behind else topic.changes))
-        found = self._subscriptions.get_many(changed, settled=True)
-        if roster is None or not 0 < topic.version - roster.topic.version <= len(topic.changes):
-            roster = Roster(topic, self._subscriptions.of_topic(topic.id))
+        found = self._subscriptions.get_many(changed, transactional=True)
+        if subscribers is None or not 0 < topic.version - subscribers.topic.version <= len(topic.changes):
+            subscribers = TopicSubscribers(topic, self._subscriptions.of_topic(topic.id))
         for subscription_id in changed:
-            roster.replace(subscription_id, found.get(subscription_id))
-        roster.topic = topic
-        return roster
+            subscribers.replace(subscription_id, found.get(subscription_id))
+        subscribers.topic = topic
+        return subscribers
 
-    def _keep(self, roster: Roster) -> None:
+    def _keep(self, subscribers: TopicSubscribers) -> None:
         with self._lock:
-            self._cached.pop(roster.topic.id, None)
-            held = sum(len(other.subscriptions) for other in self._cached.values())
+            self._cached.pop(subscribers.topic.id, None)
+            held = sum(len(other.by_id) for other in self._cached.values())
             while len(self._cached) >= MAX_CACHED_TOPICS or held > MAX_CACHED_SUBSCRIPTIONS:
-                held -= len(self._cached.pop(next(iter(self._cached))).subscriptions)
-            self._cached[roster.topic.id] = roster
+                held -= len(self._cached.pop(next(iter(self._cached))).by_id)
+            self._cached[subscribers.topic.id] = subscribers

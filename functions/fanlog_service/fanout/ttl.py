@@ -1,6 +1,6 @@
 """Publishers cache their topic, so just after its age is raised they still write the old, shorter one.
 
-Fan-out always reads the topic afresh, and mends those expiries long before they are due.
+Fan-out always reads the topic afresh, and extends those expiries long before they are due.
 """
 
 from fanlog_service.aws.items import Item
@@ -10,21 +10,21 @@ from fanlog_service.platform import Platform
 from fanlog_service.topics.model import Topic
 
 
-class Lengthener:
+class TtlExtender:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._messages = MessageStore(platform)
         self._log = LogStore(platform)
 
-    def keep_for_full_age(self, topic: Topic, items: list[Item]) -> None:
+    def extend(self, topic: Topic, items: list[Item]) -> None:
         """`items` are those of the Messages table."""
 
-        def lengthen(item: Item) -> None:
+        def extend_ttl(item: Item) -> None:
             # A FIFO publish also wrote a segment in each partition that it touched.
             places = {m.place.partition: m.place for m in messages_in(item) if m.place}
             for place in places.values():
-                self._log.lengthen(topic, place.partition, place.offset)
+                self._log.extend_ttl(topic, place.partition, place.offset)
             # Last, since the item's TTL is what says that there is work left to do.
-            self._messages.lengthen(item, topic)
+            self._messages.extend_ttl(item, topic)
 
-        self._platform.parallel(lengthen, [item for item in items if expires_early(item, topic)])
+        self._platform.parallel(extend_ttl, [item for item in items if expires_early(item, topic)])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fanlog_service.aws.table import chunks
 from fanlog_service.platform import Platform
+from fanlog_service.receipts.carrier_route import CarrierRoute
 from fanlog_service.receipts.correlation import (
     Claim,
     ClaimKey,
@@ -17,45 +18,44 @@ from fanlog_service.receipts.correlation import (
     correlate,
 )
 from fanlog_service.receipts.ledger import Outbound, apply, has_room, is_repeat, receipt_fact
-from fanlog_service.receipts.receipt import Arrival
-from fanlog_service.receipts.registry import Registry
-from fanlog_service.receipts.route import Route
+from fanlog_service.receipts.receipt import AdmittedReceipt
+from fanlog_service.receipts.registry import OutboundRegistry
+from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.receipts.stores.claims import ClaimStore
 from fanlog_service.receipts.stores.outbound import MAX_FACTS_PER_APPEND, OutboundStore
 from fanlog_service.receipts.stores.quality import QualityStore
-from fanlog_service.receipts.stores.quarantine import Held, QuarantineStore
-from fanlog_service.receipts.stores.routes import RouteStore
-from fanlog_service.receipts.submits import Reply
+from fanlog_service.receipts.stores.quarantine import Quarantined, QuarantineStore
+from fanlog_service.receipts.submits import SubmitResult
 from fanlog_service.topology import OUTBOUND_TABLE
 
 
 class _Match(NamedTuple):
-    arrival: Arrival
+    admitted: AdmittedReceipt
     claim: Claim
 
 
-class Folder:
+class ReceiptApplier:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._retrying = platform.table(OUTBOUND_TABLE).retrying
-        self._routes = RouteStore(platform).cached()
+        self._routes = CarrierRouteStore(platform).cached()
         self._claims = ClaimStore(platform)
         self._outbound = OutboundStore(platform)
         self._quarantine = QuarantineStore(platform)
         self._quality = QualityStore(platform)
-        self._registry = Registry(platform)
+        self._registry = OutboundRegistry(platform)
 
-    def fold(self, arrivals: Sequence[Arrival]) -> None:
-        held = self._place(arrivals)
+    def fold(self, receipts: Sequence[AdmittedReceipt]) -> None:
+        held = self._place(receipts)
         self._quarantine.hold(held)
         # This side writes and then reads the claims; a registration writes and then reads the quarantine.
         # Whichever comes second sees the other.
         quarantined = self.retry(held)
-        self._platform.telemetry.alert("ReceiptsFolded", len(arrivals) - len(quarantined))
+        self._platform.telemetry.alert("ReceiptsFolded", len(receipts) - len(quarantined))
         self._platform.telemetry.alert("ReceiptsQuarantined", len(quarantined))
         self._quality.add(
-            [(arrival.route_id, "receipts") for arrival in arrivals]
-            + [(entry.arrival.route_id, "quarantined") for entry in quarantined]
+            [(admitted.route_id, "receipts") for admitted in receipts]
+            + [(entry.admitted.route_id, "quarantined") for entry in quarantined]
         )
 
     def release(self, keys: Iterable[ClaimKey]) -> None:
@@ -63,7 +63,7 @@ class Folder:
         waiting = self._platform.parallel(self._quarantine.waiting_for, dict.fromkeys(keys))
         self.retry([held for entries in waiting for held in entries])
 
-    def retry(self, entries: Sequence[Held]) -> list[Held]:
+    def retry(self, entries: Sequence[Quarantined]) -> list[Quarantined]:
         """Correlate again those whose reference was unknown, and return what stays in quarantine.
 
         An ambiguous receipt stays so. That one of its claims has since been forgotten proves nothing.
@@ -71,58 +71,58 @@ class Folder:
         waiting = [held for held in entries if held.reason == "unknownReference"]
         waiting.sort(key=lambda held: held.position)
         # The route may just have been corrected, and nothing would bring these receipts back.
-        for route_id in sorted({held.arrival.route_id for held in waiting}):
+        for route_id in sorted({held.admitted.route_id for held in waiting}):
             self._routes.reload(route_id)
-        still = self._place([held.arrival for held in waiting])
+        still = self._place([held.admitted for held in waiting])
         before, after = {held.id for held in waiting}, {held.id for held in still}
         self._quarantine.hold(held for held in still if held.id not in before)
         self._quarantine.remove(held for held in waiting if held.id not in after)
         return [held for held in entries if held.reason != "unknownReference"] + still
 
-    def _place(self, arrivals: Sequence[Arrival]) -> list[Held]:
+    def _place(self, receipts: Sequence[AdmittedReceipt]) -> list[Quarantined]:
         """Append to ledgers what can be, and return the rest."""
         routes = {
-            route_id: self._route(route_id) for route_id in sorted({each.route_id for each in arrivals})
+            route_id: self._route(route_id) for route_id in sorted({each.route_id for each in receipts})
         }
 
-        def held(arrival: Arrival, reason: QuarantineReason) -> Held:
-            return Held(arrival, reason, routes[arrival.route_id].scheme.key_of(arrival.receipt))
+        def held(admitted: AdmittedReceipt, reason: QuarantineReason) -> Quarantined:
+            return Quarantined(admitted, reason, routes[admitted.route_id].scheme.key_of(admitted.receipt))
 
         unplaced = []
         matches = defaultdict(list)
-        for arrival, found in zip(arrivals, self._correlate(arrivals, routes), strict=True):
+        for admitted, found in zip(receipts, self._correlate(receipts, routes), strict=True):
             if isinstance(found, Claim):
-                matches[found.outbound_id].append(_Match(arrival, found))
+                matches[found.outbound_id].append(_Match(admitted, found))
             else:
-                unplaced.append(held(arrival, found))
+                unplaced.append(held(admitted, found))
         outbounds = self._outbound.get_many(matches)
         for refused in self._platform.parallel(
             lambda id_: self._append(outbounds[id_], matches[id_]), matches
         ):
-            unplaced += [held(arrival, "ledgerFull") for arrival in refused]
+            unplaced += [held(admitted, "ledgerFull") for admitted in refused]
         return unplaced
 
     def _correlate(
-        self, arrivals: Sequence[Arrival], routes: dict[str, Route]
+        self, receipts: Sequence[AdmittedReceipt], routes: dict[str, CarrierRoute]
     ) -> list[Claim | QuarantineReason]:
-        keys = [routes[arrival.route_id].scheme.key_of(arrival.receipt) for arrival in arrivals]
-        filed = self._claims.get_many(
-            key for key, a in zip(keys, arrivals, strict=True) if a.receipt.readable
+        keys = [routes[admitted.route_id].scheme.key_of(admitted.receipt) for admitted in receipts]
+        claimed = self._claims.get_many(
+            key for key, a in zip(keys, receipts, strict=True) if a.receipt.readable
         )
         found = []
-        for key, arrival in zip(keys, arrivals, strict=True):
-            route, receipt = routes[arrival.route_id], arrival.receipt
+        for key, admitted in zip(keys, receipts, strict=True):
+            route, receipt = routes[admitted.route_id], admitted.receipt
             result = correlate(
-                route.scheme, receipt, arrival.at, filed[key].claims if receipt.readable else ()
+                route.scheme, receipt, admitted.at, claimed[key].claims if receipt.readable else ()
             )
             if result == "unknownReference" and (named := attempt_named(receipt)):
-                self._registry.record_reply(route, *named, Reply("accepted", (receipt.reference,)))
-                filed |= self._claims.get_many([key])
-                result = correlate(route.scheme, receipt, arrival.at, filed[key].claims)
+                self._registry.record_reply(route, *named, SubmitResult("accepted", (receipt.reference,)))
+                claimed |= self._claims.get_many([key])
+                result = correlate(route.scheme, receipt, admitted.at, claimed[key].claims)
             found.append(result)
         return found
 
-    def _append(self, known: Outbound, matches: Sequence[_Match]) -> list[Arrival]:
+    def _append(self, known: Outbound, matches: Sequence[_Match]) -> list[AdmittedReceipt]:
         """Returns the receipts that the ledger has no room for."""
         refused = []
         for some in chunks(matches, MAX_FACTS_PER_APPEND):
@@ -130,26 +130,28 @@ class Folder:
             refused += no_room
         return refused
 
-    def _append_some(self, known: Outbound, matches: Sequence[_Match]) -> tuple[Outbound, list[Arrival]]:
+    def _append_some(
+        self, known: Outbound, matches: Sequence[_Match]
+    ) -> tuple[Outbound, list[AdmittedReceipt]]:
         unused = [known]
 
-        def attempt() -> tuple[Outbound, list[Arrival]]:
+        def attempt() -> tuple[Outbound, list[AdmittedReceipt]]:
             before = after = unused.pop() if unused else self._outbound.get_many([known.id])[known.id]
             facts, no_room = [], []
-            for arrival, claim in matches:
-                fact = receipt_fact(arrival.receipt, claim, arrival.at)
+            for admitted, claim in matches:
+                fact = receipt_fact(admitted.receipt, claim, admitted.at)
                 if is_repeat(after, fact):
                     continue
                 if has_room(after, fact):
                     facts.append(fact)
                     after = apply(after, fact)
                 else:
-                    no_room.append(arrival)
+                    no_room.append(admitted)
             return (self._outbound.append(before, facts) if facts else before), no_room
 
         return self._retrying(attempt)
 
-    def _route(self, route_id: str) -> Route:
+    def _route(self, route_id: str) -> CarrierRoute:
         if route := self._routes.get(route_id):
             return route
         raise LookupError(f"a receipt was admitted for {route_id}, which the Control table does not hold")

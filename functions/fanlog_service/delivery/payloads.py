@@ -1,4 +1,4 @@
-"""The calls that we make on a subscriber, signed per Standard Webhooks."""
+"""The payloads that we send to a subscriber, signed per Standard Webhooks."""
 
 import hmac
 import json
@@ -11,7 +11,7 @@ from fanlog_service.clock import as_datetime
 from fanlog_service.messages.model import MessageView, message_fields
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
-from fanlog_service.subscriptions.secrets import Secrets
+from fanlog_service.subscriptions.secrets import SubscriptionSecrets
 from fanlog_service.web.model import Model
 
 JSON = "application/json"
@@ -32,12 +32,12 @@ class Notification(MessageView, kw_only=True):
     replay_id: str | msgspec.UnsetType = msgspec.UNSET
 
 
-class Call(NamedTuple):
+class Payload(NamedTuple):
     id: str
     body: bytes
     headers: dict[str, str]
 
-    def signed(self, secrets: Secrets, now: float) -> dict[str, str]:
+    def signed(self, secrets: SubscriptionSecrets, now: float) -> dict[str, str]:
         """The three headers that a receiver verifies."""
         timestamp = str(int(now))
         content = f"{self.id}.{timestamp}.".encode() + self.body
@@ -49,20 +49,24 @@ class Call(NamedTuple):
         }
 
 
-def confirmation(subscription: Subscription, secrets: Secrets, public_url: str) -> Call:
+def confirmation(subscription: Subscription, secrets: SubscriptionSecrets, public_url: str) -> Payload:
     url = f"{public_url}/v1/subscriptions/confirm?token={secrets.confirm_token}"
     body = SubscriptionConfirmation("SubscriptionConfirmation", subscription.topic_id, subscription.id, url)
     headers = {"content-type": JSON, "fanlog-type": body.type}
-    return Call(f"{subscription.id}_{subscription.confirmation_round}", msgspec.json.encode(body), headers)
+    return Payload(f"{subscription.id}_{subscription.confirmation_round}", msgspec.json.encode(body), headers)
 
 
 def notification(
-    subscription: Subscription, secrets: Secrets, delivery: Delivery, attempt: int, public_url: str
-) -> Call:
+    subscription: Subscription,
+    secrets: SubscriptionSecrets,
+    delivery: Delivery,
+    attempt: int,
+    public_url: str,
+) -> Payload:
     unsubscribe_url = f"{public_url}/v1/subscriptions/unsubscribe?token={secrets.unsubscribe_token}"
     if subscription.policy.raw:
         headers = _raw_headers(subscription, delivery, attempt) | {"fanlog-unsubscribe-url": unsubscribe_url}
-        return Call(delivery.webhook_id, delivery.message.content.payload, headers)
+        return Payload(delivery.webhook_id, delivery.message.content.payload, headers)
     body = Notification(
         type="Notification",
         subscription_id=subscription.id,
@@ -75,7 +79,7 @@ def notification(
     encoded = (
         msgspec.json.encode(body).replace(b"\xef\xbf\xbe", b"\\ufffe").replace(b"\xef\xbf\xbf", b"\\uffff")
     )
-    return Call(delivery.webhook_id, encoded, {"content-type": JSON, "fanlog-type": body.type})
+    return Payload(delivery.webhook_id, encoded, {"content-type": JSON, "fanlog-type": body.type})
 
 
 def _raw_headers(subscription: Subscription, delivery: Delivery, attempt: int) -> dict[str, str]:

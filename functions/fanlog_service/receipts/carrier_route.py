@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from fanlog_service.clock import DAY, HOUR
 from fanlog_service.errors import Invalid, NotFound, shown
-from fanlog_service.receipts.correlation import IdBase, Scheme
+from fanlog_service.receipts.correlation import IdBase, ReferenceScheme
 from fanlog_service.receipts.providers import ADAPTERS
 from fanlog_service.receipts.providers.adapter import Provider, SignatureMethod
 from fanlog_service.receipts.submits import Sender
@@ -58,7 +58,7 @@ class RouteSettings(Model):
     receipt_id_base: IdBase | None = None
 
 
-class Secrets(Struct, frozen=True, omit_defaults=True):
+class RouteSecrets(Struct, frozen=True, omit_defaults=True):
     secret: str = ""
     url_token: str = ""
     verify_token: str = ""
@@ -77,7 +77,7 @@ class SendView(Model):
     base_url: str | None
 
 
-class Route(Struct, frozen=True):
+class CarrierRoute(Struct, frozen=True):
     id: str
     account_id: str
     created_at: float
@@ -95,16 +95,18 @@ class Route(Struct, frozen=True):
         return self.settings.provider
 
     @property
-    def scheme(self) -> Scheme:
+    def scheme(self) -> ReferenceScheme:
         submit_base = self.settings.submit_id_base or "opaque"
-        return Scheme(self.id, self.provider, submit_base, self.settings.receipt_id_base or submit_base)
+        return ReferenceScheme(
+            self.id, self.provider, submit_base, self.settings.receipt_id_base or submit_base
+        )
 
     def url(self, public_url: str, token: str) -> str:
         """The token is in the path, because gateways append a query of their own."""
         return f"{public_url}/v1/receipts/{self.id}" + (f"/{token}" if token else "")
 
 
-def owned(route: Route | None, route_id: str, account_id: str) -> Route:
+def owned(route: CarrierRoute | None, route_id: str, account_id: str) -> CarrierRoute:
     if route is None or route.deleted or route.account_id != account_id:
         raise NotFound("route", route_id)
     return route

@@ -1,0 +1,85 @@
+"""Writes down what became of a batch."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from fanlog_service.aws.batches import report_failure
+from fanlog_service.aws.clients import AWS_FAILURES
+from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
+from fanlog_service.delivery.rules import GiveUp, Wait
+from fanlog_service.delivery.sender import OUR_FAULT_SECONDS, InFlightDelivery
+from fanlog_service.platform import Platform
+from fanlog_service.queues.attempts import AttemptLog, is_prompt
+from fanlog_service.queues.counters import CounterStore, Counts
+from fanlog_service.queues.states import DeliveryState, DeliveryStateStore
+from fanlog_service.subscriptions.model import Subscription
+
+KEPT_ATTEMPTS = 20
+
+
+class OutcomeRecorder:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._dead_letters = DeadLetterWriter(platform)
+        self._states = DeliveryStateStore(platform)
+        self._attempts = AttemptLog(platform)
+        self._counters = CounterStore(platform)
+
+    def record(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:
+        """A message whose dead letter could not be written is left to wait instead."""
+        self._dead_letter(subscription, batch)
+        now = self._platform.clock.now()
+        attempts = [item.attempt for item in batch if item.attempt]
+        failed = sum(attempt.error is not None for attempt in attempts)
+        counts = Counts(delivered=len(attempts) - failed, failed=failed)
+        try:
+            states = {i.delivery: _state(i, now) for i in batch if _needs_state(subscription, i, now)}
+            self._states.save(subscription.id, states)
+            self._platform.both(
+                lambda: self._attempts.add(subscription.id, attempts, now),
+                lambda: self._counters.add(subscription.id, counts),
+            )
+        except AWS_FAILURES:
+            # A gap in the record is better than sending the endpoint the whole batch again.
+            report_failure(self._platform.telemetry)
+        self._platform.telemetry.count("Delivered", counts.delivered)
+        if failed:
+            self._platform.telemetry.count("FailedAttempts", failed)
+            last_error = next(attempt.error for attempt in reversed(attempts) if attempt.error)
+            self._platform.telemetry.log.info(
+                "attempts failed", subscription_id=subscription.id, failed=failed, last_error=last_error
+            )
+
+    def _dead_letter(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:
+        now = self._platform.clock.now()
+        failed = [
+            FailedDelivery(item.delivery, item.verdict.reason, _state(item, now))
+            for item in batch
+            if isinstance(item.verdict, GiveUp)
+        ]
+        try:
+            self._dead_letters.write(subscription, failed)
+        except AWS_FAILURES:
+            report_failure(self._platform.telemetry)
+            for item in batch:
+                if isinstance(item.verdict, GiveUp):
+                    item.verdict = Wait(OUR_FAULT_SECONDS)
+
+
+def _needs_state(subscription: Subscription, item: InFlightDelivery, now: float) -> bool:
+    """A dead letter's state is written with the letter."""
+    if item.attempt is None or isinstance(item.verdict, GiveUp):
+        return False
+    if item.attempt.error or item.state or item.delivery.run or subscription.policy.at_most_once:
+        return True
+    return not is_prompt(item.delivery.message.id, now)
+
+
+def _state(item: InFlightDelivery, now: float) -> DeliveryState:
+    earlier = item.state or DeliveryState("retrying", now)
+    made = (item.attempt,) if item.attempt else ()
+    wait = item.verdict.seconds if isinstance(item.verdict, Wait) else None
+    status: Literal["retrying", "delivered"] = "delivered" if made and made[0].error is None else "retrying"
+    attempts = (*earlier.attempts, *made)[-KEPT_ATTEMPTS:]
+    due = None if wait is None else now + wait
+    return DeliveryState(status, now, earlier.count + len(made), attempts, due, item.delivery.epoch)

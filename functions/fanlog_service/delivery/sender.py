@@ -1,0 +1,115 @@
+"""Sends one subscription's batch: concurrently, but each FIFO group in order."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fanlog_service.aws.batches import report_failure
+from fanlog_service.aws.queues import Received
+from fanlog_service.delivery.blocking import off_loop
+from fanlog_service.delivery.rules import (
+    GONE,
+    HALTED_SECONDS,
+    Done,
+    GiveUp,
+    Verdict,
+    Wait,
+    after_attempt,
+    before_attempt,
+)
+from fanlog_service.delivery.transport import Transport
+from fanlog_service.platform import Platform
+from fanlog_service.queues.attempts import Attempt
+from fanlog_service.queues.envelope import Delivery
+from fanlog_service.queues.states import DeliveryState, DeliveryStateStore
+from fanlog_service.subscriptions.mapping_plan import requests_at_once
+from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.secrets import SubscriptionSecrets
+
+OUR_FAULT_SECONDS = 10
+_UNTRIED = Wait(0)
+
+
+@dataclass(slots=True)
+class InFlightDelivery:
+    """A queued message on its way through one invocation."""
+
+    received: Received
+    delivery: Delivery
+    state: DeliveryState | None = None
+    attempt: Attempt | None = None
+    verdict: Verdict = _UNTRIED
+
+
+class BatchSender:
+    def __init__(
+        self, platform: Platform, subscription: Subscription, transport: Transport, deadline: float
+    ) -> None:
+        """No request is started that could still be running at `deadline`."""
+        self._platform = platform
+        self._subscription = subscription
+        self._transport = transport
+        self._last_start = deadline - subscription.policy.timeout_seconds
+        self._secrets = SubscriptionSecrets.open(platform.vault, subscription)
+        self._slots = asyncio.Semaphore(requests_at_once(subscription))
+        self._gone = False
+
+    async def deliver(self, batch: Sequence[InFlightDelivery]) -> None:
+        """Give each message its verdict."""
+        groups: dict[object, list[InFlightDelivery]] = defaultdict(list)
+        for number, item in enumerate(batch):
+            delivery = item.delivery
+            group = (delivery.message.content.group_id, delivery.epoch) if self._subscription.fifo else number
+            groups[group].append(item)
+        await asyncio.gather(*map(self._send_in_order, groups.values()))
+
+    async def _send_in_order(self, group: list[InFlightDelivery]) -> None:
+        async with self._slots:
+            for position, item in enumerate(group):
+                try:
+                    item.verdict = await self._try(item)
+                except Exception:
+                    report_failure(self._platform.telemetry)
+                    item.verdict = Wait(OUR_FAULT_SECONDS)
+                if not isinstance(item.verdict, Done):
+                    # Even a dead letter holds its group until it has been written.
+                    for follower in group[position + 1 :]:
+                        follower.verdict = Wait(0) if isinstance(item.verdict, GiveUp) else item.verdict
+                    return
+
+    async def _try(self, item: InFlightDelivery) -> Verdict:
+        subscription, delivery, clock = self._subscription, item.delivery, self._platform.clock
+        now = clock.now()
+        verdict = before_attempt(subscription, delivery, item.state, now - item.received.sent_at, now)
+        if verdict is not None:
+            return verdict
+        if self._gone or now > self._last_start:
+            return Wait(HALTED_SECONDS if self._gone else 0)
+        if subscription.policy.at_most_once and (refusal := await self._claim(item)):
+            return refusal
+        number = (item.state.count if item.state else 0) + 1
+        started = clock.now()
+        result = await self._transport.send(subscription, self._secrets, delivery, number)
+        duration_ms = round((clock.now() - started) * 1000)
+        item.attempt = Attempt(
+            delivery.message.id,
+            number,
+            # Whole milliseconds compress, which saves a large batch's log item a write unit.
+            round(started, 3),
+            duration_ms,
+            result.status_code,
+            result.error,
+            result.response,
+        )
+        self._gone |= result.status_code == GONE
+        return after_attempt(subscription.policy, number, result, self._platform.rng)
+
+    async def _claim(self, item: InFlightDelivery) -> Verdict | None:
+        if item.state:
+            # It was tried under an earlier policy.
+            return GiveUp("atMostOnce")
+        states = DeliveryStateStore(self._platform)
+        claimed = await off_loop(self._platform, lambda: states.claim(self._subscription.id, item.delivery))
+        # The next receive reads the other claim's state and follows that.
+        return None if claimed else Wait(1)
