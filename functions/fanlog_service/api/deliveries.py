@@ -109,7 +109,7 @@ class DeliveryRoutes:
 
     def _acknowledged(self, subscription: Subscription, message: Message) -> bool:
         place = message.place
-        if not subscription.pull or place is None or message.published_at < subscription.not_before:
+        if not subscription.pull or place is None or message.published_at < subscription.start.not_before:
             return False
         cursor = self._cursors.of_subscription(subscription, [place.partition])[place.partition].cursor
         return cursor.unbroken_from <= place.offset < cursor.committed
@@ -117,6 +117,6 @@ class DeliveryRoutes:
 
 def _is_void(state: DeliveryState, subscription: Subscription, message: Message | None) -> bool:
     """Whether a seek ended the run. With no message to give its partition, only a seek of all is certain."""
-    epochs = subscription.partition_epochs or (subscription.epoch,)
-    epoch = subscription.epoch_at(message.place) if message else min(epochs)
+    epochs = subscription.start.partition_epochs or (subscription.start.epoch,)
+    epoch = subscription.start.epoch_at(message.place) if message else min(epochs)
     return state.status in ("sending", "retrying") and state.epoch < epoch

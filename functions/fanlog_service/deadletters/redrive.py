@@ -81,4 +81,4 @@ class Redriver:
 def _redriven(delivery: Delivery, subscription: Subscription, job_id: str) -> Delivery:
     # One job may bring back both a message and a replay of it, and each needs attempts of its own.
     run = job_id + (delivery.replay_id or "")
-    return replace(delivery, run=run, epoch=subscription.epoch_at(delivery.message.place))
+    return replace(delivery, run=run, epoch=subscription.start.epoch_at(delivery.message.place))

@@ -41,7 +41,7 @@ class DeadLetterWriter:
             )
             for c in failed
         }
-        DeadLetterQueue(self._platform, subscription.account_id, subscription.dlq).add(
+        DeadLetterQueue(self._platform, subscription.account_id, subscription.settings.dlq).add(
             DeadLetter(
                 dead_letter_id(subscription.id, delivery, subscription.fifo),
                 subscription.id,

@@ -50,7 +50,7 @@ class HealthTracker:
         def judged(latest: Subscription) -> Subscription:
             if gone or not delivered:
                 return after_failure(latest, now, gone=gone)
-            return replace(after_success(latest), busy=latest.busy or busy)
+            return after_success(latest).with_health(busy=latest.health.busy or busy)
 
         announce = not all(item.delivery.message.content.lifecycle for item in batch)
         self._apply(subscription, judged, announce)
@@ -68,7 +68,7 @@ class HealthTracker:
     def _is_behind(self, subscription: Subscription, batch: Sequence[InFlightDelivery], now: float) -> bool:
         """The queue is asked only after a full batch that had to wait."""
         late = sum(now - item.received.sent_at >= BEHIND_SECONDS for item in batch)
-        if subscription.busy or late < QUIET_BATCH:
+        if subscription.health.busy or late < QUIET_BATCH:
             return False
         with suppress(*AWS_FAILURES):
             return queue_of(self._platform, subscription).waiting() >= BUSY_BACKLOG

@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, cast
 
-from msgspec.structs import replace
-
 from fanlog_service.aws.batches import Failures, failures, report_failure
 from fanlog_service.aws.queues import Received
 from fanlog_service.delivery.asking import Askers
@@ -74,7 +72,7 @@ class Pusher:
         subscription = self._subscriptions.get(subscription_id)
         if subscription and not isinstance(batch[0][1], Probe):
             return self._push(subscription, batch)
-        if subscription and subscription.breaker_open:
+        if subscription and subscription.health.breaker_open:
             self._probe(subscription)
         return [received for received, _ in batch]
 
@@ -97,7 +95,9 @@ class Pusher:
             if isinstance(envelope, Confirmation)
         ]
         if deliveries:
-            self._deliver(replace(subscription, breaker_open=False) if probing else subscription, deliveries)
+            self._deliver(
+                subscription.with_health(breaker_open=False) if probing else subscription, deliveries
+            )
             self._recorder.record(subscription, deliveries)
             self._health.observe(subscription, deliveries)
             verdicts += [(item.received, item.verdict) for item in deliveries]

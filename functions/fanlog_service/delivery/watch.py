@@ -47,7 +47,7 @@ class Watcher:
 
     def watch(self, task: Watch, job: Job) -> Step:
         subscription = self._subscriptions.get(task.subscription_id)
-        if subscription is None or subscription.watch != task.number:
+        if subscription is None or subscription.health.watch != task.number:
             return Step()
         with suppress(NotFound):
             match watch_reason(subscription):
@@ -62,7 +62,7 @@ class Watcher:
     def _check_breaker(self, subscription: Subscription, task: Watch) -> Step:
         if task.draining:
             return self._check_age(subscription, task, PROBE_SECONDS)
-        since = subscription.failing_since
+        since = subscription.health.failing_since
         depth = queue_of(self._platform, subscription).depth()
         failing_seconds = self._platform.clock.now() - (since or 0)
         if not depth and failing_seconds >= 2 * DISABLE_AFTER_SECONDS:
@@ -71,13 +71,13 @@ class Watcher:
             return Step()
         lasting = failing_seconds >= BREAKER_AFTER_SECONDS
         # With nothing left to probe with, only new traffic can tell whether the endpoint is back.
-        is_open = depth > 0 if subscription.breaker_open else lasting and depth >= BREAKER_BACKLOG
-        if is_open != subscription.breaker_open:
+        is_open = depth > 0 if subscription.health.breaker_open else lasting and depth >= BREAKER_BACKLOG
+        if is_open != subscription.health.breaker_open:
             self._subscriptions.change(
                 subscription.id,
-                lambda s, _: replace(s, breaker_open=is_open) if s.failing_since == since else s,
+                lambda s, _: s.with_health(breaker_open=is_open) if s.health.failing_since == since else s,
             )
-        if not (is_open and subscription.breaker_open):
+        if not (is_open and subscription.health.breaker_open):
             return Step(task, wait_seconds=PROBE_SECONDS if is_open else BREAKER_AFTER_SECONDS)
         # The probe is made by `push`, so that an endpoint which hangs holds up no other job.
         probes = Queue(self._platform.clients, self._platform.settings.queue_url(PROBE_QUEUE))
@@ -93,7 +93,7 @@ class Watcher:
         delivered = self._counters.total(subscription.id).delivered
         slow = task.counted_at and delivered - task.delivered < QUIET_PER_SECOND * (now - task.counted_at)
         if slow and queue_of(self._platform, subscription).waiting() < BUSY_BATCH:
-            self._subscriptions.change(subscription.id, lambda latest, _: replace(latest, busy=False))
+            self._subscriptions.change(subscription.id, lambda latest, _: latest.with_health(busy=False))
             return Step()
         return Step(replace(task, delivered=delivered, counted_at=now), wait_seconds=MINUTE)
 
@@ -105,7 +105,7 @@ class Watcher:
         now = self._platform.clock.now()
         queue = queue_of(self._platform, subscription)
         if not task.draining:
-            unread_since = max(task.drained_at, backlog_since(subscription, now))
+            unread_since = max(task.drained_at, backlog_since(subscription.health, now))
             sample = queue.receive(10, visibility_seconds=1)
             if now - min([unread_since, *(message.sent_at for message in sample)]) < DRAIN_AGE_SECONDS:
                 return Step(task, wait_seconds=wait_seconds)
@@ -114,7 +114,7 @@ class Watcher:
             batch = queue.receive(10, visibility_seconds=MINUTE)
             if not batch:
                 # Until then, a message may still be out of sight, waiting for its retry.
-                saw_all = now - (subscription.halted_at or now) >= LONGEST_RETRY_SECONDS
+                saw_all = now - (subscription.health.halted_at or now) >= LONGEST_RETRY_SECONDS
                 drained_at = now if saw_all else task.drained_at
                 return Step(replace(task, draining=False, drained_at=drained_at), wait_seconds=wait_seconds)
             self._dead_letter(subscription, queue, batch)

@@ -87,7 +87,7 @@ class FifoFanOut:
                 continue
             # It is looked at once more even when finished, for what arrived while it was held.
             left.append(partition)
-            if cursor.epoch == subscription.epoch and clock.now() < stop_at:
+            if cursor.epoch == subscription.start.epoch and clock.now() < stop_at:
                 chunk = self._read(subscribers, partition, cursor.committed, end)
                 reached = self._send(subscription, stored, chunk, {})
                 hold = Lease(job.id, clock.now() + HOLD_SECONDS) if reached < end else None
@@ -132,13 +132,13 @@ class FifoFanOut:
             saved = self._cursors.save(stored, replace(stored.cursor, committed=reached, lease=None))
             if not saved or reached < end:
                 task = FanOut(subscribers.topic.id, partitions=(partition,), only=subscription.id)
-                start_once(self._jobs, task, end, subscription.epoch)
+                start_once(self._jobs, task, end, subscription.start.epoch)
 
         self._platform.parallel(serve, due)
 
     def _may_move(self, subscription: Subscription, stored: StoredCursor) -> bool:
         """A later epoch means a seek, which started a job of its own."""
-        return stored.cursor.epoch == subscription.epoch and not stored.cursor.held(
+        return stored.cursor.epoch == subscription.start.epoch and not stored.cursor.held(
             self._platform.clock.now()
         )
 
@@ -151,7 +151,7 @@ class FifoFanOut:
         if lost := chunk.start - stored.cursor.committed:
             self._enqueuer.count_dropped(subscription, lost, "expiredBeforeFanOut")
         wanted = filter_of(subscription)
-        epoch = subscription.epoch_at(chunk.logged[0].message.place) if chunk.logged else 0
+        epoch = subscription.start.epoch_at(chunk.logged[0].message.place) if chunk.logged else 0
         name = f"epoch{epoch}" if epoch else ""
         offsets = {
             Delivery(message, name, epoch=epoch): offset

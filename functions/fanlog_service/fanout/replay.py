@@ -53,7 +53,8 @@ class Replayer:
             Delivery(message) if task.history else Delivery(message, run=job.id, replay_id=job.id)
             for _, entry, message in chunk.logged
             # Fan-out itself delivered whatever it saw once the subscription had joined.
-            if wanted(message) and not (task.history and entry.topic_version >= subscription.joined_version)
+            if wanted(message)
+            and not (task.history and entry.topic_version >= subscription.start.joined_version)
         ]
         if queue_of(self._platform, subscription).send([outgoing(subscription, d) for d in deliveries]):
             raise Incomplete(f"the queue of {subscription.id} did not take every message")

@@ -87,7 +87,7 @@ class SequenceQueue:
             self._send(
                 [
                     Append(FORMAT_VERSION, subscription.topic_id, n, barrier=Barrier(subscription.id, start))
-                    for n, start in enumerate(subscription.start_offsets)
+                    for n, start in enumerate(subscription.start.offsets)
                 ]
             )
         return Step()

@@ -78,7 +78,9 @@ def _next_batches(
         if len(batches) == SUBSCRIPTIONS_PER_SLICE or count >= MESSAGES_PER_SLICE or size >= SLICE_BYTES:
             return batches, True
         own = [
-            (d, n) for d, at, n, ids in matched if subscription_id in ids and at >= subscription.not_before
+            (d, n)
+            for d, at, n, ids in matched
+            if subscription_id in ids and at >= subscription.start.not_before
         ]
         batches.append((subscription, [delivery for delivery, _ in own]))
         count += len(own)

@@ -85,7 +85,7 @@ class Puller:
         skipped = 0
         for partition in partitions:
             cursor = cursors[partition].cursor
-            if cursor.held(clock.now()) or cursor.epoch != subscription.epoch:
+            if cursor.held(clock.now()) or cursor.epoch != subscription.start.epoch:
                 continue
             if cursor.committed >= heads[partition].end or clock.now() > stop_at:
                 skipped += cursor.skipped
@@ -115,7 +115,7 @@ class Puller:
             return PullResult([], None, 0)
         cursor = leasing.caught_up(stored.cursor, earliest, end, subscription.policy.max_backlog)
         wanted = _wanted_by(subscription)
-        length = FILTERED_CHUNK if subscription.filter_policy else options.max_messages
+        length = FILTERED_CHUNK if subscription.settings.filter_policy else options.max_messages
         result = PullResult([], None, 0)
         while cursor.committed < end and not result.messages:
             chunk = self._reader.read(
@@ -137,7 +137,7 @@ class Puller:
     def _save(self, subscription: Subscription, stored: StoredCursor, cursor: Cursor) -> bool:
         saved = self._cursors.save(stored, cursor)
         dropped = saved and cursor.dropped > stored.cursor.dropped
-        if dropped and subscription.events_topic_id != subscription.topic_id:
+        if dropped and subscription.settings.events_topic_id != subscription.topic_id:
             self._events.emit(subscription, "subscription.dropped", "retentionOrOverflow")
         return saved
 
@@ -203,7 +203,7 @@ class Puller:
                     (message.place.partition, message.place.offset) if message.place else (0, 0)
                 )
                 view = PulledMessage(deliveries=handed.times_handed, **message_fields(message))
-                token = AckToken(subscription.epoch, partition, lease.id, offset, offset, stored.key.sk)
+                token = AckToken(subscription.start.epoch, partition, lease.id, offset, offset, stored.key.sk)
                 return PullResult([view], token, 0)
         return None
 
@@ -221,4 +221,4 @@ class Puller:
 
 def _wanted_by(subscription: Subscription) -> Callable[[Message], bool]:
     matches = filter_of(subscription)
-    return lambda message: message.published_at >= subscription.not_before and matches(message)
+    return lambda message: message.published_at >= subscription.start.not_before and matches(message)

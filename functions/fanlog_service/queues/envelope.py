@@ -30,7 +30,7 @@ class Delivery(msgspec.Struct, frozen=True, tag="delivery", array_like=True):
 
     def is_void(self, subscription: Subscription) -> bool:
         """Whether a seek has moved its partition since it was queued."""
-        return self.epoch < subscription.epoch_at(self.message.place)
+        return self.epoch < subscription.start.epoch_at(self.message.place)
 
 
 class Confirmation(msgspec.Struct, frozen=True, tag="confirmation", array_like=True):

@@ -25,7 +25,7 @@ class SendingRules:
         self._subscriptions = SubscriptionStore(platform)
 
     def check_subscription(self, subscription: Subscription) -> None:
-        for route_id in subscription.route_ids:
+        for route_id in subscription.settings.route_ids:
             try:
                 route = self._routes.owned(route_id, subscription.account_id)
             except NotFound as error:
@@ -35,7 +35,7 @@ class SendingRules:
 
     def check_status_topic(self, route_id: str, topic_id: str) -> None:
         for subscription in self._subscriptions.of_topic(topic_id):
-            if route_id in subscription.route_ids:
+            if route_id in subscription.settings.route_ids:
                 raise Conflict(
                     f"statusTopicId: its subscription {subscription.id} sends through this route, so {_LOOP}"
                 )

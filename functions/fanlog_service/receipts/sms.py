@@ -82,7 +82,7 @@ class SmsTransport:
         return result
 
     def _ordered_routes(self, subscription: Subscription) -> Sequence[CarrierRoute]:
-        found = map(self._cached_routes.get, subscription.route_ids)
+        found = map(self._cached_routes.get, subscription.settings.route_ids)
         routes = {route.id: route for route in found if route and not route_fault(route, subscription)}
         if len(routes) < 2:
             return list(routes.values())

@@ -28,7 +28,7 @@ def subject_of(message: Message) -> Subject:
 
 def filter_of(subscription: Subscription) -> Callable[[Message], bool]:
     """One subscription's filter by itself, for where no index is at hand."""
-    policy = subscription.parsed_filter()
+    policy = subscription.settings.parsed_filter()
     return lambda message: policy is None or matches(policy, subject_of(message))
 
 
@@ -47,7 +47,7 @@ class TopicSubscribers:
             return
         self.by_id[subscription_id] = subscription
         if not subscription.pull:
-            self._index.set(subscription_id, subscription.parsed_filter())
+            self._index.set(subscription_id, subscription.settings.parsed_filter())
 
     def entitled(self, subscription_id: str) -> Subscription | None:
         """The subscription, unless it is gone or its account has lost the right to subscribe."""

@@ -26,8 +26,8 @@ def _key(subscription_id: str, partition: int) -> Key:
 
 def _stored(subscription: Subscription, partition: int, item: Item | None) -> StoredCursor:
     cursor = msgspec.json.decode(item["doc"], type=Cursor) if item else None
-    if cursor is None or cursor.epoch < subscription.epoch:
-        cursor = restarted(cursor, subscription.epoch, subscription.start_offsets[partition])
+    if cursor is None or cursor.epoch < subscription.start.epoch:
+        cursor = restarted(cursor, subscription.start.epoch, subscription.start.offsets[partition])
     return StoredCursor(_key(subscription.id, partition), item["stamp"] if item else "-", cursor)
 
 

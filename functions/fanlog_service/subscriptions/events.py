@@ -25,7 +25,7 @@ class LifecycleEvents:
         self._jobs = JobStore(platform)
 
     def emit(self, subscription: Subscription, event: EventType, reason: str) -> None:
-        if subscription.events_topic_id:
+        if subscription.settings.events_topic_id:
             # A job starts only once under one id, which is the rate limit: one of each type a minute.
             name = digest(subscription.id, event, self._clock.now() // MINUTE)
             self._jobs.start(PublishEvent(subscription.id, event, reason), job_id=f"job_{name}")

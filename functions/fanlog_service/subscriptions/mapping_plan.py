@@ -35,7 +35,7 @@ def can_be_busy(subscription: Subscription) -> bool:
 
 def mapping_plan(subscription: Subscription) -> MappingPlan:
     # A large batch needs a window, and a window can keep a quiet queue's message waiting for 20 s.
-    large = subscription.busy and can_be_busy(subscription)
+    large = subscription.health.busy and can_be_busy(subscription)
     return MappingPlan(
         enabled=not subscription.halted,
         batch_size=BUSY_BATCH if large else QUIET_BATCH,

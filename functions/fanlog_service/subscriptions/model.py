@@ -2,7 +2,8 @@ import re
 from random import Random
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Usage
 from fanlog_service.filtering.policy import Policy, Scope, parse_policy
@@ -30,17 +31,8 @@ def topic_of(subscription_id: str) -> str | None:
     return f"top_{parsed[1]}" if parsed else None
 
 
-class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    id: str
-    topic_id: str
-    account_id: str
-    guest: bool = False
-    """Whether the topic is another account's, which may revoke the right to it."""
-    fifo: bool
-    protocol: Protocol
-    endpoint: str | None = None
-    external_id: str | None = None
-    created_at: float
+class SubscriptionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the subscriber chose, and may change."""
 
     filter_policy: dict[str, Any] | None = None
     filter_scope: Scope = "attributes"
@@ -51,22 +43,31 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     header_names: tuple[str, ...] = ()
     sealed_secrets: bytes
 
-    status: Status = "PendingConfirmation"
-    status_reason: str | None = None
-    confirmation_round: int = 0
-    confirmation_asked_at: float = 0
+    def parsed_filter(self) -> Policy | None:
+        return None if self.filter_policy is None else parse_policy(self.filter_policy, self.filter_scope)
+
+
+class Start(Struct, frozen=True, omit_defaults=True):
+    """Where the subscription starts in its topic's log. Confirmation and each seek set it."""
 
     start_from: Position = "latest"
     joined_version: int = 0
     """The topic's version at which fan-out first saw it."""
     not_before: float = 0
     """Messages published earlier are not its own, however late they are fanned out."""
-    start_offsets: tuple[int, ...] = ()
+    offsets: tuple[int, ...] = field(default=(), name="start_offsets")
     """Where each partition's cursor stands until it first moves in this epoch."""
     epoch: int = 0
     """A seek starts a new one, which voids every cursor and lease of the last."""
     partition_epochs: tuple[int, ...] = ()
     """The epoch in which a seek last moved each partition. What was queued for it before that is void."""
+
+    def epoch_at(self, place: Place | None) -> int:
+        return self.partition_epochs[place.partition] if place and self.partition_epochs else self.epoch
+
+
+class Health(Struct, frozen=True, omit_defaults=True):
+    """What the service has observed of a push subscription's endpoint and backlog."""
 
     failing_since: float | None = None
     breaker_open: bool = False
@@ -77,6 +78,32 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     aged_seen_at: float = 0
     watch: int = 0
     """Numbers its `Watch` job, so that an earlier one knows to end."""
+
+
+class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """It is stored flat, so no two of its parts may have a field of the same name."""
+
+    id: str
+    topic_id: str
+    account_id: str
+    guest: bool = False
+    """Whether the topic is another account's, which may revoke the right to it."""
+    fifo: bool
+    protocol: Protocol
+    endpoint: str | None = None
+    external_id: str | None = None
+    created_at: float
+    settings: SubscriptionSettings
+    status: Status = "PendingConfirmation"
+    status_reason: str | None = None
+    confirmation_round: int = 0
+    confirmation_asked_at: float = 0
+    start: Start = Start()
+    health: Health = Health()
+
+    @property
+    def policy(self) -> DeliveryPolicy:
+        return self.settings.policy
 
     @property
     def pull(self) -> bool:
@@ -93,7 +120,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def halted(self) -> bool:
         """Whether its queue fills without being read."""
-        return self.stopped or self.breaker_open
+        return self.stopped or self.health.breaker_open
 
     @property
     def queue_name(self) -> str:
@@ -104,11 +131,14 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def usage(self) -> Usage:
         return Usage(subscriptions=1, concurrency=0 if self.pull else self.policy.max_concurrency)
 
-    def epoch_at(self, place: Place | None) -> int:
-        return self.partition_epochs[place.partition] if place and self.partition_epochs else self.epoch
+    def with_settings(self, **changes: object) -> "Subscription":
+        return replace(self, settings=replace(self.settings, **changes))
 
-    def parsed_filter(self) -> Policy | None:
-        return None if self.filter_policy is None else parse_policy(self.filter_policy, self.filter_scope)
+    def with_start(self, **changes: object) -> "Subscription":
+        return replace(self, start=replace(self.start, **changes))
+
+    def with_health(self, **changes: object) -> "Subscription":
+        return replace(self, health=replace(self.health, **changes))
 
 
 class Watch(Task, frozen=True):

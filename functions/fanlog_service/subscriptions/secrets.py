@@ -51,7 +51,9 @@ class SubscriptionSecrets(msgspec.Struct, frozen=True):
 
     @classmethod
     def open(cls, vault: Vault, subscription: Subscription) -> "SubscriptionSecrets":
-        return msgspec.msgpack.decode(vault.open(subscription.sealed_secrets, subscription.id), type=cls)
+        return msgspec.msgpack.decode(
+            vault.open(subscription.settings.sealed_secrets, subscription.id), type=cls
+        )
 
 
 def new_token(subscription_id: str, rng: Random) -> str:

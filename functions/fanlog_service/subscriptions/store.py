@@ -7,7 +7,6 @@ reconciler, a job to watch over it, and the account's usage.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
-from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Account, Usage
 from fanlog_service.accounts.store import AccountStore, account_partition
@@ -39,7 +38,21 @@ CONTENDED_TRIES = 40
 _SUBSCRIPTION = "SUB#"
 _LISTING = "SUBSCRIBED#"
 _DLQ = "DLQ#"
-_decode = msgspec.json.Decoder(Subscription).decode
+_PARTS = ("settings", "start", "health")
+
+
+def _encode(subscription: Subscription) -> bytes:
+    """As one flat object, which is the released format."""
+    flat: dict[str, object] = {}
+    for name, value in msgspec.to_builtins(subscription).items():
+        flat |= value if name in _PARTS else {name: value}
+    return msgspec.json.encode(flat)
+
+
+def _decode(doc: bytes) -> Subscription:
+    flat = msgspec.json.decode(doc)
+    # Each part takes its own fields and ignores the rest.
+    return msgspec.convert(flat | dict.fromkeys(_PARTS, flat), Subscription)
 
 
 def _key(subscription_id: str) -> Key:
@@ -171,7 +184,7 @@ class SubscriptionStore:
                 raise NotFound("subscription", subscription_id)
             old = _decode(item["doc"])
             new = change(old, topic)
-            if msgspec.json.encode(new) == item["doc"]:
+            if _encode(new) == item["doc"]:
                 return old
             new, writes = self._consequences(old, new, topic)
             if account:
@@ -209,19 +222,19 @@ class SubscriptionStore:
         if new.halted != old.halted:
             new = after_halt_changed(new, self._clock.now())
         if watch_reason(new) not in (None, watch_reason(old)):
-            new = replace(new, watch=new.watch + 1)
-            writes.append(self._jobs.starting(Watch(new.id, new.watch), FIRST_CHECK_SECONDS))
+            new = new.with_health(watch=new.health.watch + 1)
+            writes.append(self._jobs.starting(Watch(new.id, new.health.watch), FIRST_CHECK_SECONDS))
         if seen_by_fanout(new) != seen_by_fanout(old):
             writes.append(self._topics.saving(topic, new.id))
         asked_again = new.confirmation_round != old.confirmation_round
         if asked_again or mapping_plan(new) != mapping_plan(old):
             writes += self._reconciling(new, confirm=asked_again)
-        if new.dlq != old.dlq:
+        if new.settings.dlq != old.settings.dlq:
             writes.append(self._naming_dlq(new))
         return new, writes
 
     def _put(self, subscription: Subscription, rev: int) -> Write:
-        values = {"doc": msgspec.json.encode(subscription), "rev": rev + 1}
+        values = {"doc": _encode(subscription), "rev": rev + 1}
         return self._table.put(_key(subscription.id), values, unchanged(rev))
 
     def _reconciling(self, subscription: Subscription, confirm: bool = False) -> list[Write]:
@@ -230,4 +243,6 @@ class SubscriptionStore:
         )
 
     def _naming_dlq(self, subscription: Subscription) -> Write:
-        return self._table.put(Key(account_partition(subscription.account_id), _DLQ + subscription.dlq), {})
+        return self._table.put(
+            Key(account_partition(subscription.account_id), _DLQ + subscription.settings.dlq), {}
+        )

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.errors import Conflict
-from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.model import Health, Subscription
 
 CONFIRMATION_SECONDS = 2 * DAY
 RESEND_SECONDS = MINUTE
@@ -36,9 +36,7 @@ def with_paused(subscription: Subscription, paused: bool) -> Subscription:
         return subscription
     if paused:
         return replace(subscription, status="Paused", status_reason=None)
-    return replace(
-        subscription, status="Confirmed", status_reason=None, failing_since=None, breaker_open=False
-    )
+    return replace(after_success(subscription), status="Confirmed", status_reason=None)
 
 
 def disabled(subscription: Subscription, reason: str) -> Subscription:
@@ -46,7 +44,7 @@ def disabled(subscription: Subscription, reason: str) -> Subscription:
 
 
 def after_success(subscription: Subscription) -> Subscription:
-    return replace(subscription, failing_since=None, breaker_open=False)
+    return subscription.with_health(failing_since=None, breaker_open=False)
 
 
 def after_failure(subscription: Subscription, now: float, *, gone: bool) -> Subscription:
@@ -54,38 +52,40 @@ def after_failure(subscription: Subscription, now: float, *, gone: bool) -> Subs
         return subscription
     if gone:
         return disabled(subscription, "the endpoint answered 410 Gone")
-    if subscription.failing_since is None:
-        return replace(subscription, failing_since=now, busy=False)
-    if now - subscription.failing_since >= DISABLE_AFTER_SECONDS:
+    if subscription.health.failing_since is None:
+        return subscription.with_health(failing_since=now, busy=False)
+    if now - subscription.health.failing_since >= DISABLE_AFTER_SECONDS:
         return disabled(subscription, "every attempt failed for five days")
     return subscription
 
 
 def record_oldest_message(subscription: Subscription, queued_at: float, now: float) -> Subscription:
     """Remember an old message, because SQS cannot be asked for its oldest once the queue is halted."""
-    known = _aged_since(subscription, now)
-    noted = known <= queued_at + HOUR and now - subscription.aged_seen_at < HOUR
+    known = _aged_since(subscription.health, now)
+    noted = known <= queued_at + HOUR and now - subscription.health.aged_seen_at < HOUR
     if subscription.halted or now - queued_at < DAY or noted:
         return subscription
-    return replace(subscription, aged_since=min(known, queued_at), aged_seen_at=now)
+    return subscription.with_health(aged_since=min(known, queued_at), aged_seen_at=now)
 
 
 def after_halt_changed(subscription: Subscription, now: float) -> Subscription:
     if subscription.halted:
-        return replace(subscription, halted_at=now)
+        return subscription.with_health(halted_at=now)
     # It may be halted again before any of what piled up has been seen.
-    return record_oldest_message(replace(subscription, halted_at=None), backlog_since(subscription, now), now)
+    return record_oldest_message(
+        subscription.with_health(halted_at=None), backlog_since(subscription.health, now), now
+    )
 
 
-def backlog_since(subscription: Subscription, now: float) -> float:
+def backlog_since(health: Health, now: float) -> float:
     """When a halted queue's oldest message may have been queued, give or take a day and a half."""
-    halted_at = subscription.halted_at or now
-    return min(_aged_since(subscription, halted_at), subscription.failing_since or halted_at, halted_at)
+    halted_at = health.halted_at or now
+    return min(_aged_since(health, halted_at), health.failing_since or halted_at, halted_at)
 
 
-def _aged_since(subscription: Subscription, at: float) -> float:
-    remembered = at - subscription.aged_seen_at < AGED_MEMORY_SECONDS
-    return subscription.aged_since if subscription.aged_since and remembered else at
+def _aged_since(health: Health, at: float) -> float:
+    remembered = at - health.aged_seen_at < AGED_MEMORY_SECONDS
+    return health.aged_since if health.aged_since and remembered else at
 
 
 def watch_reason(subscription: Subscription) -> Literal["stopped", "failing", "busy"] | None:
@@ -94,13 +94,14 @@ def watch_reason(subscription: Subscription) -> Literal["stopped", "failing", "b
         return None
     if subscription.stopped:
         return "stopped"
-    if subscription.failing_since is not None:
+    if subscription.health.failing_since is not None:
         return "failing"
-    return "busy" if subscription.busy else None
+    return "busy" if subscription.health.busy else None
 
 
-def seen_by_fanout(s: Subscription) -> tuple[object, ...]:
+def seen_by_fanout(subscription: Subscription) -> tuple[object, ...]:
     """What `SubscriptionCache` is trusted for. A change to any of it must raise the topic's version."""
+    s = subscription.settings
     # As JSON, because Python takes `true` and `1` for equal and a filter does not.
-    policy = msgspec.json.encode(s.filter_policy)
-    return (s.pending, policy, s.filter_scope, s.policy, s.dlq, s.events_topic_id, s.epoch)
+    filter_ = (msgspec.json.encode(s.filter_policy), s.filter_scope)
+    return (subscription.pending, subscription.start.epoch, filter_, s.policy, s.dlq, s.events_topic_id)

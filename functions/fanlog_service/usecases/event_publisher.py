@@ -19,10 +19,10 @@ class EventPublisher:
 
     def publish(self, task: PublishEvent, job: Job) -> Step:
         subscription = self._subscriptions.get(task.subscription_id)
-        if subscription is None or subscription.events_topic_id is None:
+        if subscription is None or subscription.settings.events_topic_id is None:
             return Step(skipped=1)
         try:
-            topic = self._publisher.topic_for(subscription.account_id, subscription.events_topic_id)
+            topic = self._publisher.topic_for(subscription.account_id, subscription.settings.events_topic_id)
         except (NotFound, Forbidden):
             return Step(skipped=1)
         event = {
@@ -30,7 +30,7 @@ class EventPublisher:
             "subscriptionId": subscription.id,
             "topicId": subscription.topic_id,
             "externalId": subscription.external_id,
-            "dlq": subscription.dlq,
+            "dlq": subscription.settings.dlq,
             "reason": task.reason,
             "at": as_datetime(job.created_at),
         }

@@ -27,34 +27,36 @@ class StartPositions:
 
     def check(self, subscription: Subscription, topic: Topic) -> None:
         """Refuse a bad `startFrom` now, while the subscriber is there to be told."""
-        if isinstance(subscription.start_from, Point):
-            self._positions.resolve(topic, subscription.start_from, "startFrom")
+        if isinstance(subscription.start.start_from, Point):
+            self._positions.resolve(topic, subscription.start.start_from, "startFrom")
 
     def confirmed(self, subscription: Subscription, topic: Topic) -> Subscription:
-        subscription = replace(
-            subscription, status="Confirmed", status_reason=None, joined_version=topic.version + 1
-        )
-        if not (subscription.pull or topic.fifo) and subscription.start_from == "latest":
-            return replace(subscription, not_before=self._just_now())
+        subscription = replace(subscription, status="Confirmed", status_reason=None)
+        subscription = subscription.with_start(joined_version=topic.version + 1)
+        if not (subscription.pull or topic.fifo) and subscription.start.start_from == "latest":
+            return subscription.with_start(not_before=self._just_now())
         ends = self._positions.resolve(topic, "latest", "startFrom")
-        return self._placed(subscription, topic, subscription.start_from, ends, "startFrom")
+        return self._placed(subscription, topic, subscription.start.start_from, ends, "startFrom")
 
     def after_seek(self, subscription: Subscription, topic: Topic, position: Position) -> Subscription:
         cursors = self._cursors.of_subscription(subscription, range(topic.partitions))
         current = {partition: stored.cursor.committed for partition, stored in cursors.items()}
-        placed, epoch = self._placed(subscription, topic, position, current, "to"), subscription.epoch + 1
+        placed, epoch = (
+            self._placed(subscription, topic, position, current, "to"),
+            subscription.start.epoch + 1,
+        )
         # A cursor that stays is already past what is queued for its partition, so that must stay too.
         only = position.partition if isinstance(position, Point) else None
-        before = subscription.partition_epochs or (subscription.epoch,) * topic.partitions
+        before = subscription.start.partition_epochs or (subscription.start.epoch,) * topic.partitions
         epochs = tuple(epoch if only in (None, partition) else old for partition, old in enumerate(before))
-        return replace(placed, epoch=epoch, partition_epochs=epochs)
+        return placed.with_start(epoch=epoch, partition_epochs=epochs)
 
     def catching_up(self, subscription: Subscription) -> list[Write]:
         """The job that brings a push subscription what is already in the log."""
-        if subscription.pull or not subscription.start_offsets:
+        if subscription.pull or not subscription.start.offsets:
             return []
         if subscription.fifo:
-            partitions = tuple(range(len(subscription.start_offsets)))
+            partitions = tuple(range(len(subscription.start.offsets)))
             return [
                 self._jobs.starting(
                     FanOut(subscription.topic_id, partitions=partitions, only=subscription.id)
@@ -72,7 +74,7 @@ class StartPositions:
         # A standard message reaches the log a moment after its 202, so the log's end is not quite "now".
         not_before = self._just_now() if position == "latest" and not topic.fifo else 0
         start_offsets = tuple(offsets[partition] for partition in range(topic.partitions))
-        return replace(subscription, start_offsets=start_offsets, not_before=not_before)
+        return subscription.with_start(offsets=start_offsets, not_before=not_before)
 
     def _just_now(self) -> float:
         return self._platform.clock.now() - self._platform.settings.clock_skew_seconds - _ROUNDING_SECONDS

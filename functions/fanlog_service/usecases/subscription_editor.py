@@ -10,7 +10,7 @@ from fanlog_service.errors import Conflict, Invalid, NotFound
 from fanlog_service.filtering.operators import InvalidPolicy
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.endpoints import check_endpoint
-from fanlog_service.subscriptions.model import Subscription, new_subscription_id
+from fanlog_service.subscriptions.model import Start, Subscription, SubscriptionSettings, new_subscription_id
 from fanlog_service.subscriptions.policy import DeliveryPolicy, completed
 from fanlog_service.subscriptions.secrets import (
     SubscriptionSecrets,
@@ -56,29 +56,30 @@ class SubscriptionEditor:
             endpoint=wanted.endpoint,
             external_id=wanted.external_id,
             created_at=now,
-            filter_policy=wanted.filter_policy,
-            filter_scope=wanted.filter_scope or "attributes",
-            policy=wanted.delivery_policy or DeliveryPolicy(),
-            dlq=(wanted.redrive_policy or RedrivePolicy()).dlq,
-            events_topic_id=wanted.events_topic_id,
-            route_ids=wanted.route_ids or (),
-            header_names=tuple(secrets.headers),
-            sealed_secrets=b"",
+            settings=SubscriptionSettings(
+                filter_policy=wanted.filter_policy,
+                filter_scope=wanted.filter_scope or "attributes",
+                policy=wanted.delivery_policy or DeliveryPolicy(),
+                dlq=(wanted.redrive_policy or RedrivePolicy()).dlq,
+                events_topic_id=wanted.events_topic_id,
+                route_ids=wanted.route_ids or (),
+                header_names=tuple(secrets.headers),
+                sealed_secrets=b"",
+            ),
             confirmation_round=1,
             confirmation_asked_at=now,
-            start_from=wanted.start_from or "latest",
+            start=Start(wanted.start_from or "latest"),
         )
         return self._sealed(self._checked(draft, None), secrets)
 
     def edited(self, old: Subscription, patch: SubscriptionPatch) -> Subscription:
-        new = replace(
-            old,
-            filter_policy=_chosen(patch.filter_policy, old.filter_policy),
-            filter_scope=_chosen(patch.filter_scope, old.filter_scope) or "attributes",
+        new = old.with_settings(
+            filter_policy=_chosen(patch.filter_policy, old.settings.filter_policy),
+            filter_scope=_chosen(patch.filter_scope, old.settings.filter_scope) or "attributes",
             policy=patched(old.policy, patch.delivery_policy, "deliveryPolicy"),
-            dlq=patched(RedrivePolicy(old.dlq), patch.redrive_policy, "redrivePolicy").dlq,
-            events_topic_id=_chosen(patch.events_topic_id, old.events_topic_id),
-            route_ids=_chosen(patch.route_ids, old.route_ids),
+            dlq=patched(RedrivePolicy(old.settings.dlq), patch.redrive_policy, "redrivePolicy").dlq,
+            events_topic_id=_chosen(patch.events_topic_id, old.settings.events_topic_id),
+            route_ids=_chosen(patch.route_ids, old.settings.route_ids),
         )
         if patch.paused is not UNSET:
             new = with_paused(new, patch.paused)
@@ -110,7 +111,7 @@ class SubscriptionEditor:
         """Compare a repeated subscribe's settings that no view shows."""
         secrets = self.secrets(existing)
         for field, stated, actual in (
-            ("startFrom", wanted.start_from, existing.start_from),
+            ("startFrom", wanted.start_from, existing.start.start_from),
             ("signingSecret", wanted.signing_secret, secrets.signing),
             ("headers", wanted.headers and _folded(wanted.headers), _folded(secrets.headers)),
         ):
@@ -122,26 +123,28 @@ class SubscriptionEditor:
 
     def _sealed(self, subscription: Subscription, secrets: SubscriptionSecrets) -> Subscription:
         sealed = secrets.seal(self._platform.vault, subscription.id)
-        return replace(subscription, sealed_secrets=sealed, header_names=tuple(secrets.headers))
+        return subscription.with_settings(sealed_secrets=sealed, header_names=tuple(secrets.headers))
 
     def _checked(self, new: Subscription, old: Subscription | None) -> Subscription:
         """Other resources are looked at only where they change, so a deleted one blocks no other edit."""
         try:
-            new.parsed_filter()
+            new.settings.parsed_filter()
         except InvalidPolicy as error:
             raise Invalid(str(error)) from None
-        if new.header_names and new.protocol not in ("http", "https"):
+        if new.settings.header_names and new.protocol not in ("http", "https"):
             raise Invalid("headers: only an http or https subscription sends them")
-        if bool(new.route_ids) != (new.protocol == "sms"):
+        if bool(new.settings.route_ids) != (new.protocol == "sms"):
             raise Invalid("routeIds: an sms subscription needs them, and no other takes them")
-        if new.route_ids and not (old and old.route_ids == new.route_ids):
+        if new.settings.route_ids and not (old and old.settings.route_ids == new.settings.route_ids):
             self._check_routes(new)
-        if new.events_topic_id and not (old and old.events_topic_id == new.events_topic_id):
+        if new.settings.events_topic_id and not (
+            old and old.settings.events_topic_id == new.settings.events_topic_id
+        ):
             try:
-                self._topics.authorized(new.events_topic_id, new.account_id, "publish")
+                self._topics.authorized(new.settings.events_topic_id, new.account_id, "publish")
             except NotFound as error:
                 raise Invalid(f"eventsTopicId: {error}") from None
-        return replace(new, policy=completed(new.policy, pull=new.pull, fifo=new.fifo))
+        return new.with_settings(policy=completed(new.policy, pull=new.pull, fifo=new.fifo))
 
 
 def _chosen(stated: T | UnsetType, current: T) -> T:
