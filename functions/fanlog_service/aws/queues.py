@@ -93,15 +93,8 @@ class Queue:
             except AWS_FAILURES:
                 continue
 
-    def depth(self) -> int:
-        """About how many messages are waiting or in flight. A queue not yet made has none."""
-        return self._count("ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible")
-
-    def waiting(self) -> int:
-        """About how many messages could be received now."""
-        return self._count("ApproximateNumberOfMessages")
-
-    def _count(self, *attributes: Any) -> int:
+    def count(self, *attributes: Any) -> int:
+        """The sum of some of SQS's approximate counts. A queue not yet made holds nothing."""
         sqs = self._clients.sqs
         try:
             reply = sqs.get_queue_attributes(QueueUrl=self.url, AttributeNames=list(attributes))

@@ -6,12 +6,12 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from fanlog_service.aws.clients import Incomplete
 from fanlog_service.deadletters.inbox import Inbox
 from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.platform import Platform
-from fanlog_service.queues.envelope import Delivery, outgoing, queue_of
+from fanlog_service.queues.backlog import Backlog
+from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 
@@ -72,10 +72,8 @@ class Redriver:
         deliveries = {letter.id: _redriven(letter.delivery, subscription, job_id) for letter in letters}
         if subscription.pull:
             self._inbox.add(subscription.id, deliveries)
-        elif queue_of(self._platform, subscription).send(
-            [outgoing(subscription, d) for d in deliveries.values()]
-        ):
-            raise Incomplete(f"the queue of {subscription.id} did not take every message")
+        else:
+            Backlog(self._platform, subscription).add(list(deliveries.values()))
 
 
 def _redriven(delivery: Delivery, subscription: Subscription, job_id: str) -> Delivery:

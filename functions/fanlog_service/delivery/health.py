@@ -12,7 +12,7 @@ from fanlog_service.delivery.rules import GONE
 from fanlog_service.delivery.sender import InFlightDelivery
 from fanlog_service.errors import NotFound
 from fanlog_service.platform import Platform
-from fanlog_service.queues.envelope import queue_of
+from fanlog_service.queues.backlog import Backlog
 from fanlog_service.subscriptions.events import LifecycleEvents
 from fanlog_service.subscriptions.mapping_plan import QUIET_BATCH, can_be_busy
 from fanlog_service.subscriptions.model import Subscription
@@ -71,7 +71,7 @@ class HealthTracker:
         if subscription.health.busy or late < QUIET_BATCH:
             return False
         with suppress(*AWS_FAILURES):
-            return queue_of(self._platform, subscription).waiting() >= BUSY_BACKLOG
+            return Backlog(self._platform, subscription).waiting() >= BUSY_BACKLOG
         return False
 
     def _apply(

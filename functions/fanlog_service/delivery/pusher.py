@@ -16,7 +16,8 @@ from fanlog_service.delivery.transport import ConfirmingTransport, Transport
 from fanlog_service.delivery.turns import Turns
 from fanlog_service.errors import Forbidden, NotFound
 from fanlog_service.platform import Platform
-from fanlog_service.queues.envelope import Confirmation, Delivery, Envelope, Probe, queue_of, unpack
+from fanlog_service.queues.backlog import Backlog, Queued
+from fanlog_service.queues.envelope import Confirmation, Delivery, Probe, unpack
 from fanlog_service.queues.states import DeliveryStateStore, is_finished
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.secrets import SubscriptionSecrets
@@ -27,8 +28,6 @@ from fanlog_service.topology import PUSH
 
 # The rest of the function's time is for writing down what happened.
 SENDING_SECONDS = PUSH.timeout_seconds - 10
-
-Opened = tuple[Received, Envelope]
 
 
 class Pusher:
@@ -51,14 +50,14 @@ class Pusher:
 
     def __call__(self, event: dict[str, Any]) -> Failures:
         self._deadline = self._platform.clock.now() + SENDING_SECONDS
-        batches: dict[str, list[Opened]] = defaultdict(list)
+        batches: dict[str, list[Queued]] = defaultdict(list)
         for record in event["Records"]:
             try:
                 subscription_id, envelope = unpack(record["body"])
             except Exception:
                 report_failure(self._platform.telemetry)
             else:
-                batches[subscription_id].append((Received.from_event(record), envelope))
+                batches[subscription_id].append(Queued(Received.from_event(record), envelope))
         finished = {done.message_id for batch in batches.items() for done in self._handle(*batch)}
         return failures(record for record in event["Records"] if record["messageId"] not in finished)
 
@@ -66,23 +65,22 @@ class Pusher:
         self._loop.run_until_complete(self._close())
         self._loop.close()
 
-    def _handle(self, subscription_id: str, batch: Sequence[Opened]) -> list[Received]:
+    def _handle(self, subscription_id: str, batch: Sequence[Queued]) -> list[Received]:
         """Return what may leave the queue."""
         # Read now, so that an edit applies to the backlog too.
         subscription = self._subscriptions.get(subscription_id)
-        if subscription and not isinstance(batch[0][1], Probe):
+        if subscription and not isinstance(batch[0].envelope, Probe):
             return self._push(subscription, batch)
         if subscription and subscription.health.breaker_open:
             self._probe(subscription)
         return [received for received, _ in batch]
 
     def _probe(self, subscription: Subscription) -> None:
-        queue = queue_of(self._platform, subscription)
-        batch = [(found, unpack(found.body)[1]) for found in queue.receive(1, PUSH.timeout_seconds)]
-        queue.delete(self._push(subscription, batch, probing=True))
+        backlog = Backlog(self._platform, subscription)
+        backlog.remove(self._push(subscription, backlog.receive(1, PUSH.timeout_seconds), probing=True))
 
     def _push(
-        self, subscription: Subscription, batch: Sequence[Opened], probing: bool = False
+        self, subscription: Subscription, batch: Sequence[Queued], probing: bool = False
     ) -> list[Received]:
         deliveries = [
             InFlightDelivery(received, envelope)
@@ -102,7 +100,7 @@ class Pusher:
             self._health.observe(subscription, deliveries)
             verdicts += [(item.received, item.verdict) for item in deliveries]
         waits = [(received, verdict.seconds) for received, verdict in verdicts if isinstance(verdict, Wait)]
-        queue_of(self._platform, subscription).postpone(waits)
+        Backlog(self._platform, subscription).postpone(waits)
         return [received for received, verdict in verdicts if not isinstance(verdict, Wait)]
 
     def _deliver(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:

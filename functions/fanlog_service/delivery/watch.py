@@ -7,14 +7,14 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from fanlog_service.aws.queues import Queue, Received
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.deadletters.writer import DeadLetterWriter
 from fanlog_service.errors import NotFound
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.platform import Platform
+from fanlog_service.queues.backlog import Backlog, Queued
 from fanlog_service.queues.counters import CounterStore
-from fanlog_service.queues.envelope import Delivery, Probe, outgoing, queue_of, unpack
+from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.mapping_plan import BUSY_BATCH
 from fanlog_service.subscriptions.model import Subscription, Watch
 from fanlog_service.subscriptions.store import SubscriptionStore
@@ -24,7 +24,6 @@ from fanlog_service.subscriptions.transitions import (
     backlog_since,
     watch_reason,
 )
-from fanlog_service.topology import PROBE_QUEUE
 
 BREAKER_AFTER_SECONDS = 5 * MINUTE
 # Retries count against SQS's limit of 120,000 messages in flight. A small backlog is no threat to that,
@@ -63,7 +62,8 @@ class Watcher:
         if task.draining:
             return self._check_age(subscription, task, PROBE_SECONDS)
         since = subscription.health.failing_since
-        depth = queue_of(self._platform, subscription).depth()
+        backlog = Backlog(self._platform, subscription)
+        depth = backlog.depth()
         failing_seconds = self._platform.clock.now() - (since or 0)
         if not depth and failing_seconds >= 2 * DISABLE_AFTER_SECONDS:
             # One more failure would have disabled it, so it has been idle for days: stop watching.
@@ -80,8 +80,7 @@ class Watcher:
         if not (is_open and subscription.health.breaker_open):
             return Step(task, wait_seconds=PROBE_SECONDS if is_open else BREAKER_AFTER_SECONDS)
         # The probe is made by `push`, so that an endpoint which hangs holds up no other job.
-        probes = Queue(self._platform.clients, self._platform.settings.queue_url(PROBE_QUEUE))
-        probes.send([outgoing(subscription, Probe())])
+        backlog.request_probe()
         if self._platform.clock.now() - task.counted_at < STOPPED_CHECK_SECONDS:
             return Step(task, wait_seconds=PROBE_SECONDS)
         return self._check_age(
@@ -92,7 +91,7 @@ class Watcher:
         now = self._platform.clock.now()
         delivered = self._counters.total(subscription.id).delivered
         slow = task.counted_at and delivered - task.delivered < QUIET_PER_SECOND * (now - task.counted_at)
-        if slow and queue_of(self._platform, subscription).waiting() < BUSY_BATCH:
+        if slow and Backlog(self._platform, subscription).waiting() < BUSY_BATCH:
             self._subscriptions.change(subscription.id, lambda latest, _: latest.with_health(busy=False))
             return Step()
         return Step(replace(task, delivered=delivered, counted_at=now), wait_seconds=MINUTE)
@@ -103,26 +102,24 @@ class Watcher:
         All of it, because SQS cannot be asked for its oldest, and a FIFO backlog must stay in one piece.
         """
         now = self._platform.clock.now()
-        queue = queue_of(self._platform, subscription)
+        backlog = Backlog(self._platform, subscription)
         if not task.draining:
             unread_since = max(task.drained_at, backlog_since(subscription.health, now))
-            sample = queue.receive(10, visibility_seconds=1)
-            if now - min([unread_since, *(message.sent_at for message in sample)]) < DRAIN_AGE_SECONDS:
+            sample = backlog.receive(10, visibility_seconds=1)
+            if now - min([unread_since, *(each.received.sent_at for each in sample)]) < DRAIN_AGE_SECONDS:
                 return Step(task, wait_seconds=wait_seconds)
-            self._dead_letter(subscription, queue, sample)
+            self._dead_letter(subscription, backlog, sample)
         for _ in range(RECEIVES_PER_SLICE):
-            batch = queue.receive(10, visibility_seconds=MINUTE)
+            batch = backlog.receive(10, visibility_seconds=MINUTE)
             if not batch:
                 # Until then, a message may still be out of sight, waiting for its retry.
                 saw_all = now - (subscription.health.halted_at or now) >= LONGEST_RETRY_SECONDS
                 drained_at = now if saw_all else task.drained_at
                 return Step(replace(task, draining=False, drained_at=drained_at), wait_seconds=wait_seconds)
-            self._dead_letter(subscription, queue, batch)
+            self._dead_letter(subscription, backlog, batch)
         return Step(replace(task, draining=True))
 
-    def _dead_letter(self, subscription: Subscription, queue: Queue, batch: list[Received]) -> None:
-        envelopes = [unpack(message.body)[1] for message in batch]
-        self._dead_letters.write_queued(
-            subscription, [e for e in envelopes if isinstance(e, Delivery)], "expired"
-        )
-        queue.delete(batch)
+    def _dead_letter(self, subscription: Subscription, backlog: Backlog, batch: list[Queued]) -> None:
+        deliveries = [each.envelope for each in batch if isinstance(each.envelope, Delivery)]
+        self._dead_letters.write_queued(subscription, deliveries, "expired")
+        backlog.remove([each.received for each in batch])

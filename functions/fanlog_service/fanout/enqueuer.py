@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
 from fanlog_service.platform import Platform
+from fanlog_service.queues.backlog import Backlog, Packed
 from fanlog_service.queues.counters import CounterStore, Counts
-from fanlog_service.queues.envelope import Delivery, outgoing, pack, queue_of
+from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.events import LifecycleEvents
 from fanlog_service.subscriptions.model import Subscription
-
-Packed = dict[Delivery, str]
-"""Shared among a slice's subscriptions, so that each message is encoded once."""
 
 
 class Enqueuer:
@@ -24,19 +22,16 @@ class Enqueuer:
     def enqueue(
         self, subscription: Subscription, deliveries: Sequence[Delivery], packed: Packed
     ) -> list[Delivery]:
-        """Return those that must be tried again. A queue that does not exist yet is one reason."""
-        queue = queue_of(self._platform, subscription)
+        """Return those that must be tried again."""
+        backlog = Backlog(self._platform, subscription)
         limit = subscription.policy.max_backlog
         try:
-            room = max(0, limit - queue.depth()) if limit and deliveries else len(deliveries)
+            room = max(0, limit - backlog.depth()) if limit and deliveries else len(deliveries)
         except AWS_FAILURES:
             return list(deliveries)
         fitting, excess = deliveries[:room], deliveries[room:]
-        for delivery in fitting:
-            if delivery not in packed:
-                packed[delivery] = pack(delivery)
-        if unsent := queue.send([outgoing(subscription, delivery, packed[delivery]) for delivery in fitting]):
-            return [*(fitting[index] for index in unsent), *excess]
+        if unsent := backlog.try_add(fitting, packed):
+            return [*unsent, *excess]
         try:
             self._overflow(subscription, excess)
         except AWS_FAILURES:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from fanlog_service.aws.clients import Incomplete
 from fanlog_service.clock import MINUTE
-from fanlog_service.fanout.enqueuer import Enqueuer, Packed
+from fanlog_service.fanout.enqueuer import Enqueuer
 from fanlog_service.fanout.slices import SUBSCRIPTIONS_PER_SLICE, backoff_seconds, start_once
 from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
@@ -23,6 +23,7 @@ from fanlog_service.log.reader import LogChunk, LogReader
 from fanlog_service.log.store import LogStore
 from fanlog_service.messages.model import Place
 from fanlog_service.platform import Platform
+from fanlog_service.queues.backlog import Packed
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
 from fanlog_service.subscriptions.cache import SubscriptionCache, TopicSubscribers, filter_of

@@ -3,11 +3,11 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fanlog_service.aws.clients import Incomplete
 from fanlog_service.jobs.model import Job, JobFailed, Step, Task
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
-from fanlog_service.queues.envelope import Delivery, outgoing, queue_of
+from fanlog_service.queues.backlog import Backlog
+from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
 from fanlog_service.subscriptions.cache import filter_of
 from fanlog_service.subscriptions.store import SubscriptionStore
@@ -56,7 +56,6 @@ class Replayer:
             if wanted(message)
             and not (task.history and entry.topic_version >= subscription.start.joined_version)
         ]
-        if queue_of(self._platform, subscription).send([outgoing(subscription, d) for d in deliveries]):
-            raise Incomplete(f"the queue of {subscription.id} did not take every message")
+        Backlog(self._platform, subscription).add(deliveries)
         spans = (replace(span, start=chunk.end), *later) if chunk.end < span.stop else tuple(later)
         return Step(replace(task, spans=spans) if spans else None, len(deliveries), chunk.start - span.start)

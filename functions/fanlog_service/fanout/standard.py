@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from fanlog_service.clock import HOUR
 from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
-from fanlog_service.fanout.enqueuer import Enqueuer, Packed
+from fanlog_service.fanout.enqueuer import Enqueuer
 from fanlog_service.fanout.slices import (
     MESSAGES_PER_SLICE,
     SLICE_BYTES,
@@ -19,6 +19,7 @@ from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.messages.model import Message
 from fanlog_service.platform import Platform
+from fanlog_service.queues.backlog import Packed
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.cache import TopicSubscribers
 from fanlog_service.subscriptions.model import Subscription

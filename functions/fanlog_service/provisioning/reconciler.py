@@ -4,7 +4,8 @@ from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.clock import MINUTE
 from fanlog_service.platform import Platform
 from fanlog_service.provisioning.resources import Convergence, QueueResources
-from fanlog_service.queues.envelope import Confirmation, outgoing, queue_of
+from fanlog_service.queues.backlog import Backlog
+from fanlog_service.queues.envelope import Confirmation
 from fanlog_service.subscriptions.mapping_plan import mapping_plan
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.reconcile_requests import ReconcileRequest, ReconcileRequestStore
@@ -67,5 +68,5 @@ class Reconciler:
     def _queue_confirmation(self, subscription: Subscription) -> bool:
         if not subscription.pending:
             return True
-        request = outgoing(subscription, Confirmation(subscription.confirmation_round))
-        return not queue_of(self._platform, subscription).send([request])
+        confirmation = Confirmation(subscription.confirmation_round)
+        return not Backlog(self._platform, subscription).try_add([confirmation])

@@ -9,10 +9,9 @@ from base64 import b64decode, b64encode
 import msgspec
 
 from fanlog_service.aws.items import FORMAT_VERSION, UnknownFormat
-from fanlog_service.aws.queues import Outgoing, Queue
+from fanlog_service.aws.queues import Outgoing
 from fanlog_service.ids import digest
 from fanlog_service.messages.model import Message
-from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.model import Subscription
 
 
@@ -44,11 +43,6 @@ class Probe(msgspec.Struct, frozen=True, tag="probe", array_like=True):
 Envelope = Delivery | Confirmation | Probe
 
 _decoder = msgspec.msgpack.Decoder(Envelope)
-
-
-def queue_of(platform: Platform, subscription: Subscription) -> Queue:
-    settings = platform.settings
-    return Queue(platform.clients, settings.queue_url_base + settings.queue_prefix + subscription.queue_name)
 
 
 def pack(envelope: Envelope) -> str:

@@ -6,8 +6,8 @@ from fanlog_service.deadletters.inbox import Inbox
 from fanlog_service.log.reader import LogReader
 from fanlog_service.log.store import LogStore
 from fanlog_service.platform import Platform
+from fanlog_service.queues.backlog import Backlog
 from fanlog_service.queues.counters import CounterStore
-from fanlog_service.queues.envelope import queue_of
 from fanlog_service.subscriptions.cursors import CursorStore
 from fanlog_service.subscriptions.leasing import Cursor, caught_up
 from fanlog_service.subscriptions.model import Subscription
@@ -47,7 +47,7 @@ class ProgressReader:
         if subscription.pull:
             progress.backlog = self._inbox.depth(subscription.id)
         else:
-            progress.backlog = 0 if subscription.pending else queue_of(self._platform, subscription).depth()
+            progress.backlog = 0 if subscription.pending else Backlog(self._platform, subscription).depth()
         if subscription.pull or (subscription.fifo and not subscription.pending):
             progress.partitions = []
             # Offsets would show the topic's traffic to an account that has lost its right to it.
