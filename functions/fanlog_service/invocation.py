@@ -24,9 +24,14 @@ class Environment:
         self._handle = build(platform)
         self._telemetry = platform.telemetry
 
-    def invoke(self, event: Event) -> Any:
+    def invoke(self, event: Event, request_id: str | None) -> Any:
+        # Under Powertools' own name for it. Its `inject_lambda_context` would cost a publish far more.
+        self._telemetry.log.append_keys(function_request_id=request_id)
         try:
             return self._handle(event)
+        except Exception:
+            self._telemetry.log.exception("invocation failed")
+            raise
         finally:
             self._telemetry.flush()
 
@@ -47,7 +52,7 @@ class LambdaHandler:
     def __call__(self, event: Event, context: object) -> Any:
         if self._environment is None:
             self._environment = Environment(self._build, self.platform())
-        return self._environment.invoke(event)
+        return self._environment.invoke(event, getattr(context, "aws_request_id", None))
 
     def platform(self) -> Platform:
         settings = Settings(os.environ)

@@ -23,20 +23,33 @@ def failures(records: Iterable[Record]) -> Failures:
     return {"batchItemFailures": [{"itemIdentifier": name} for name in names]}
 
 
-def report_failure(telemetry: Telemetry) -> None:
-    """Call while handling the exception that will make Lambda bring some records again."""
-    telemetry.log.exception("record failed")
+def ids_of(record: Record) -> dict[str, str]:
+    """What finds a record again, for a log line. A stream's key names its item, and never holds free text."""
+    if change := record.get("dynamodb"):
+        pk, sk = (change["Keys"][name]["S"] for name in ("pk", "sk"))
+        return {"sequence_number": change["SequenceNumber"], "pk": pk, "sk": sk}
+    return {"sqs_message_id": record["messageId"], "queue": record["eventSourceARN"].rpartition(":")[2]}
+
+
+def report_failure(telemetry: Telemetry, message: str, **ids: object) -> None:
+    """Call while handling an exception that leaves some of a batch's work undone."""
+    telemetry.log.exception(message, extra=ids, stacklevel=3)
     telemetry.alert("RecordFailures")
 
 
-def each_record(event: dict[str, Any], handle: Callable[[Record], object], telemetry: Telemetry) -> Failures:
+def each_record(
+    event: dict[str, Any],
+    handle: Callable[[Record], object],
+    telemetry: Telemetry,
+    identify: Callable[[Record], dict[str, str]] = ids_of,
+) -> Failures:
     """Handle records one at a time. One that raises is brought again, and does not fail the others."""
 
     def logged(record: Any) -> None:
         try:
             handle(record.raw_event)
         except Exception:
-            report_failure(telemetry)
+            report_failure(telemetry, "record failed", **identify(record.raw_event))
             raise
 
     records = event["Records"]

@@ -86,4 +86,4 @@ class HealthTracker:
                     self._events.emit(changed, "subscription.disabled", changed.status_reason or "")
         except AWS_FAILURES:
             # The next batch will find the same again.
-            report_failure(self._platform.telemetry)
+            report_failure(self._platform.telemetry, "health not updated", **subscription.ids)

@@ -16,10 +16,10 @@ from fanlog_service.delivery.transport import ConfirmingTransport, Transport
 from fanlog_service.delivery.turns import Turns
 from fanlog_service.errors import Forbidden, NotFound
 from fanlog_service.platform import Platform
-from fanlog_service.queues.backlog import Backlog, Queued
+from fanlog_service.queues.backlog import Backlog, Queued, queued_ids
 from fanlog_service.queues.envelope import Confirmation, Delivery, Probe, unpack
 from fanlog_service.queues.states import DeliveryStateStore, is_finished
-from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.model import Subscription, topic_of
 from fanlog_service.subscriptions.secrets import SubscriptionSecrets
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import awaits_confirmation
@@ -55,10 +55,22 @@ class Pusher:
             try:
                 subscription_id, envelope = unpack(record["body"])
             except Exception:
-                report_failure(self._platform.telemetry)
+                report_failure(self._platform.telemetry, "record failed", **queued_ids(record))
             else:
                 batches[subscription_id].append(Queued(Received.from_event(record), envelope))
-        finished = {done.message_id for batch in batches.items() for done in self._handle(*batch)}
+        finished: set[str] = set()
+        for subscription_id, batch in batches.items():
+            try:
+                finished.update(done.message_id for done in self._handle(subscription_id, batch))
+            except Exception:
+                # Raising would bring back, and send again, what other subscriptions have just been sent.
+                report_failure(
+                    self._platform.telemetry,
+                    "push failed",
+                    subscription_id=subscription_id,
+                    topic_id=topic_of(subscription_id),
+                    message_ids=[each.message.id for _, each in batch if isinstance(each, Delivery)],
+                )
         return failures(record for record in event["Records"] if record["messageId"] not in finished)
 
     def close(self) -> None:

@@ -41,7 +41,7 @@ class OutcomeRecorder:
             )
         except AWS_FAILURES:
             # A gap in the record is better than sending the endpoint the whole batch again.
-            report_failure(self._platform.telemetry)
+            self._report("attempts not recorded", subscription, [attempt.message_id for attempt in attempts])
         self._platform.telemetry.count("Delivered", counts.delivered)
         if failed:
             self._platform.telemetry.count("FailedAttempts", failed)
@@ -60,10 +60,13 @@ class OutcomeRecorder:
         try:
             self._dead_letters.write(subscription, failed)
         except AWS_FAILURES:
-            report_failure(self._platform.telemetry)
+            self._report("dead letters not written", subscription, [f.delivery.message.id for f in failed])
             for item in batch:
                 if isinstance(item.verdict, GiveUp):
                     item.verdict = Wait(OUR_FAULT_SECONDS)
+
+    def _report(self, message: str, subscription: Subscription, message_ids: list[str]) -> None:
+        report_failure(self._platform.telemetry, message, message_ids=message_ids, **subscription.ids)
 
 
 def _needs_state(subscription: Subscription, item: InFlightDelivery, now: float) -> bool:

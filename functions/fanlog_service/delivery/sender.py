@@ -70,7 +70,8 @@ class BatchSender:
                 try:
                     item.verdict = await self._try(item)
                 except Exception:
-                    report_failure(self._platform.telemetry)
+                    ids = {"message_id": item.delivery.message.id, **self._subscription.ids}
+                    report_failure(self._platform.telemetry, "message not sent", **ids)
                     item.verdict = Wait(OUR_FAULT_SECONDS)
                 if not isinstance(item.verdict, Done):
                     # Even a dead letter holds its group until it has been written.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from fanlog_service.aws.batches import Failures, Record, failures, image_of, report_failure
+from fanlog_service.aws.batches import Failures, Record, failures, ids_of, image_of, report_failure
 from fanlog_service.aws.items import Item
 from fanlog_service.fanout.fifo import FifoFanOut
 from fanlog_service.fanout.sequencing import BARRIER_DELAY_SECONDS, SequenceQueue
@@ -41,7 +41,7 @@ class Dispatcher:
                 item = image_of(record)
                 published = messages_in(item)
             except Exception:
-                report_failure(self._platform.telemetry)
+                report_failure(self._platform.telemetry, "record failed", **ids_of(record))
                 failed.append(record)
             else:
                 topic_id = published[0].topic_id
@@ -55,7 +55,8 @@ class Dispatcher:
                 if topic := self._cache.last_seen(topic_id):
                     self._ttl_extender.extend(topic, items[topic_id])
             except Exception:
-                report_failure(self._platform.telemetry)
+                ids = {"topic_id": topic_id, "message_ids": list(messages[topic_id])}
+                report_failure(self._platform.telemetry, "fan-out failed", **ids)
                 return records[topic_id]
             return []
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from fanlog_service.aws.batches import Failures, Record, failures, report_failure
+from fanlog_service.aws.batches import Failures, Record, failures, ids_of, report_failure
 from fanlog_service.aws.clients import Incomplete
 from fanlog_service.aws.items import FORMAT_VERSION, UnknownFormat
 from fanlog_service.aws.queues import Outgoing, Queue
@@ -114,11 +114,13 @@ class Sequencer:
         for record in event["Records"]:
             groups[record["attributes"]["MessageGroupId"]].append(record)
         failed: list[Record] = []
-        for records in groups.values():
+        for group, records in groups.items():
             try:
                 self._append([msgspec.json.decode(record["body"], type=Append) for record in records])
             except Exception:
-                report_failure(self._telemetry)
+                topic_id, _, partition = group.rpartition("-")
+                ids = {"topic_id": topic_id, "partition": partition, **ids_of(records[0])}
+                report_failure(self._telemetry, "append failed", **ids)
                 failed += records
         return failures(failed)
 

@@ -43,7 +43,9 @@ class JobRunner:
             return replace(job, status="failed", error=str(error)), 0
         except Exception:
             # Waiting in the table, rather than failing the record, keeps the stream's other jobs moving.
-            self._telemetry.log.exception("job slice failed", job_id=job.id, kind=job.kind)
+            task = msgspec.json.decode(job.task)
+            ids = {name: value for name, value in task.items() if name.endswith("_id") or name == "only"}
+            self._telemetry.log.exception("job slice failed", job_id=job.id, kind=job.kind, **ids)
             self._telemetry.alert("JobFailures")
             return replace(job, failures=job.failures + 1), min(2**job.failures, LONGEST_BACKOFF_SECONDS)
         job = replace(

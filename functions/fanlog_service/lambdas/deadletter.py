@@ -4,6 +4,7 @@ from fanlog_service.aws.batches import Record, each_record
 from fanlog_service.deadletters.writer import DeadLetterWriter
 from fanlog_service.invocation import Handler, LambdaHandler
 from fanlog_service.platform import Platform
+from fanlog_service.queues.backlog import queued_ids
 from fanlog_service.queues.envelope import Delivery, unpack
 from fanlog_service.subscriptions.store import SubscriptionStore
 
@@ -19,7 +20,7 @@ def build(platform: Platform) -> Handler:
             dead_letters.write_queued(subscription, [envelope], "receiveLimit")
             platform.telemetry.alert("SafetyNetDeadLetters")
 
-    return lambda event: each_record(event, write, platform.telemetry)
+    return lambda event: each_record(event, write, platform.telemetry, queued_ids)
 
 
 handler = LambdaHandler("deadletter", build)

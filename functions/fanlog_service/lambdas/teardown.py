@@ -1,11 +1,11 @@
 """The custom resource behind `cdk destroy`. CloudFormation calls it, and waits for a reply at a URL."""
 
 import json
-import logging
 import os
 from typing import Any
 
 import urllib3
+from aws_lambda_powertools import Logger
 
 from fanlog_service.aws.clients import ClientFactory, boto3_factory
 from fanlog_service.clock import Clock, SystemClock
@@ -39,7 +39,9 @@ def answer(event: dict[str, Any], client: ClientFactory, clock: Clock) -> dict[s
             if wanted["Bucket"]:
                 teardown.empty_bucket(wanted["Bucket"])
     except Exception as error:
-        logging.exception("teardown failed")
+        Logger("teardown").exception(
+            "teardown failed", request_id=event["RequestId"], stack_id=event["StackId"]
+        )
         return {**reply, "Status": "FAILED", "Reason": str(error)[:1000]}
     return {**reply, "Status": "SUCCESS"}
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
+from fanlog_service.aws.batches import Record, ids_of
 from fanlog_service.aws.clients import Incomplete
 from fanlog_service.aws.queues import Queue, Received
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Envelope, Probe, outgoing, pack, unpack
-from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.model import SUBSCRIPTION_ID, Subscription
 from fanlog_service.topology import PROBE_QUEUE
 
 E = TypeVar("E", bound=Envelope)
@@ -19,6 +20,12 @@ Packed = dict[Envelope, str]
 class Queued(NamedTuple):
     received: Received
     envelope: Envelope
+
+
+def queued_ids(record: Record) -> dict[str, str]:
+    """For a log line about a record from a subscription's queue, even one that cannot be unpacked."""
+    named = SUBSCRIPTION_ID.search(record["body"], endpos=100)
+    return ids_of(record) | ({"subscription_id": named[0]} if named else {})
 
 
 class Backlog:

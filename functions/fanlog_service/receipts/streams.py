@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fanlog_service.aws.batches import Failures, Record, each_record, failures, image_of, report_failure
+from fanlog_service.aws.batches import (
+    Failures,
+    Record,
+    each_record,
+    failures,
+    ids_of,
+    image_of,
+    report_failure,
+)
 from fanlog_service.aws.table import chunks
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.applier import ReceiptApplier
@@ -28,7 +36,7 @@ class FoldHandler:
             self._handle(event["Records"])
         except Exception:
             # A batch shares its reads. Only one at a time shows which record cannot be handled.
-            self._telemetry.log.exception("batch failed")
+            self._telemetry.log.exception("batch failed", keys=_keys(event["Records"]))
             return each_record(event, lambda record: self._handle([record]), self._telemetry)
         return failures([])
 
@@ -53,7 +61,12 @@ class NotifyHandler:
             effects = [effects_in(image_of(record)) for record in records]
             self._notifier.announce([notice for each in effects for notice in each.notices])
         except Exception:
-            report_failure(self._telemetry)
+            report_failure(self._telemetry, "notices not published", keys=_keys(records))
             return failures(records[:1])
         self._quality.add(count for each in effects for count in each.counts)
         return failures([])
+
+
+def _keys(records: Sequence[Record]) -> list[str]:
+    """An admitted item's key names its route, and a state's key its outbound."""
+    return [ids_of(record)["pk"] for record in records]

@@ -131,6 +131,11 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def usage(self) -> Usage:
         return Usage(subscriptions=1, concurrency=0 if self.pull else self.policy.max_concurrency)
 
+    @property
+    def ids(self) -> dict[str, str]:
+        """For a log line."""
+        return {"subscription_id": self.id, "topic_id": self.topic_id, "account_id": self.account_id}
+
     def with_settings(self, **changes: object) -> "Subscription":
         return replace(self, settings=replace(self.settings, **changes))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any
+from uuid import uuid4
 
 from fanlog_service.clock import Clock
 from fanlog_service.invocation import Builder, Environment, Event
@@ -82,7 +83,7 @@ class Functions:
         started = self._clock.now()
         survived = True
         try:
-            result = environment.invoke(event)
+            result = environment.invoke(event, str(uuid4()))
         except Killed:
             survived = False
             raise

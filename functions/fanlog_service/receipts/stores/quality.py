@@ -44,7 +44,7 @@ class QualityStore:
         try:
             self._platform.parallel(self._table.write, writes)
         except AWS_FAILURES:
-            self._platform.telemetry.log.exception("route quality was not counted")
+            self._platform.telemetry.log.exception("route quality was not counted", route_ids=list(tallies))
 
     def windows(self, route_id: str) -> dict[int, Tally]:
         """A tally for each of `WINDOWS`, each starting at a whole minute."""
