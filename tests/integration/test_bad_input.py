@@ -169,7 +169,7 @@ def test_a_page_token_works_only_for_its_own_list_and_account(stack, client, top
     assert stack.signed("GET", f"/v1/topics?pageToken={token}", client=stack.new_client()).status == 400
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("content_type", ["text/plain", "application/x-www-form-urlencoded"])
 def test_a_body_is_json_whatever_its_type_or_mark(stack, client, topic, encoding, content_type):
     body = '{"body": "é+&"}\r\n'.encode(encoding)

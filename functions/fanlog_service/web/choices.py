@@ -32,7 +32,7 @@ def described_rule(model: type, path: str) -> str | None:
     return next((schema["description"] for schema in described if schema and "description" in schema), None)
 
 
-def refused_key(model: type, path: str, text: str | bytes) -> str | None:
+def refused_key(model: type, path: str, text: str) -> str | None:
     """The key that msgspec writes as `ANY_KEY`, found by trying each of the object's entries alone."""
     try:
         document = holder = msgspec.json.decode(text)

@@ -1,8 +1,8 @@
 """An HTTP request as API Gateway hands it over, and the reading of its body and query."""
 
+import json
 import re
 from base64 import b64decode
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import parse_qsl
@@ -45,16 +45,16 @@ class Request(NamedTuple):
         """The body, whatever its Content-Type says. An empty one stands for `{}`."""
         if len(self.body) > MAX_JSON_BYTES:
             raise TooLarge(f"the request body is {len(self.body):,} bytes; the limit is {MAX_JSON_BYTES:,}")
+        encoding = json.detect_encoding(self.body)
         try:
-            utf16 = self.body.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
-            text = self.body.decode("utf-16") if utf16 else self.body.removeprefix(BOM_UTF8)
-            return msgspec.json.decode(text or b"{}", type=model)
+            text = self.body.decode(encoding)
+            return msgspec.json.decode(text or "{}", type=model)
         except msgspec.ValidationError as error:
             raise invalid(error, model, text=text) from None
         except msgspec.DecodeError as error:
-            raise Invalid(f"the request body is not valid JSON: {self._diagnose(error)}") from None
+            raise Invalid(f"the request body is not valid JSON: {_diagnose(error, text.encode())}") from None
         except UnicodeError:
-            raise Invalid("the request body is not valid UTF-8") from None
+            raise Invalid(f"the request body is not valid {encoding.removesuffix('-sig').upper()}") from None
         except RecursionError:
             raise Invalid("the request body is nested too deeply") from None
 
@@ -69,19 +69,18 @@ class Request(NamedTuple):
         except msgspec.ValidationError as error:
             raise invalid(error, model, "query") from None
 
-    def _diagnose(self, error: msgspec.DecodeError) -> str:
-        """msgspec reports two common mistakes only by their symptoms."""
-        cause = str(error).removeprefix("JSON is malformed: ")
-        if re.search(rb"(?i)\\ud[89ab][0-9a-f]{2}(?!\\ud[c-f])", self.body):
-            return "a string holds a lone surrogate; send bytes as base64"
-        if (at := re.search(r"\(byte (\d+)\)", cause)) and self.body.startswith((b"NaN", b"Inf"), int(at[1])):
-            return f"NaN and Infinity are not JSON numbers {at[0]}"
-        return cause
+
+def _diagnose(error: msgspec.DecodeError, text: bytes) -> str:
+    """msgspec reports two common mistakes only by their symptoms."""
+    cause = str(error).removeprefix("JSON is malformed: ")
+    if re.search(rb"(?i)\\ud[89ab][0-9a-f]{2}(?!\\ud[c-f])", text):
+        return "a string holds a lone surrogate; send bytes as base64"
+    if (at := re.search(r"\(byte (\d+)\)", cause)) and text.startswith((b"NaN", b"Inf"), int(at[1])):
+        return f"NaN and Infinity are not JSON numbers {at[0]}"
+    return cause
 
 
-def invalid(
-    error: msgspec.ValidationError, model: type, root: str = "", *, text: str | bytes = ""
-) -> Invalid:
+def invalid(error: msgspec.ValidationError, model: type, root: str = "", *, text: str = "") -> Invalid:
     """Put the field first: "retention.maxBytes: Expected `int` >= 1". `text` is the JSON, if at hand."""
     located = _LOCATED.fullmatch(str(error))
     cause, path = located.groups() if located else (str(error), "")

@@ -1,7 +1,7 @@
 """A file's bytes as text, however it was saved."""
 
-import codecs
 import io
+import json
 import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
@@ -11,19 +11,13 @@ from fanlog.errors import BadFile
 MAX_RECORD_CHARACTERS = 2_000_000
 """Room for the largest message even when every character of it is escaped."""
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip archive. Save or export it as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook. Save or export it as CSV",
     b"\x1f\x8b": "compressed. Pipe it in: zcat FILE | fanlog publish TOPIC --file -",
 }
+# `detect_encoding` expects text to open with a byte-order mark or Latin letters. A CSV header need not.
+_BEFORE_LATIN = re.compile(rb"(?s)\A(?!\xff\xfe|\xfe\xff)(?:..)*?(?=(?:[^\0]\0){2}|(?:\0[^\0]){2})")
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
@@ -62,16 +56,9 @@ def _encoding_of(start: bytes, stated: str | None) -> str:
     for magic, advice in _NOT_TEXT.items():
         if start.startswith(magic):
             raise BadFile(1, f"this file is {advice}")
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if stated:
-        return stated
-    # Neither JSON nor CSV opens with NULs, but most of UTF-16's high bytes are.
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 8:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"
+    found = json.detect_encoding(_BEFORE_LATIN.sub(b"", start))
+    # A byte-order mark outranks --encoding.
+    return found.removesuffix("-sig") if found in ("utf-8-sig", "utf-16", "utf-32") else stated or found
 
 
 def _not_encoded_as(encoding: str) -> str:

@@ -155,3 +155,18 @@ def test_batches_are_cut_by_count_and_by_bytes():
 
     assert sizes(["x"] * 25) == [10, 10, 5]
     assert sizes(["é" * 65_536, "x" * 131_072, "x"]) == [2, 1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("column", ["Имя", "一覧", "№"])
+def test_unmarked_utf16_may_open_in_any_script(column, encoding):
+    assert read(f"{column},body\nx,café\n".encode(encoding)) == read(f"{column},body\nx,café\n")
+
+
+def test_a_stray_nul_does_not_make_a_file_utf16():
+    assert read("body\na\0b\n") == [Draft("a\0b")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_outranks_a_stated_encoding(encoding):
+    assert read(CSV.encode(encoding), encoding="cp1252") == ROWS
