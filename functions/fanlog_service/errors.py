@@ -1,10 +1,14 @@
-"""What a caller can be told. `web.api` turns these into replies; the message names the field and cause."""
+"""What a caller can be told, in whichever format its API uses. A message names the field and the cause."""
+
+from collections.abc import Iterable, Mapping
+
+_RETRY_SOON = {"retry-after": "1"}
 
 
 class ApiError(Exception):
     status = 500
     code = "internalError"
-    retry_after: int | None = None
+    headers: Mapping[str, str] = {}
 
 
 class Invalid(ApiError):
@@ -36,6 +40,10 @@ class MethodNotAllowed(ApiError):
     status = 405
     code = "methodNotAllowed"
 
+    def __init__(self, method: str, allowed: Iterable[str]) -> None:
+        super().__init__(f"this path does not take {method}")
+        self.headers = {"allow": ", ".join(sorted(allowed))}
+
 
 class Conflict(ApiError):
     status = 409
@@ -56,13 +64,13 @@ class Throttled(ApiError):
 
     status = 429
     code = "throttled"
-    retry_after = 1
+    headers = _RETRY_SOON
 
 
 class Unavailable(ApiError):
     status = 503
     code = "unavailable"
-    retry_after = 1
+    headers = _RETRY_SOON
 
 
 def shown(text: str, limit: int = 100) -> str:

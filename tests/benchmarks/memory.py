@@ -5,12 +5,12 @@ import json
 from fanlog import Draft
 from fanlog.local.polling import first_batch
 from fanlog_service import topology
-from fanlog_service.api.ingest import MAX_BODY_BYTES
 from fanlog_service.aws.queues import Outgoing, Queue
 from fanlog_service.delivery.health import BUSY_DELIVERIES
 from fanlog_service.fanout.sequencing import ENTRIES_PER_APPEND
 from fanlog_service.publishing.rules import MAX_BYTES
 from fanlog_service.receipts.providers.fields import MAX_ELEMENTS
+from fanlog_service.usecases.ingest import MAX_BODY_BYTES
 from fanlog_service.web.request import MAX_JSON_BYTES
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.rig import SPECS

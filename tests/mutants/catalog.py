@@ -73,7 +73,7 @@ MUTANTS = (
         "ack a receipt whose write failed",
         "P6",
         in_service(
-            "api/ingest.py",
+            "usecases/ingest.py",
             "        self._admissions.admit(route_id, receipts)",
             "        try:\n"
             "            self._admissions.admit(route_id, receipts)\n"

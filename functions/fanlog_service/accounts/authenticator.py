@@ -11,8 +11,6 @@ from fanlog_service.platform import Platform
 from fanlog_service.web.request import Request
 from fanlog_service.web.tokens import Tokens
 
-SERVICE = "fanlog"
-
 
 class _Credential(NamedTuple):
     secret: bytes
@@ -26,9 +24,10 @@ class Authenticator:
         self._accounts = AccountStore(platform)
         self._credentials = Cache(self._load, platform.clock, platform.settings.cache_seconds)
 
-    def __call__(self, request: Request) -> Caller:
+    def caller(self, request: Request, service: str) -> Caller:
+        """`service` is the name that the signature must be scoped to."""
         authorization = sigv4.read_authorization(
-            request, self._platform.settings.region, SERVICE, self._platform.clock.now()
+            request, self._platform.settings.region, service, self._platform.clock.now()
         )
         credential = self._credentials.get(authorization.key_id)
         # One message for both, so that nobody can learn which key ids exist.

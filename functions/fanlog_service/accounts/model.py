@@ -47,12 +47,8 @@ class NewKey(NamedTuple):
 
 
 class Caller(NamedTuple):
-    """Who signed a request."""
+    """Who signed a request. `usecases.rights` decides what they may do."""
 
     account: Account
     read_only: bool
     tokens: Tokens
-
-    @property
-    def account_id(self) -> str:
-        return self.account.id

@@ -1,8 +1,7 @@
 from fanlog_service.accounts.model import Caller, Quotas, Usage
-from fanlog_service.accounts.store import AccountStore
-from fanlog_service.platform import Platform
+from fanlog_service.api.route import route
+from fanlog_service.usecases.accounts import AccountUseCases
 from fanlog_service.web.model import Model
-from fanlog_service.web.route import route
 
 
 class AccountView(Model):
@@ -14,16 +13,11 @@ class AccountView(Model):
 
 
 class AccountRoutes:
-    def __init__(self, platform: Platform) -> None:
-        self._accounts = AccountStore(platform)
+    def __init__(self, accounts: AccountUseCases) -> None:
+        self._accounts = accounts
 
     @route("GET", "/v1/account")
     def get_account(self, caller: Caller) -> AccountView:
         """Describe the account and key that signed the request."""
-        return AccountView(
-            account_id=caller.account_id,
-            name=caller.account.name,
-            read_only=caller.read_only,
-            quotas=caller.account.quotas,
-            usage=self._accounts.usage(caller.account_id),
-        )
+        account, usage = self._accounts.get(caller)
+        return AccountView(account.id, account.name, caller.read_only, account.quotas, usage)

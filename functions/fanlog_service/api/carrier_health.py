@@ -1,24 +1,19 @@
 """How a route is doing: its quarantine and its quality."""
 
 from base64 import b64encode
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.jobs import JobStarted
+from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
-from fanlog_service.jobs.store import JobStore
-from fanlog_service.platform import Platform
 from fanlog_service.receipts.correlation import QuarantineReason
 from fanlog_service.receipts.quality import Tally, concluded, rate, seconds_to_delivery
-from fanlog_service.receipts.quarantine_jobs import RetryQuarantine
-from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
-from fanlog_service.receipts.stores.quality import QualityStore
-from fanlog_service.receipts.stores.quarantine import Quarantined, QuarantineStore
+from fanlog_service.receipts.stores.quarantine import Quarantined
+from fanlog_service.usecases.carrier_routes import CarrierRouteUseCases
 from fanlog_service.web.model import Model
 from fanlog_service.web.paging import PageQuery, paginate
-from fanlog_service.web.route import route
 
 
 class QuarantinedReceipt(Model):
@@ -104,24 +99,15 @@ class RouteQuality(Model):
     windows: list[QualityWindow]
 
 
-class RouteHealthRoutes:
-    def __init__(self, platform: Platform) -> None:
-        self._routes = CarrierRouteStore(platform)
-        self._quarantine = QuarantineStore(platform)
-        self._quality = QualityStore(platform)
-        self._jobs = JobStore(platform)
+class CarrierHealthRoutes:
+    def __init__(self, routes: CarrierRouteUseCases) -> None:
+        self._routes = routes
 
     @route("GET", "/v1/routes/{routeId}/quarantine")
     def list_quarantine(self, caller: Caller, route_id: str, query: PageQuery) -> QuarantinePage:
         """List the receipts that could not be applied, oldest first."""
-        self._routes.owned(route_id, caller.account_id)
-
-        def entries(after: str | None) -> Iterator[tuple[str, QuarantinedReceipt]]:
-            for position, held in self._quarantine.of_route(route_id, after):
-                yield position, QuarantinedReceipt.of(held)
-
-        receipts, token = paginate(query, caller.tokens, f"quarantine {route_id}", entries)
-        return QuarantinePage(receipts=receipts, next_page_token=token)
+        listing, scope = self._routes.list_quarantine(caller, route_id), f"quarantine {route_id}"
+        return QuarantinePage(*paginate(query, caller.tokens, scope, listing, QuarantinedReceipt.of))
 
     @route("POST", "/v1/routes/{routeId}/quarantine/retry", status=202)
     def retry_quarantine(self, caller: Caller, route_id: str) -> JobStarted:
@@ -129,12 +115,10 @@ class RouteHealthRoutes:
 
         The job's `processed` counts the receipts released, and `skipped` those that stay.
         """
-        self._routes.owned(route_id, caller.account_id)
-        return JobStarted(job_id=self._jobs.start(RetryQuarantine(route_id), caller.account_id))
+        return JobStarted(self._routes.retry_quarantine(caller, route_id))
 
     @route("GET", "/v1/routes/{routeId}/quality")
     def get_route_quality(self, caller: Caller, route_id: str) -> RouteQuality:
         """Get a route's rates and time to delivery over the last five minutes, hour and day."""
-        self._routes.owned(route_id, caller.account_id)
-        windows = self._quality.windows(route_id).items()
-        return RouteQuality(route_id=route_id, windows=[QualityWindow.of(*window) for window in windows])
+        windows = self._routes.quality(caller, route_id).items()
+        return RouteQuality(route_id, [QualityWindow.of(*window) for window in windows])

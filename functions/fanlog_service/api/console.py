@@ -1,5 +1,6 @@
+from fanlog_service.api.route import route
 from fanlog_service.console.site import ROOT
-from fanlog_service.web.route import Response, route
+from fanlog_service.web.response import Response
 
 
 class ConsoleRoutes:

@@ -5,12 +5,14 @@ from typing import Literal
 
 import msgspec
 
+from fanlog_service.api import openapi
 from fanlog_service.api.accounts import AccountRoutes
-from fanlog_service.api.carrier_health import RouteHealthRoutes
-from fanlog_service.api.carrier_routes import RouteRoutes
+from fanlog_service.api.carrier_health import CarrierHealthRoutes
+from fanlog_service.api.carrier_routes import CarrierRoutes
 from fanlog_service.api.deadletters import DeadLetterRoutes
 from fanlog_service.api.deliveries import DeliveryRoutes
 from fanlog_service.api.filters import FilterRoutes
+from fanlog_service.api.handler import JSON
 from fanlog_service.api.handshake import HandshakeRoutes
 from fanlog_service.api.ingest import IngestRoutes
 from fanlog_service.api.jobs import JobRoutes
@@ -18,13 +20,12 @@ from fanlog_service.api.log import LogRoutes, ReplayRoutes
 from fanlog_service.api.outbound import OutboundRoutes
 from fanlog_service.api.publishing import PublishingRoutes
 from fanlog_service.api.pull import PullRoutes
+from fanlog_service.api.route import route
 from fanlog_service.api.subscriptions import SubscriptionRoutes
 from fanlog_service.api.topics import TopicRoutes
 from fanlog_service.platform import Platform
-from fanlog_service.web import openapi
-from fanlog_service.web.api import JSON
 from fanlog_service.web.model import Model
-from fanlog_service.web.route import Response, route
+from fanlog_service.web.response import Response
 
 
 class HealthView(Model):
@@ -47,25 +48,26 @@ class ServiceRoutes:
         return Response(200, openapi_json(), JSON)
 
 
-RESOURCES = (
-    TopicRoutes,
-    PublishingRoutes,
-    SubscriptionRoutes,
-    HandshakeRoutes,
-    FilterRoutes,
-    DeliveryRoutes,
-    DeadLetterRoutes,
-    LogRoutes,
-    PullRoutes,
-    ReplayRoutes,
-    RouteRoutes,
-    RouteHealthRoutes,
-    OutboundRoutes,
-    IngestRoutes,
-    JobRoutes,
-    AccountRoutes,
-    ServiceRoutes,
-)
+# By their tags in the OpenAPI document.
+RESOURCES = {
+    "Topic": TopicRoutes,
+    "Publishing": PublishingRoutes,
+    "Subscription": SubscriptionRoutes,
+    "Handshake": HandshakeRoutes,
+    "Filter": FilterRoutes,
+    "Delivery": DeliveryRoutes,
+    "DeadLetter": DeadLetterRoutes,
+    "Log": LogRoutes,
+    "Pull": PullRoutes,
+    "Replay": ReplayRoutes,
+    "Route": CarrierRoutes,
+    "RouteHealth": CarrierHealthRoutes,
+    "Outbound": OutboundRoutes,
+    "Ingest": IngestRoutes,
+    "Job": JobRoutes,
+    "Account": AccountRoutes,
+    "Service": ServiceRoutes,
+}
 
 
 @cache

@@ -1,16 +1,11 @@
 from datetime import datetime
 
-from msgspec.structs import replace
-
 from fanlog_service.accounts.model import Caller
-from fanlog_service.aws.table import MAX_TRIES
+from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
-from fanlog_service.errors import NotFound, Throttled
 from fanlog_service.jobs.model import Job, JobStatus
-from fanlog_service.jobs.store import JobStore, StoredJob
-from fanlog_service.platform import Platform
+from fanlog_service.usecases.jobs import JobUseCases
 from fanlog_service.web.model import Model
-from fanlog_service.web.route import route
 
 
 class JobStarted(Model):
@@ -40,13 +35,13 @@ class JobView(Model):
 
 
 class JobRoutes:
-    def __init__(self, platform: Platform) -> None:
-        self._jobs = JobStore(platform)
+    def __init__(self, jobs: JobUseCases) -> None:
+        self._jobs = jobs
 
     @route("GET", "/v1/jobs/{jobId}")
     def get_job(self, caller: Caller, job_id: str) -> JobView:
         """Watch a job. A finished one is kept for seven days."""
-        return JobView.of(self._own(caller, job_id).job)
+        return JobView.of(self._jobs.get(caller, job_id))
 
     @route("DELETE", "/v1/jobs/{jobId}", status=204)
     def cancel_job(self, caller: Caller, job_id: str) -> None:
@@ -54,14 +49,4 @@ class JobRoutes:
 
         The slice in hand still finishes. Cancelling a finished job changes nothing.
         """
-        for _ in range(MAX_TRIES):
-            job, rev = self._own(caller, job_id)[:2]
-            if job.status != "running" or self._jobs.save(replace(job, status="cancelled"), rev):
-                return
-        raise Throttled("the job kept changing while it was being cancelled")
-
-    def _own(self, caller: Caller, job_id: str) -> StoredJob:
-        stored = self._jobs.get(job_id)
-        if stored is None or stored.job.account_id != caller.account_id:
-            raise NotFound("job", job_id)
-        return stored
+        self._jobs.cancel(caller, job_id)

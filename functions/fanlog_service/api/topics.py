@@ -1,44 +1,15 @@
-from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Annotated
-
-from msgspec import UNSET, Meta, UnsetType
-from msgspec.structs import replace
+from functools import partial
 
 from fanlog_service.accounts.model import Caller
+from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
-from fanlog_service.ids import new_id
-from fanlog_service.platform import Platform
-from fanlog_service.topics.model import (
-    DEFAULT_PARTITIONS,
-    MAX_PARTITIONS,
-    AccessPolicy,
-    Retention,
-    Topic,
-    TopicType,
-    authorize,
-)
-from fanlog_service.topics.store import TopicStore
-from fanlog_service.web.model import JsonObject, Model, Name
+from fanlog_service.topics.model import AccessPolicy, Retention, Topic, TopicType
+from fanlog_service.usecases import rights
+from fanlog_service.usecases.topics import NewTopic, TopicPatch, TopicUseCases
+from fanlog_service.web.model import Model, Name
 from fanlog_service.web.paging import PageQuery, paginate
-from fanlog_service.web.patch import patched, require_same
 from fanlog_service.web.request import Request
-from fanlog_service.web.route import route
-
-
-class NewTopic(Model):
-    name: Name
-    type: TopicType | None = None
-    partitions: Annotated[int, Meta(ge=1, le=MAX_PARTITIONS)] | None = None
-    retention: Retention | None = None
-    access_policy: AccessPolicy | None = None
-
-
-class TopicPatch(Model):
-    """A JSON merge patch of the topic's `retention` and `accessPolicy`."""
-
-    retention: JsonObject | UnsetType | None = UNSET
-    access_policy: JsonObject | UnsetType | None = UNSET
 
 
 class TopicQuery(PageQuery):
@@ -66,7 +37,7 @@ class TopicView(Model):
             type=topic.type,
             partitions=topic.partitions,
             retention=topic.retention,
-            access_policy=topic.access_policy if caller.account_id == topic.owner_id else None,
+            access_policy=topic.access_policy if rights.owns(caller, topic) else None,
             created_at=as_datetime(topic.created_at),
         )
 
@@ -77,10 +48,8 @@ class TopicPage(Model):
 
 
 class TopicRoutes:
-    def __init__(self, platform: Platform, apply_retention: Callable[[Topic], None]) -> None:
-        self._platform = platform
-        self._topics = TopicStore(platform)
-        self._apply_retention = apply_retention
+    def __init__(self, topics: TopicUseCases) -> None:
+        self._topics = topics
 
     @route("POST", "/v1/topics", status=201)
     def create_topic(self, caller: Caller, body: NewTopic, request: Request) -> TopicView:
@@ -88,57 +57,28 @@ class TopicRoutes:
 
         Creating the same name again gives the same topic, or a 409 if a stated setting differs.
         """
-        kind = body.type or "standard"
-        wanted = Topic(
-            id=new_id("top", self._platform.rng),
-            owner_id=caller.account_id,
-            name=body.name,
-            type=kind,
-            partitions=body.partitions or DEFAULT_PARTITIONS[kind],
-            retention=body.retention or Retention(),
-            access_policy=body.access_policy or AccessPolicy(),
-            created_at=self._platform.clock.now(),
-        )
-        view = TopicView.of(self._topics.create(wanted, caller.account), caller)
-        require_same(request.json(JsonObject), view, f"the topic {body.name}", unordered=("accessPolicy",))
-        return view
+        return TopicView.of(self._topics.create(caller, body, request.stated_settings()), caller)
 
     @route("GET", "/v1/topics")
     def list_topics(self, caller: Caller, query: TopicQuery) -> TopicPage:
         """List the account's own topics by name."""
         if query.name:
-            topic = self._topics.named(caller.account_id, query.name)
-            return TopicPage(topics=[TopicView.of(topic, caller)] if topic else [], next_page_token=None)
-
-        def entries(after: str | None) -> Iterator[tuple[str, TopicView]]:
-            for topic in self._topics.owned_by(caller.account_id, after):
-                yield topic.name, TopicView.of(topic, caller)
-
-        topics, token = paginate(query, caller.tokens, "topics", entries)
-        return TopicPage(topics=topics, next_page_token=token)
+            found = self._topics.find(caller, query.name)
+            return TopicPage([TopicView.of(found, caller)] if found else [], None)
+        view = partial(TopicView.of, caller=caller)
+        return TopicPage(*paginate(query, caller.tokens, "topics", self._topics.list_own(caller), view))
 
     @route("GET", "/v1/topics/{topicId}")
     def get_topic(self, caller: Caller, topic_id: str) -> TopicView:
         """Get a topic that the account owns, or may publish or subscribe to."""
-        return TopicView.of(self._topics.authorized(topic_id, caller.account_id, "see"), caller)
+        return TopicView.of(self._topics.get(caller, topic_id), caller)
 
     @route("PATCH", "/v1/topics/{topicId}")
     def update_topic(self, caller: Caller, topic_id: str, body: TopicPatch) -> TopicView:
         """Change a topic's retention or access policy."""
-
-        def change(current: Topic | None) -> Topic:
-            topic = authorize(current, topic_id, caller.account_id, "manage")
-            retention = patched(topic.retention, body.retention, "retention")
-            access_policy = patched(topic.access_policy, body.access_policy, "accessPolicy")
-            if retention != topic.retention:
-                # Eviction is worked out on reading, so a looser policy would bring messages back.
-                self._apply_retention(topic)
-            return replace(topic, retention=retention, access_policy=access_policy)
-
-        return TopicView.of(self._topics.change(topic_id, change), caller)
+        return TopicView.of(self._topics.update(caller, topic_id, body), caller)
 
     @route("DELETE", "/v1/topics/{topicId}", status=204)
     def delete_topic(self, caller: Caller, topic_id: str) -> None:
         """Delete a topic, its subscriptions and what is queued for them."""
-        self._topics.authorized(topic_id, caller.account_id, "manage")
-        self._topics.delete(topic_id)
+        self._topics.delete(caller, topic_id)

@@ -5,8 +5,7 @@ from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
 from fanlog_service.invocation import Event
-from fanlog_service.web.api import for_gateway
-from fanlog_service.web.route import Response
+from fanlog_service.web.response import Response, for_gateway
 
 ROOT = "/console"
 STATIC = Path(__file__).with_name("static")

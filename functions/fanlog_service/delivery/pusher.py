@@ -14,7 +14,6 @@ from fanlog_service.delivery.rules import Done, GiveUp, Verdict, Wait, after_con
 from fanlog_service.delivery.sender import BatchSender, InFlightDelivery
 from fanlog_service.delivery.transport import ConfirmingTransport, Transport
 from fanlog_service.delivery.turns import Turns
-from fanlog_service.errors import Forbidden, NotFound
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Backlog, Queued, queued_ids
 from fanlog_service.queues.envelope import Confirmation, Delivery, Probe, unpack
@@ -23,7 +22,7 @@ from fanlog_service.subscriptions.model import Subscription, topic_of
 from fanlog_service.subscriptions.secrets import SubscriptionSecrets
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import awaits_confirmation
-from fanlog_service.topics.rights import CachedRights
+from fanlog_service.topics.cache import TopicCache
 from fanlog_service.topology import PUSH
 
 # The rest of the function's time is for writing down what happened.
@@ -38,7 +37,7 @@ class Pusher:
         self._transports = transports
         self._close = close
         self._subscriptions = SubscriptionStore(platform)
-        self._rights = CachedRights(platform)
+        self._topics = TopicCache(platform)
         self._states = DeliveryStateStore(platform)
         self._turns = Turns(platform)
         self._askers = Askers(platform)
@@ -134,12 +133,8 @@ class Pusher:
                 self._loop.run_until_complete(sender.deliver(batch))
 
     def _is_revoked(self, subscription: Subscription) -> bool:
-        try:
-            if subscription.guest:
-                self._rights.authorized(subscription.topic_id, subscription.account_id, "subscribe")
-        except (Forbidden, NotFound):
-            return True
-        return False
+        topic_id, account_id = subscription.topic_id, subscription.account_id
+        return subscription.guest and not self._topics.if_allowed(topic_id, account_id, "subscribe")
 
     def _request_confirmation(
         self, subscription: Subscription, request: Confirmation, received: Received

@@ -1,14 +1,14 @@
 """Serves every route that is not on a hot path."""
 
-from fanlog_service.accounts.authenticator import Authenticator
 from fanlog_service.api.accounts import AccountRoutes
-from fanlog_service.api.carrier_health import RouteHealthRoutes
-from fanlog_service.api.carrier_routes import RouteRoutes
+from fanlog_service.api.carrier_health import CarrierHealthRoutes
+from fanlog_service.api.carrier_routes import CarrierRoutes
 from fanlog_service.api.console import ConsoleRoutes
 from fanlog_service.api.contract import RESOURCES, ServiceRoutes
 from fanlog_service.api.deadletters import DeadLetterRoutes
 from fanlog_service.api.deliveries import DeliveryRoutes
 from fanlog_service.api.filters import FilterRoutes
+from fanlog_service.api.handler import JsonApi
 from fanlog_service.api.handshake import HandshakeRoutes
 from fanlog_service.api.jobs import JobRoutes
 from fanlog_service.api.log import ReplayRoutes
@@ -18,36 +18,39 @@ from fanlog_service.api.topics import TopicRoutes
 from fanlog_service.invocation import Handler, LambdaHandler
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
-from fanlog_service.receipts.sending import SendingRules
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
-from fanlog_service.usecases.subscription_editor import SubscriptionEditor
-from fanlog_service.web.api import Api
-from fanlog_service.web.resolver import ResolverRouter
+from fanlog_service.usecases.accounts import AccountUseCases
+from fanlog_service.usecases.carrier_routes import CarrierRouteUseCases
+from fanlog_service.usecases.deadletters import DeadLetterUseCases
+from fanlog_service.usecases.deliveries import DeliveryUseCases
+from fanlog_service.usecases.handshake import HandshakeUseCases
+from fanlog_service.usecases.jobs import JobUseCases
+from fanlog_service.usecases.log import LogUseCases
+from fanlog_service.usecases.outbound import OutboundUseCases
+from fanlog_service.usecases.subscriptions import SubscriptionUseCases
+from fanlog_service.usecases.topics import TopicUseCases
 
 
 def build(platform: Platform) -> Handler:
     reader = LogReader(platform, AcknowledgedOffsets(platform))
+    carrier_routes = CarrierRouteUseCases(platform)
     resources = [
-        TopicRoutes(platform, reader.apply_retention),
-        SubscriptionRoutes(
-            platform, SubscriptionEditor(platform, SendingRules(platform).check_subscription), reader
-        ),
-        HandshakeRoutes(platform, reader),
+        TopicRoutes(TopicUseCases(platform, reader)),
+        SubscriptionRoutes(SubscriptionUseCases(platform, reader)),
+        HandshakeRoutes(HandshakeUseCases(platform, reader)),
         FilterRoutes(),
-        DeliveryRoutes(platform, reader),
-        DeadLetterRoutes(platform),
-        ReplayRoutes(platform, reader),
-        RouteRoutes(platform),
-        RouteHealthRoutes(platform),
-        OutboundRoutes(platform),
-        JobRoutes(platform),
-        AccountRoutes(platform),
+        DeliveryRoutes(DeliveryUseCases(platform, reader)),
+        DeadLetterRoutes(DeadLetterUseCases(platform)),
+        ReplayRoutes(LogUseCases(platform, reader)),
+        CarrierRoutes(carrier_routes),
+        CarrierHealthRoutes(carrier_routes),
+        OutboundRoutes(OutboundUseCases(platform)),
+        JobRoutes(JobUseCases(platform)),
+        AccountRoutes(AccountUseCases(platform)),
         ServiceRoutes(platform),
         ConsoleRoutes(),
     ]
-    return Api(
-        resources, platform.telemetry, Authenticator(platform), elsewhere=RESOURCES, router=ResolverRouter
-    )
+    return JsonApi(platform, resources, elsewhere=RESOURCES.values())
 
 
 handler = LambdaHandler("control", build)

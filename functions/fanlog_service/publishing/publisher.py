@@ -10,7 +10,6 @@ from fanlog_service.platform import Platform
 from fanlog_service.publishing.fifo import FifoAppender
 from fanlog_service.publishing.rules import check_size
 from fanlog_service.topics.model import Topic
-from fanlog_service.topics.rights import CachedRights
 from fanlog_service.web.model import Model
 
 
@@ -25,13 +24,8 @@ class Published(Model):
 class Publisher:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
-        self._rights = CachedRights(platform)
         self._messages = MessageStore(platform)
         self._fifo = FifoAppender(platform)
-
-    def topic_for(self, account_id: str, topic_id: str) -> Topic:
-        """The topic, if the account may publish to it. Raises `NotFound` or `Forbidden`."""
-        return self._rights.authorized(topic_id, account_id, "publish")
 
     def publish(
         self, account_id: str, topic: Topic, drafts: Sequence[Draft], *, lifecycle: bool = False

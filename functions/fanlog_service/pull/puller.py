@@ -143,9 +143,8 @@ class Puller:
 
     def _is_outdated(self, options: PullOptions) -> bool:
         """Asked once the log's end is known, so that no message is judged by a filter older than itself."""
-        account_id = options.subscription.account_id
-        subscription, topic = self._subscriptions.owned(options.subscription.id, account_id)
-        return subscription != options.subscription or not topic.allows(account_id, "subscribe")
+        subscription, topic = self._subscriptions.with_topic(options.subscription.id)
+        return subscription != options.subscription or not topic.allows(subscription.account_id, "subscribe")
 
     def _without_exhausted(
         self, subscription: Subscription, cursor: Cursor, matching: list[LoggedMessage]

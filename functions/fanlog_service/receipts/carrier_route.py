@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from fanlog_service.clock import DAY, HOUR
-from fanlog_service.errors import Invalid, NotFound, shown
+from fanlog_service.errors import Invalid, shown
 from fanlog_service.receipts.correlation import IdBase, ReferenceScheme
 from fanlog_service.receipts.providers import ADAPTERS
 from fanlog_service.receipts.providers.adapter import Provider, SignatureMethod
@@ -104,12 +104,6 @@ class CarrierRoute(Struct, frozen=True):
     def url(self, public_url: str, token: str) -> str:
         """The token is in the path, because gateways append a query of their own."""
         return f"{public_url}/v1/receipts/{self.id}" + (f"/{token}" if token else "")
-
-
-def owned(route: CarrierRoute | None, route_id: str, account_id: str) -> CarrierRoute:
-    if route is None or route.deleted or route.account_id != account_id:
-        raise NotFound("route", route_id)
-    return route
 
 
 def check_settings(settings: RouteSettings) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from fanlog_service.aws.table import chunks
-from fanlog_service.errors import Forbidden, NotFound, Throttled
+from fanlog_service.errors import Throttled
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.messages.model import Draft
@@ -15,6 +15,7 @@ from fanlog_service.publishing.publisher import Publisher
 from fanlog_service.publishing.rules import MAX_MESSAGES
 from fanlog_service.receipts.effects import Notice
 from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
+from fanlog_service.topics.cache import TopicCache
 
 _NOTICES_PER_JOB = 50
 
@@ -32,6 +33,7 @@ class Notifier:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._routes = CarrierRouteStore(platform).cached()
+        self._topics = TopicCache(platform)
         self._publisher = Publisher(platform)
         self._jobs = JobStore(platform)
 
@@ -55,17 +57,17 @@ class Notifier:
     def _publish(self, task: PublishNotices) -> tuple[Notice, ...]:
         """Publish in order, and return what the topic was too busy for."""
         for start in range(0, len(task.notices), MAX_MESSAGES):
-            try:
-                topic = self._publisher.topic_for(task.account_id, task.topic_id)
-                drafts = [_draft(n, topic.fifo) for n in task.notices[start : start + MAX_MESSAGES]]
-                self._publisher.publish(task.account_id, topic, drafts)
-            except Throttled:
-                return task.notices[start:]
-            except (NotFound, Forbidden):
+            topic = self._topics.if_allowed(task.topic_id, task.account_id, "publish")
+            if topic is None:
                 # The tenant deleted the topic or lost the right to it. The status API still has the truth.
                 self._platform.telemetry.log.warning("status topic is gone", topic_id=task.topic_id)
                 self._platform.telemetry.count("NoticesDropped", len(task.notices) - start)
                 break
+            drafts = [_draft(n, topic.fifo) for n in task.notices[start : start + MAX_MESSAGES]]
+            try:
+                self._publisher.publish(task.account_id, topic, drafts)
+            except Throttled:
+                return task.notices[start:]
         return ()
 
 

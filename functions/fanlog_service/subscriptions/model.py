@@ -16,6 +16,8 @@ from fanlog_service.subscriptions.policy import DeliveryPolicy
 Protocol = Literal["https", "http", "sqs", "sms", "pull"]
 Status = Literal["PendingConfirmation", "Confirmed", "Paused", "Disabled"]
 
+# The others ask their endpoint first.
+CONFIRMED_AT_ONCE: tuple[Protocol, ...] = ("pull", "sms")
 DEFAULT_DLQ = "default"
 
 # The id holds its topic's, so a subscription is one item, found by id and listed by topic without an index.

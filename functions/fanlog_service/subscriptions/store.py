@@ -12,7 +12,7 @@ from fanlog_service.accounts.model import Account, Usage
 from fanlog_service.accounts.store import AccountStore, account_partition
 from fanlog_service.aws.items import Item, Key
 from fanlog_service.aws.table import ABSENT, Write, chunks, unchanged
-from fanlog_service.errors import Forbidden, NotFound
+from fanlog_service.errors import NotFound
 from fanlog_service.ids import digest
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
@@ -98,15 +98,12 @@ class SubscriptionStore:
     def transact_get(self, subscription_id: str) -> Subscription | None:
         return self.get_many([subscription_id], transactional=True).get(subscription_id)
 
-    def owned(self, subscription_id: str, account_id: str) -> tuple[Subscription, Topic]:
+    def with_topic(self, subscription_id: str) -> tuple[Subscription, Topic]:
         subscription = self.get(subscription_id)
         topic = self._topics.get(subscription.topic_id) if subscription else None
-        if subscription and topic and not topic.deleted:
-            if account_id == subscription.account_id:
-                return subscription, topic
-            if account_id == topic.owner_id:
-                raise Forbidden("the subscription is another account's; the topic's accessPolicy can stop it")
-        raise NotFound("subscription", subscription_id)
+        if subscription is None or topic is None or topic.deleted:
+            raise NotFound("subscription", subscription_id)
+        return subscription, topic
 
     def of_topic(
         self, topic_id: str, after_id: str | None = None, page_size: int | None = None
@@ -149,7 +146,9 @@ class SubscriptionStore:
             listing = self._table.get(_listing_key(draft))
             if listing and (existing := self.get(listing["subscription"])):
                 return existing
-            topic = self._topics.authorized(draft.topic_id, account.id, "subscribe")
+            topic = self._topics.get(draft.topic_id)
+            if topic is None or topic.deleted:
+                raise NotFound("topic", draft.topic_id)
             subscription = start(draft, topic)
             self._table.write(
                 self._put(subscription, 0),

@@ -3,7 +3,6 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from fanlog_service.clock import DAY
-from fanlog_service.errors import Forbidden, NotFound
 from fanlog_service.jobs.model import Task
 from fanlog_service.web.model import Model
 
@@ -69,16 +68,6 @@ class Topic(Struct, frozen=True):
             "manage": (),
         }[right]
         return account_id in granted or "*" in granted
-
-
-def authorize(topic: Topic | None, topic_id: str, account_id: str, right: Right) -> Topic:
-    if topic and topic.allows(account_id, right):
-        return topic
-    if topic is None or not topic.allows(account_id, "see"):
-        raise NotFound("topic", topic_id)
-    if right == "manage":
-        raise Forbidden("only a topic's owner may change or delete it")
-    raise Forbidden(f"the topic's accessPolicy does not let this account {right}")
 
 
 class RemoveTopic(Task, frozen=True):

@@ -13,7 +13,7 @@ from fanlog_service.errors import NotFound
 from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
-from fanlog_service.topics.model import REMEMBERED_CHANGES, RemoveTopic, Right, Topic, authorize
+from fanlog_service.topics.model import REMEMBERED_CHANGES, RemoveTopic, Topic
 from fanlog_service.topology import CONTROL_TABLE
 
 _NAME = "TOPIC#"
@@ -52,9 +52,6 @@ class TopicStore:
     def get_many(self, topic_ids: Iterable[str]) -> dict[str, Topic]:
         items = self._table.get_many(map(_key, topic_ids))
         return {topic.id: topic for topic in (_decode(item["doc"]) for item in items.values())}
-
-    def authorized(self, topic_id: str, account_id: str, right: Right) -> Topic:
-        return authorize(self.get(topic_id), topic_id, account_id, right)
 
     def named(self, account_id: str, name: str) -> Topic | None:
         entry = self._table.get(_name_key(account_id, name))

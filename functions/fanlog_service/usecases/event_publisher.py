@@ -3,27 +3,29 @@
 import msgspec
 
 from fanlog_service.clock import as_datetime
-from fanlog_service.errors import Forbidden, NotFound
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.messages.model import Draft
 from fanlog_service.platform import Platform
 from fanlog_service.publishing.publisher import Publisher
 from fanlog_service.subscriptions.events import PublishEvent
 from fanlog_service.subscriptions.store import SubscriptionStore
+from fanlog_service.topics.cache import TopicCache
 
 
 class EventPublisher:
     def __init__(self, platform: Platform) -> None:
         self._subscriptions = SubscriptionStore(platform)
+        self._topics = TopicCache(platform)
         self._publisher = Publisher(platform)
 
     def publish(self, task: PublishEvent, job: Job) -> Step:
         subscription = self._subscriptions.get(task.subscription_id)
         if subscription is None or subscription.settings.events_topic_id is None:
             return Step(skipped=1)
-        try:
-            topic = self._publisher.topic_for(subscription.account_id, subscription.settings.events_topic_id)
-        except (NotFound, Forbidden):
+        topic = self._topics.if_allowed(
+            subscription.settings.events_topic_id, subscription.account_id, "publish"
+        )
+        if topic is None:
             return Step(skipped=1)
         event = {
             "type": task.type,

@@ -1,14 +1,16 @@
 """Making and changing a subscription's settings, which are checked as a whole."""
 
-from collections.abc import Callable
 from typing import TypeVar
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from fanlog_service.errors import Conflict, Invalid, NotFound
+from fanlog_service.accounts.model import Caller
+from fanlog_service.errors import Invalid, NotFound
 from fanlog_service.filtering.operators import InvalidPolicy
 from fanlog_service.platform import Platform
+from fanlog_service.receipts.sending import route_fault
+from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.subscriptions.endpoints import check_endpoint
 from fanlog_service.subscriptions.model import Start, Subscription, SubscriptionSettings, new_subscription_id
 from fanlog_service.subscriptions.policy import DeliveryPolicy, completed
@@ -21,22 +23,21 @@ from fanlog_service.subscriptions.secrets import (
 from fanlog_service.subscriptions.transitions import awaits_confirmation, may_ask_again, with_paused
 from fanlog_service.topics.model import Topic
 from fanlog_service.topics.store import TopicStore
+from fanlog_service.usecases import rights
+from fanlog_service.usecases.repeats import Stated, require_same
 from fanlog_service.usecases.subscription_requests import NewSubscription, RedrivePolicy, SubscriptionPatch
 from fanlog_service.web.patch import patched
 
 T = TypeVar("T")
 
-RouteCheck = Callable[[Subscription], None]
-"""Raises `Invalid` unless an `sms` subscription may send through its routes."""
-
 
 class SubscriptionEditor:
-    def __init__(self, platform: Platform, check_routes: RouteCheck) -> None:
+    def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._topics = TopicStore(platform)
-        self._check_routes = check_routes
+        self._routes = CarrierRouteStore(platform)
 
-    def draft(self, topic: Topic, account_id: str, wanted: NewSubscription) -> Subscription:
+    def draft(self, caller: Caller, topic: Topic, wanted: NewSubscription) -> Subscription:
         rng, now = self._platform.rng, self._platform.clock.now()
         check_endpoint(wanted.protocol, wanted.endpoint, self._platform.settings)
         subscription_id = new_subscription_id(topic.id, rng)
@@ -49,8 +50,8 @@ class SubscriptionEditor:
         draft = Subscription(
             id=subscription_id,
             topic_id=topic.id,
-            account_id=account_id,
-            guest=account_id != topic.owner_id,
+            account_id=caller.account.id,
+            guest=not rights.owns(caller, topic),
             fifo=topic.fifo,
             protocol=wanted.protocol,
             endpoint=wanted.endpoint,
@@ -70,9 +71,9 @@ class SubscriptionEditor:
             confirmation_asked_at=now,
             start=Start(wanted.start_from or "latest"),
         )
-        return self._sealed(self._checked(draft, None), secrets)
+        return self._sealed(self._checked(caller, draft, None), secrets)
 
-    def edited(self, old: Subscription, patch: SubscriptionPatch) -> Subscription:
+    def edited(self, caller: Caller, old: Subscription, patch: SubscriptionPatch) -> Subscription:
         new = old.with_settings(
             filter_policy=_chosen(patch.filter_policy, old.settings.filter_policy),
             filter_scope=_chosen(patch.filter_scope, old.settings.filter_scope) or "attributes",
@@ -87,7 +88,7 @@ class SubscriptionEditor:
             secrets = self.secrets(old)
             headers = {} if patch.headers is None else merged_headers(secrets.headers, patch.headers)
             new = self._sealed(new, replace(secrets, headers=headers))
-        return self._checked(new, old)
+        return self._checked(caller, new, old.settings)
 
     def rotated(self, subscription: Subscription, secret: str) -> Subscription:
         return self._sealed(
@@ -107,16 +108,22 @@ class SubscriptionEditor:
             subscription, confirmation_round=subscription.confirmation_round + 1, confirmation_asked_at=now
         )
 
-    def require_same_unshown(self, existing: Subscription, wanted: NewSubscription) -> None:
-        """Compare a repeated subscribe's settings that no view shows."""
-        secrets = self.secrets(existing)
-        for field, stated, actual in (
-            ("startFrom", wanted.start_from, existing.start.start_from),
-            ("signingSecret", wanted.signing_secret, secrets.signing),
-            ("headers", wanted.headers and _folded(wanted.headers), _folded(secrets.headers)),
-        ):
-            if stated is not None and stated != actual:
-                raise Conflict(f"{field}: the subscription already exists with a different setting")
+    def require_repeat(self, existing: Subscription, wanted: NewSubscription, stated: Stated) -> None:
+        settings, secrets = existing.settings, self.secrets(existing)
+        actual = replace(
+            wanted,
+            filter_policy=settings.filter_policy,
+            filter_scope=settings.filter_scope,
+            delivery_policy=settings.policy,
+            redrive_policy=RedrivePolicy(settings.dlq),
+            start_from=existing.start.start_from,
+            signing_secret=secrets.signing,
+            headers=_lower_case(secrets.headers),
+            events_topic_id=settings.events_topic_id,
+            route_ids=settings.route_ids,
+        )
+        wanted = replace(wanted, headers=wanted.headers and _lower_case(wanted.headers))
+        require_same(wanted, actual, "the subscription", stated)
 
     def secrets(self, subscription: Subscription) -> SubscriptionSecrets:
         return SubscriptionSecrets.open(self._platform.vault, subscription)
@@ -125,31 +132,38 @@ class SubscriptionEditor:
         sealed = secrets.seal(self._platform.vault, subscription.id)
         return subscription.with_settings(sealed_secrets=sealed, header_names=tuple(secrets.headers))
 
-    def _checked(self, new: Subscription, old: Subscription | None) -> Subscription:
+    def _checked(
+        self, caller: Caller, new: Subscription, before: SubscriptionSettings | None
+    ) -> Subscription:
         """Other resources are looked at only where they change, so a deleted one blocks no other edit."""
+        settings = new.settings
         try:
-            new.settings.parsed_filter()
+            settings.parsed_filter()
         except InvalidPolicy as error:
             raise Invalid(str(error)) from None
-        if new.settings.header_names and new.protocol not in ("http", "https"):
+        if settings.header_names and new.protocol not in ("http", "https"):
             raise Invalid("headers: only an http or https subscription sends them")
-        if bool(new.settings.route_ids) != (new.protocol == "sms"):
+        if bool(settings.route_ids) != (new.protocol == "sms"):
             raise Invalid("routeIds: an sms subscription needs them, and no other takes them")
-        if new.settings.route_ids and not (old and old.settings.route_ids == new.settings.route_ids):
-            self._check_routes(new)
-        if new.settings.events_topic_id and not (
-            old and old.settings.events_topic_id == new.settings.events_topic_id
-        ):
-            try:
-                self._topics.authorized(new.settings.events_topic_id, new.account_id, "publish")
-            except NotFound as error:
-                raise Invalid(f"eventsTopicId: {error}") from None
+        if not (before and before.route_ids == settings.route_ids):
+            self._check_routes(caller, new)
+        if (topic_id := settings.events_topic_id) and not (before and before.events_topic_id == topic_id):
+            rights.target_topic(caller, "eventsTopicId", topic_id, self._topics.get(topic_id))
         return new.with_settings(policy=completed(new.policy, pull=new.pull, fifo=new.fifo))
+
+    def _check_routes(self, caller: Caller, subscription: Subscription) -> None:
+        for route_id in subscription.settings.route_ids:
+            try:
+                route = rights.carrier_route(caller, "write", route_id, self._routes.get(route_id))
+            except NotFound as error:
+                raise Invalid(f"routeIds: {error}") from None
+            if fault := route_fault(route, subscription):
+                raise Invalid(f"routeIds: the route {route_id} {fault}")
+
+
+def _lower_case(headers: dict[str, str]) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items()}
 
 
 def _chosen(stated: T | UnsetType, current: T) -> T:
     return current if stated is UNSET else stated
-
-
-def _folded(headers: dict[str, str]) -> dict[str, str]:
-    return {name.lower(): value for name, value in headers.items()}

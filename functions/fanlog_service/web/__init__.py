@@ -1,1 +1,1 @@
-"""What every HTTP function shares: requests, routing, errors and the OpenAPI document."""
+"""What any HTTP API shares: requests, responses, models, paging, and the boundary that catches errors."""

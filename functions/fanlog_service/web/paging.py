@@ -9,6 +9,10 @@ from fanlog_service.web.model import Model, Token
 from fanlog_service.web.tokens import Tokens
 
 T = TypeVar("T")
+V = TypeVar("V")
+
+Listing = Callable[[str | None], Iterable[tuple[str, T | None]]]
+"""Given a position, yields each later entry with its own position, and None for one that is filtered out."""
 
 # Lambda's reply is limited to 6 MB, and escaping the JSON once more can triple it.
 MAX_PAGE_BYTES = 1_600_000
@@ -21,19 +25,14 @@ class PageQuery(Model):
 
 
 def paginate(
-    query: PageQuery,
-    tokens: Tokens,
-    scope: str,
-    entries_after: Callable[[str | None], Iterable[tuple[str, T | None]]],
-) -> tuple[list[T], str | None]:
-    """Return a page and the next page's token.
-
-    `entries_after(position)` yields each later entry with its position, and None for one filtered out.
-    """
+    query: PageQuery, tokens: Tokens, scope: str, listing: Listing[T], view: Callable[[T], V]
+) -> tuple[list[V], str | None]:
+    """Return a page, each entry as `view` shows it, and the next page's token."""
     position = tokens.read(scope, query.page_token, str, "pageToken") if query.page_token else None
-    page: list[T] = []
+    page: list[V] = []
     size = 0
-    for examined, (next_position, entry) in enumerate(entries_after(position)):
+    for examined, (next_position, found) in enumerate(listing(position)):
+        entry = None if found is None else view(found)
         if entry is not None:
             size += len(msgspec.json.encode(entry))
         full = entry is not None and page and (len(page) == query.page_size or size > MAX_PAGE_BYTES)

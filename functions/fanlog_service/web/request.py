@@ -58,6 +58,13 @@ class Request(NamedTuple):
         except RecursionError:
             raise Invalid("the request body is nested too deeply") from None
 
+    def stated_settings(self) -> set[str]:
+        """The fields that the body's nested objects name, like `retention.maxBytes`."""
+        nested = (
+            (name, value) for name, value in self.json(dict[str, Any]).items() if isinstance(value, dict)
+        )
+        return {f"{name}.{inner}" for name, value in nested for inner in value}
+
     def query(self, model: type[T]) -> T:
         values: dict[str, str] = {}
         for name, value in parse_qsl(self.raw_query, keep_blank_values=True):

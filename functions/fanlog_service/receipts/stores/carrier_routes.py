@@ -18,7 +18,6 @@ from fanlog_service.receipts.carrier_route import (
     RouteSecrets,
     RouteSettings,
     SendView,
-    owned,
 )
 from fanlog_service.topology import CONTROL_TABLE
 
@@ -46,9 +45,6 @@ class CarrierRouteStore:
     def cached(self, seconds: float = 1) -> Cache[CarrierRoute]:
         """Brief, so that a change is felt at once, yet a busy route's one item is not read per message."""
         return Cache(self.get, self._platform.clock, min(seconds, self._platform.settings.cache_seconds))
-
-    def owned(self, route_id: str, account_id: str) -> CarrierRoute:
-        return owned(self.get(route_id), route_id, account_id)
 
     def owned_by(self, account_id: str, after_id: str | None) -> Iterator[CarrierRoute]:
         after = None if after_id is None else _ROUTE + after_id

@@ -1,13 +1,14 @@
 """The OpenAPI document, made from the routes' declarations."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
-from fanlog_service.web.api import JSON, ErrorReply
-from fanlog_service.web.route import HttpRoute, Response, routes_of
+from fanlog_service.api.handler import JSON, ErrorReply
+from fanlog_service.api.route import HttpRoute, routes_of
+from fanlog_service.web.response import Response
 
 Schema = dict[str, Any]
 
@@ -19,8 +20,8 @@ _GATEWAY_ERROR = {"type": "object", "properties": {"message": {"type": "string"}
 _SIGV4 = {"type": "apiKey", "in": "header", "name": "Authorization", "description": "AWS4-HMAC-SHA256 …"}
 
 
-def document(resources: Iterable[type]) -> Schema:
-    tagged = [(route, resource) for resource in resources for route in routes_of(resource)]
+def document(resources: Mapping[str, type]) -> Schema:
+    tagged = [(route, tag) for tag, resource in resources.items() for route in routes_of(resource)]
     models = [ErrorReply]
     models += [model for route, _ in tagged for part in ("body", "return") if (model := _model(route, part))]
     references, components = msgspec.json.schema_components(
@@ -28,8 +29,7 @@ def document(resources: Iterable[type]) -> Schema:
     )
     schemas = dict(zip(models, references, strict=True))
     paths: dict[str, Schema] = {}
-    for route, resource in tagged:
-        tag = resource.__name__.removesuffix("Routes")
+    for route, tag in tagged:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, tag, schemas)
     return {
         "openapi": "3.1.0",

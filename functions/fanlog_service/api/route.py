@@ -3,12 +3,12 @@
     @route("PATCH", "/v1/topics/{topicId}")
     def update_topic(self, caller: Caller, topic_id: str, body: TopicPatch) -> TopicView: ...
 
-It may ask for `caller`, `request`, `body`, `query` and its path's parameters. The same declaration
-drives the parsing and the OpenAPI document, so the two cannot drift apart.
+It may ask for `caller`, `request`, `body`, `query` and its path's parameters, and returns a model, None or
+a `Response`. The declaration drives both the parsing and the OpenAPI document, so they cannot drift apart.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -17,15 +17,6 @@ Access = Literal["public", "read", "write"]
 """Who may call: anyone, any key, or a key that is not read-only."""
 
 _PARAMETER = re.compile(r"{(\w+)}")
-
-
-class Response(NamedTuple):
-    """What a route returns when its reply is not one of our JSON models."""
-
-    status: int
-    body: str | bytes = ""
-    content_type: str = "text/plain; charset=utf-8"
-    headers: Mapping[str, str] = {}
 
 
 class HttpRoute(NamedTuple):
@@ -39,15 +30,9 @@ class HttpRoute(NamedTuple):
     def parameters(self) -> list[str]:
         return _PARAMETER.findall(self.path)
 
-    def rule(self) -> str:
-        """The path as Powertools wants it, with each parameter named as the function names it."""
-        return _PARAMETER.sub(lambda found: f"<{_snake_case(found[1])}>", self.path)
-
     def pattern(self) -> re.Pattern[str]:
+        """Each group is named as the function names that parameter."""
         return re.compile(_PARAMETER.sub(lambda found: f"(?P<{_snake_case(found[1])}>[^/]+)", self.path))
-
-    def covers(self, path: str) -> bool:
-        return self.pattern().fullmatch(path) is not None
 
 
 def route(method: str, path: str, *, status: int = 200, access: Access | None = None) -> Callable[[F], F]:

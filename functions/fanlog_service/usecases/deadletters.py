@@ -1,0 +1,78 @@
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from fanlog_service.accounts.model import Account, Caller
+from fanlog_service.deadletters.redrive import Redrive
+from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue
+from fanlog_service.errors import Invalid, NotFound
+from fanlog_service.jobs.store import JobStore
+from fanlog_service.log.model import Moment
+from fanlog_service.platform import Platform
+from fanlog_service.subscriptions.model import DEFAULT_DLQ
+from fanlog_service.subscriptions.store import SubscriptionStore
+from fanlog_service.usecases import rights
+from fanlog_service.web.model import Id, Model
+from fanlog_service.web.paging import Listing
+
+
+class RedriveRequest(Model):
+    """Every stated condition must hold. `from` (inclusive) and `until` are about `deadLetteredAt`."""
+
+    dead_letter_ids: Annotated[list[Id], Meta(min_length=1, max_length=1000)] | None = None
+    subscription_id: Id | None = None
+    since: Moment | None = field(default=None, name="from")
+    until: Moment | None = None
+
+
+class DeadLetterUseCases:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._subscriptions = SubscriptionStore(platform)
+        self._jobs = JobStore(platform)
+
+    def list_queues(self, caller: Caller) -> Listing[tuple[str, bool]]:
+        """Each one's name, and whether it is empty."""
+        account = rights.account(caller, "read")
+
+        def entries(after: str | None) -> Iterator[tuple[str, tuple[str, bool]]]:
+            for name in sorted({DEFAULT_DLQ, *self._subscriptions.dlq_names(account.id)}):
+                if name > (after or ""):
+                    letters = DeadLetterQueue(self._platform, account.id, name).letters(None, 1)
+                    yield name, (name, next(letters, None) is None)
+
+        return entries
+
+    def list_letters(self, caller: Caller, name: str, subscription_id: str | None) -> Listing[DeadLetter]:
+        queue = self._queue(rights.account(caller, "read"), name)
+        letters = partial(queue.letters_of, subscription_id) if subscription_id else queue.letters
+        return lambda after: ((letter.id, letter) for letter in letters(after))
+
+    def redrive(self, caller: Caller, name: str, which: RedriveRequest) -> str:
+        """Returns the job's id."""
+        account = rights.account(caller, "write")
+        self._queue(account, name)
+        if which.since and which.until and which.since > which.until:
+            raise Invalid("from: it is later than until")
+        task = Redrive(
+            account_id=account.id,
+            dlq=name,
+            letter_ids=tuple(sorted(set(which.dead_letter_ids))) if which.dead_letter_ids else None,
+            subscription_id=which.subscription_id,
+            since=which.since.timestamp() if which.since else None,
+            until=which.until.timestamp() if which.until else None,
+        )
+        return self._jobs.start(task, account.id)
+
+    def delete(self, caller: Caller, name: str, letter_id: str) -> None:
+        queue = self._queue(rights.account(caller, "write"), name)
+        if not queue.get_many([letter_id]):
+            raise NotFound("dead letter", letter_id)
+        queue.remove([letter_id])
+
+    def _queue(self, account: Account, name: str) -> DeadLetterQueue:
+        if name != DEFAULT_DLQ and not self._subscriptions.names_dlq(account.id, name):
+            raise NotFound("dead-letter queue", name)
+        return DeadLetterQueue(self._platform, account.id, name)

@@ -1,0 +1,26 @@
+from msgspec.structs import replace
+
+from fanlog_service.accounts.model import Caller
+from fanlog_service.aws.table import MAX_TRIES
+from fanlog_service.errors import Throttled
+from fanlog_service.jobs.model import Job
+from fanlog_service.jobs.store import JobStore
+from fanlog_service.platform import Platform
+from fanlog_service.usecases import rights
+
+
+class JobUseCases:
+    def __init__(self, platform: Platform) -> None:
+        self._jobs = JobStore(platform)
+
+    def get(self, caller: Caller, job_id: str) -> Job:
+        stored = self._jobs.get(job_id)
+        return rights.job(caller, "read", job_id, stored.job if stored else None)
+
+    def cancel(self, caller: Caller, job_id: str) -> None:
+        for _ in range(MAX_TRIES):
+            found, rev, _due = self._jobs.get(job_id) or (None, 0, None)
+            job = rights.job(caller, "write", job_id, found)
+            if job.status != "running" or self._jobs.save(replace(job, status="cancelled"), rev):
+                return
+        raise Throttled("the job kept changing while it was being cancelled")

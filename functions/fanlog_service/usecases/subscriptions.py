@@ -1,0 +1,129 @@
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec import UNSET, UnsetType
+
+from fanlog_service.accounts.model import Caller
+from fanlog_service.aws.table import chunks
+from fanlog_service.errors import Conflict, Invalid
+from fanlog_service.log.model import Position
+from fanlog_service.log.reader import LogReader
+from fanlog_service.platform import Platform
+from fanlog_service.pull.puller import Puller
+from fanlog_service.subscriptions.model import CONFIRMED_AT_ONCE, Subscription
+from fanlog_service.subscriptions.secrets import signing_secret
+from fanlog_service.subscriptions.store import SubscriptionStore
+from fanlog_service.topics.model import Topic
+from fanlog_service.topics.store import TopicStore
+from fanlog_service.usecases import rights
+from fanlog_service.usecases.progress import Progress, ProgressReader
+from fanlog_service.usecases.repeats import Stated
+from fanlog_service.usecases.start_positions import StartPositions
+from fanlog_service.usecases.subscription_editor import SubscriptionEditor
+from fanlog_service.usecases.subscription_requests import NewSubscription, SubscriptionPatch
+from fanlog_service.web.paging import Listing
+
+
+class SubscriptionInfo(NamedTuple):
+    subscription: Subscription
+    topic: Topic
+    progress: Progress | UnsetType = UNSET
+    signing_secret: str | UnsetType = UNSET
+
+
+class SubscriptionUseCases:
+    def __init__(self, platform: Platform, reader: LogReader) -> None:
+        self._rng = platform.rng
+        self._editor = SubscriptionEditor(platform)
+        self._topics = TopicStore(platform)
+        self._subscriptions = SubscriptionStore(platform)
+        self._starts = StartPositions(platform, reader)
+        self._puller = Puller(platform, reader)
+        self._progress = ProgressReader(platform, reader)
+
+    def subscribe(
+        self, caller: Caller, topic_id: str, wanted: NewSubscription, stated: Stated = None
+    ) -> SubscriptionInfo:
+        def start(draft: Subscription, latest: Topic) -> Subscription:
+            rights.topic(caller, "subscribe", topic_id, latest)
+            if draft.protocol in CONFIRMED_AT_ONCE:
+                return self._starts.confirmed(draft, latest)
+            self._starts.check(draft, latest)
+            return draft
+
+        topic = rights.topic(caller, "subscribe", topic_id, self._topics.get(topic_id))
+        draft = self._editor.draft(caller, topic, wanted)
+        subscription = self._subscriptions.create(draft, caller.account, start, self._starts.catching_up)
+        if subscription.id != draft.id:
+            self._editor.require_repeat(subscription, wanted, stated)
+            self._subscriptions.change(subscription.id, lambda latest, _: self._editor.asked_again(latest))
+        return SubscriptionInfo(
+            subscription, topic, signing_secret=self._editor.secrets(subscription).signing
+        )
+
+    def list_on_topic(self, caller: Caller, topic_id: str, page_size: int) -> Listing[SubscriptionInfo]:
+        topic = rights.topic(caller, "see", topic_id, self._topics.get(topic_id))
+
+        def entries(after: str | None) -> Iterable[tuple[str, SubscriptionInfo]]:
+            if rights.owns(caller, topic):
+                found = self._subscriptions.of_topic(topic_id, after, page_size + 1)
+                return ((s.id, SubscriptionInfo(s, topic)) for s in found)
+            own = self._subscriptions.of_account(caller.account.id, after, topic_id=topic_id)
+            return ((position, SubscriptionInfo(s, topic)) for position, s in own)
+
+        return entries
+
+    def list_own(self, caller: Caller, external_id: str | None) -> Listing[SubscriptionInfo]:
+        account = rights.account(caller, "read")
+
+        def entries(after: str | None) -> Iterator[tuple[str, SubscriptionInfo | None]]:
+            own = self._subscriptions.of_account(account.id, after, external_id=external_id)
+            for chunk in chunks(own, 50):
+                topics = self._topics.get_many(s.topic_id for _, s in chunk)
+                for position, s in chunk:
+                    topic = topics.get(s.topic_id)
+                    yield position, SubscriptionInfo(s, topic) if topic and not topic.deleted else None
+
+        return entries
+
+    def get(self, caller: Caller, subscription_id: str) -> SubscriptionInfo:
+        found = rights.subscription(caller, "read", self._subscriptions.with_topic(subscription_id))
+        return self._with_progress(*found)
+
+    def update(self, caller: Caller, subscription_id: str, patch: SubscriptionPatch) -> SubscriptionInfo:
+        def edit(old: Subscription, topic: Topic) -> Subscription:
+            new = self._editor.edited(caller, old, patch)
+            bound_changes = old.policy.max_backlog not in (None, new.policy.max_backlog)
+            if old.pull and bound_changes and rights.may_read(caller, topic):
+                self._puller.apply_overflow(old, topic)
+            return new
+
+        _, topic = rights.subscription(caller, "write", self._subscriptions.with_topic(subscription_id))
+        edited = self._subscriptions.change(subscription_id, edit, account=caller.account)
+        return self._with_progress(edited, topic)
+
+    def unsubscribe(self, caller: Caller, subscription_id: str) -> None:
+        rights.subscription(caller, "write", self._subscriptions.with_topic(subscription_id))
+        self._subscriptions.delete(subscription_id)
+
+    def rotate_secret(self, caller: Caller, subscription_id: str, imported: str | None) -> str:
+        rights.subscription(caller, "write", self._subscriptions.with_topic(subscription_id))
+        secret = signing_secret(imported, self._rng)
+        self._subscriptions.change(subscription_id, lambda latest, _: self._editor.rotated(latest, secret))
+        return secret
+
+    def seek(self, caller: Caller, subscription_id: str, to: Position) -> SubscriptionInfo:
+        def move(subscription: Subscription, topic: Topic) -> Subscription:
+            rights.topic(caller, "read", topic.id, topic)
+            if not (subscription.pull or subscription.fifo):
+                raise Invalid("seek is for pull and FIFO subscriptions; use replay for this one")
+            if not (subscription.pull or subscription.stopped):
+                raise Conflict("a FIFO push subscription must be paused before a seek")
+            return self._starts.after_seek(subscription, topic, to)
+
+        _, topic = rights.subscription(caller, "write", self._subscriptions.with_topic(subscription_id))
+        moved = self._subscriptions.change(subscription_id, move, follow_up=self._starts.catching_up)
+        return self._with_progress(moved, topic)
+
+    def _with_progress(self, subscription: Subscription, topic: Topic) -> SubscriptionInfo:
+        return SubscriptionInfo(subscription, topic, self._progress.read(subscription, topic))

@@ -1,0 +1,97 @@
+from typing import Annotated
+
+from msgspec import UNSET, Meta, UnsetType
+from msgspec.structs import replace
+
+from fanlog_service.accounts.model import Caller
+from fanlog_service.ids import new_id
+from fanlog_service.log.reader import LogReader
+from fanlog_service.platform import Platform
+from fanlog_service.topics.model import (
+    DEFAULT_PARTITIONS,
+    MAX_PARTITIONS,
+    AccessPolicy,
+    Retention,
+    Topic,
+    TopicType,
+)
+from fanlog_service.topics.store import TopicStore
+from fanlog_service.usecases import rights
+from fanlog_service.usecases.repeats import Stated, require_same
+from fanlog_service.web.model import JsonObject, Model, Name
+from fanlog_service.web.paging import Listing
+from fanlog_service.web.patch import patched
+
+
+class NewTopic(Model):
+    name: Name
+    type: TopicType | None = None
+    partitions: Annotated[int, Meta(ge=1, le=MAX_PARTITIONS)] | None = None
+    retention: Retention | None = None
+    access_policy: AccessPolicy | None = None
+
+
+class TopicPatch(Model):
+    """A JSON merge patch of the topic's `retention` and `accessPolicy`."""
+
+    retention: JsonObject | UnsetType | None = UNSET
+    access_policy: JsonObject | UnsetType | None = UNSET
+
+
+class TopicUseCases:
+    def __init__(self, platform: Platform, reader: LogReader) -> None:
+        self._platform = platform
+        self._reader = reader
+        self._topics = TopicStore(platform)
+
+    def create(self, caller: Caller, wanted: NewTopic, stated: Stated = None) -> Topic:
+        account = rights.account(caller, "write")
+        kind = wanted.type or "standard"
+        draft = Topic(
+            id=new_id("top", self._platform.rng),
+            owner_id=account.id,
+            name=wanted.name,
+            type=kind,
+            partitions=wanted.partitions or DEFAULT_PARTITIONS[kind],
+            retention=wanted.retention or Retention(),
+            access_policy=wanted.access_policy or AccessPolicy(),
+            created_at=self._platform.clock.now(),
+        )
+        topic = self._topics.create(draft, account)
+        existing = NewTopic(topic.name, topic.type, topic.partitions, topic.retention, topic.access_policy)
+        require_same(_normalised(wanted), _normalised(existing), f"the topic {topic.name}", stated)
+        return topic
+
+    def find(self, caller: Caller, name: str) -> Topic | None:
+        return self._topics.named(rights.account(caller, "read").id, name)
+
+    def list_own(self, caller: Caller) -> Listing[Topic]:
+        account = rights.account(caller, "read")
+        return lambda after: ((topic.name, topic) for topic in self._topics.owned_by(account.id, after))
+
+    def get(self, caller: Caller, topic_id: str) -> Topic:
+        return rights.topic(caller, "see", topic_id, self._topics.get(topic_id))
+
+    def update(self, caller: Caller, topic_id: str, patch: TopicPatch) -> Topic:
+        def change(current: Topic | None) -> Topic:
+            topic = rights.topic(caller, "manage", topic_id, current)
+            retention = patched(topic.retention, patch.retention, "retention")
+            access_policy = patched(topic.access_policy, patch.access_policy, "accessPolicy")
+            if retention != topic.retention:
+                # Eviction is worked out on reading, so a looser policy would bring messages back.
+                self._reader.apply_retention(topic)
+            return replace(topic, retention=retention, access_policy=access_policy)
+
+        return self._topics.change(topic_id, change)
+
+    def delete(self, caller: Caller, topic_id: str) -> None:
+        rights.topic(caller, "manage", topic_id, self._topics.get(topic_id))
+        self._topics.delete(topic_id)
+
+
+def _normalised(topic: NewTopic) -> NewTopic:
+    """An access policy means the same in any order."""
+    if (policy := topic.access_policy) is None:
+        return topic
+    publish, subscribe = (tuple(sorted(set(accounts))) for accounts in (policy.publish, policy.subscribe))
+    return replace(topic, access_policy=AccessPolicy(publish, subscribe))
