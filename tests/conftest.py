@@ -1,6 +1,7 @@
 """Fixtures for every test. The service is imported only by those that need it."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,16 @@ def stack(stacks):
 
 
 @pytest.fixture
+def moto_stack():
+    """A stepped stack on moto. `mock_aws` is active until the test ends."""
+    from tests.support.moto_stack import MotoStack
+
+    with closing(MotoStack()) as stack:
+        yield stack
+    stack.check()
+
+
+@pytest.fixture
 def endpoints():
     """Makes subscribers: `endpoints()`."""
     from tests.support.endpoint import Endpoint
@@ -80,7 +91,8 @@ def vectors():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    stack = getattr(item, "funcargs", {}).get("stack")
+    fixtures = getattr(item, "funcargs", {})
+    stack = fixtures.get("stack") or fixtures.get("moto_stack")
     if report.failed and (logs := getattr(stack, "logs", "")):
         report.sections.append(("The functions' logs", logs[-SHOWN_LOG_CHARACTERS:]))
     return report

@@ -38,7 +38,7 @@ class Stack(Observer):
         self.region = REGION
         self.clock = FakeClock(start)
         self.rng = Random(seed)
-        self.aws = StrictAws(self.clock, self._new_rng())
+        self.aws = self._new_aws()
         self.failures = []
         """Each (function, error) so far, allowed or not."""
         self.invocations = []
@@ -251,6 +251,13 @@ class Stack(Observer):
         if not self._failures_allowed and not isinstance(error, Killed):
             self._unexpected.append((function, error))
 
+    def _new_aws(self):
+        return StrictAws(self.clock, self._new_rng())
+
+    def _redriven_queues(self):
+        """The names of the queues that SQS's redrive has written to, and that are not yet woken."""
+        return self.aws.sqs.redriven
+
     def _new_rng(self):
         return Random(self.rng.getrandbits(64))
 
@@ -271,9 +278,9 @@ class Stack(Observer):
         for work in self.runtime.due_work(schedules):
             work()
         for _ in range(MAX_ROUNDS):
-            while self.aws.sqs.redriven:
-                name = min(self.aws.sqs.redriven)
-                self.aws.sqs.redriven.remove(name)
+            while redriven := self._redriven_queues():
+                name = min(redriven)
+                redriven.remove(name)
                 self.runtime.wake_queue(name)
             idle = True
             for work in self.runtime.due_work(self.runtime.pollers()):
