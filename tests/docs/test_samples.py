@@ -54,6 +54,9 @@ def run(page, folder):
             if "def test_" in code:
                 (folder / "test_sample.py").write_text(code)
                 command = [sys.executable, "-m", "pytest", "-q", "test_sample.py"]
+                if page.name == "CONTRIBUTING.md":
+                    # Its reader saves a test under tests/, where the suite's own fixtures apply.
+                    command += ["-o", f"pythonpath={shlex.quote(str(ROOT))}", "-p", "tests.conftest"]
             result = subprocess.run(
                 command, cwd=folder, env=environ, capture_output=True, text=True, timeout=120
             )
