@@ -132,7 +132,7 @@ MUTANTS = (
         in_service("delivery/sender.py", "if self._subscription.fifo else number", "if False else number"),
     ),
     simulated(
-        "send at most once without a claim",
+        "send at most once without a lock",
         "atMostOnce",
         in_service("delivery/sender.py", "if subscription.policy.at_most_once and (", "if False and ("),
     ),

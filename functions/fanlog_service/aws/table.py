@@ -214,6 +214,17 @@ class Table:
             return False
         return True
 
+    def try_lock(self, key: Key, holder: str, now: float, values: Mapping[str, Any]) -> bool:
+        """Put an item for one holder alone. Another may take it once `values["expires"]`, if any, is past."""
+        # The holder itself passes, because botocore repeats a write whose reply was lost.
+        free = When(
+            "attribute_not_exists(pk) OR holder = :holder OR expires < :now", {":holder": holder, ":now": now}
+        )
+        return self.try_write(self.put(key, {**values, "holder": holder}, free))
+
+    def unlock(self, key: Key, holder: str) -> None:
+        self.try_write(self.delete(key, When("holder = :holder", {":holder": holder})))
+
     def write_each(self, writes: Iterable[Write]) -> None:
         """Make unconditional puts and deletes on this table, not atomically. A key's last write wins."""
         requests = {}

@@ -7,13 +7,12 @@ from typing import Any, cast
 
 from fanlog_service.aws.batches import Failures, failures, report_failure
 from fanlog_service.aws.queues import Received
-from fanlog_service.delivery.asking import Askers
 from fanlog_service.delivery.health import HealthTracker
+from fanlog_service.delivery.locks import DeliveryLocks
 from fanlog_service.delivery.recorder import OutcomeRecorder
 from fanlog_service.delivery.rules import Done, GiveUp, Verdict, Wait, after_confirmation
 from fanlog_service.delivery.sender import BatchSender, InFlightDelivery
 from fanlog_service.delivery.transport import ConfirmingTransport, Transport
-from fanlog_service.delivery.turns import Turns
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Backlog, Queued, queued_ids
 from fanlog_service.queues.envelope import Confirmation, Delivery, Probe, unpack
@@ -39,8 +38,7 @@ class Pusher:
         self._subscriptions = SubscriptionStore(platform)
         self._topics = TopicCache(platform)
         self._states = DeliveryStateStore(platform)
-        self._turns = Turns(platform)
-        self._askers = Askers(platform)
+        self._locks = DeliveryLocks(platform)
         self._recorder = OutcomeRecorder(platform)
         self._health = HealthTracker(platform)
         # One loop for the environment's life, since kept-alive connections belong to it.
@@ -128,7 +126,7 @@ class Pusher:
         sender = BatchSender(
             self._platform, subscription, self._transports[subscription.protocol], self._deadline
         )
-        with self._turns.take(subscription) as may_send:
+        with self._locks.sending(subscription) as may_send:
             if may_send:
                 self._loop.run_until_complete(sender.deliver(batch))
 
@@ -142,7 +140,7 @@ class Pusher:
         current = request.round == subscription.confirmation_round
         if not (current and awaits_confirmation(subscription, self._platform.clock.now())):
             return Done()
-        if not self._askers.claim(subscription, received):
+        if not self._locks.lock_confirmation(subscription, received):
             return Done()
         transport = cast("ConfirmingTransport", self._transports[subscription.protocol])
         secrets = SubscriptionSecrets.open(self._platform.vault, subscription)

@@ -87,7 +87,7 @@ class BatchSender:
             return verdict
         if self._gone or now > self._last_start:
             return Wait(HALTED_SECONDS if self._gone else 0)
-        if subscription.policy.at_most_once and (refusal := await self._claim(item)):
+        if subscription.policy.at_most_once and (refusal := await self._lock(item)):
             return refusal
         number = (item.state.count if item.state else 0) + 1
         started = clock.now()
@@ -106,11 +106,11 @@ class BatchSender:
         self._gone |= result.status_code == GONE
         return after_attempt(subscription.policy, number, result, self._platform.rng)
 
-    async def _claim(self, item: InFlightDelivery) -> Verdict | None:
+    async def _lock(self, item: InFlightDelivery) -> Verdict | None:
         if item.state:
             # It was tried under an earlier policy.
             return GiveUp("atMostOnce")
         states = DeliveryStateStore(self._platform)
-        claimed = await off_loop(self._platform, lambda: states.claim(self._subscription.id, item.delivery))
-        # The next receive reads the other claim's state and follows that.
-        return None if claimed else Wait(1)
+        locked = await off_loop(self._platform, lambda: states.lock(self._subscription.id, item.delivery))
+        # The next receive reads the state that the holder left and follows that.
+        return None if locked else Wait(1)

@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Struct
 
 from fanlog_service.aws.items import Key
-from fanlog_service.aws.table import When
 from fanlog_service.clock import DAY
 from fanlog_service.ids import random_hex
 from fanlog_service.platform import Platform
@@ -78,11 +77,8 @@ class DeliveryStateStore:
             for delivery, state in states.items()
         )
 
-    def claim(self, subscription_id: str, delivery: Delivery) -> bool:
-        """Take the only right to send an at-most-once message."""
-        claim = random_hex(self._platform.rng, 16)
-        state = DeliveryState("sending", self._platform.clock.now(), epoch=delivery.epoch)
-        values = {**_values(state), "claim": claim}
-        # Our own claim passes, because botocore repeats a write whose reply was lost.
-        free = When("attribute_not_exists(pk) OR claim = :claim", {":claim": claim})
-        return self._table.try_write(self._table.put(_key(subscription_id, delivery), values, free))
+    def lock(self, subscription_id: str, delivery: Delivery) -> bool:
+        """Take the only right to send an at-most-once message. It never expires."""
+        holder, now = random_hex(self._platform.rng, 16), self._platform.clock.now()
+        state = DeliveryState("sending", now, epoch=delivery.epoch)
+        return self._table.try_lock(_key(subscription_id, delivery), holder, now, _values(state))
