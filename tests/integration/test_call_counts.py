@@ -44,21 +44,11 @@ def test_deduplication_adds_one_read_to_a_batch(stack, client, fifo):
     assert calls(stack, "publish") == ["BatchGetItem", "BatchGetItem", "TransactWriteItems"]
 
 
-def test_fan_out_reads_the_topic_once_and_sends_full_batches(stack, client, topic, endpoints):
+def test_fan_out_reads_the_topic_around_its_append_and_sends_full_batches(stack, client, topic, endpoints):
     for _ in range(3):
         stack.subscribe(topic.id, endpoints())
     warm(stack, lambda: publish_all(client, topic.id, range(20)))
-    assert calls(stack, "fanout") == ["GetItem"] + ["SendMessageBatch"] * (1 + 3 * 2)
-
-
-def test_a_slow_fan_out_reads_the_topic_again(stack, client, topic):
-    def slowly(call, proceed):
-        stack.clock.sleep(1)
-        return proceed(call)
-
-    stack.aws.inject(slowly, "SendMessageBatch", function="fanout", times=None)
-    warm(stack, lambda: client.publish(topic.id, "x"))
-    assert calls(stack, "fanout") == ["GetItem", "SendMessageBatch", "GetItem"]
+    assert calls(stack, "fanout") == ["GetItem", "SendMessageBatch", "GetItem"] + ["SendMessageBatch"] * 3 * 2
 
 
 def test_a_batch_is_sequenced_in_one_transaction(stack, client, topic):

@@ -7,7 +7,7 @@ from typing import Any
 from fanlog_service.aws.batches import Failures, Record, failures, ids_of, image_of, report_failure
 from fanlog_service.aws.items import Item
 from fanlog_service.fanout.fifo import FifoFanOut
-from fanlog_service.fanout.sequencing import BARRIER_DELAY_SECONDS, SequenceQueue
+from fanlog_service.fanout.sequencing import SequenceQueue
 from fanlog_service.fanout.slices import start_once
 from fanlog_service.fanout.standard import StandardFanOut
 from fanlog_service.fanout.ttl import TtlExtender
@@ -94,11 +94,8 @@ class Dispatcher:
             start_once(self._jobs, rest, [message.id for message in messages])
 
     def _log_and_fan_out(self, topic_id: str, messages: Sequence[Message]) -> FanOut | None:
-        # With a margin, since the barrier's wait is timed by another machine.
-        ahead_until = self._platform.clock.now() + 0.8 * BARRIER_DELAY_SECONDS
         if subscribers := self._cache.load(topic_id):
             self._sequence.append(subscribers.topic, messages)
-        if subscribers and self._platform.clock.now() >= ahead_until:
             # Read again: a subscription that joined before that append may find its history ended
             # without these messages, so it must get them from here.
             subscribers = self._cache.load(topic_id)

@@ -31,9 +31,6 @@ from fanlog_service.topology import SEQUENCE_QUEUE
 
 # Ten of these make one segment, which must stay well under DynamoDB's 400 KB.
 ENTRIES_PER_APPEND = 500
-# A barrier waits this long, so a fan-out that appends sooner than this after reading its topic knows that
-# it is ahead of the barrier of every subscription that it has not seen.
-BARRIER_DELAY_SECONDS = 0.25
 
 
 class Barrier(msgspec.Struct, frozen=True):
@@ -81,9 +78,8 @@ class SequenceQueue:
 
     def await_history(self, task: AwaitHistory, job: Job) -> Step:
         if subscription := SubscriptionStore(self._platform).transact_get(task.subscription_id):
-            # The wait must not start before every fan-out can see the version that it joined at.
+            # A fan-out that appends after the barrier must see the version that the subscription joined at.
             TopicStore(self._platform).transact_get(subscription.topic_id)
-            self._platform.clock.sleep(BARRIER_DELAY_SECONDS)
             self._send(
                 [
                     Append(FORMAT_VERSION, subscription.topic_id, n, barrier=Barrier(subscription.id, start))
