@@ -1,5 +1,8 @@
 """Every route in the OpenAPI document, unsigned, as another account, and with a read-only key."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from fanlog_service import topology
@@ -83,3 +86,34 @@ def test_p7_only_the_owner_gets_through(stack, ids, call, method, template, spec
         assert [name for name in ids.values() if len(name) > 9 and name.encode() in reply.body] == []
 
     assert str(call(method, template, spec, stack.client).status) in spec["responses"]
+
+
+@pytest.mark.parametrize(("function", "suffix"), [("control", ""), ("consume", "/messages")])
+def test_p7_two_accounts_requests_at_once_stay_apart(stack, function, suffix):
+    """The local runtime runs a function's environments on threads of one process."""
+    clients = [stack.client, stack.new_client()]
+    topics = [client.create_topic("orders").id for client in clients]
+    for client, topic_id in zip(clients, topics, strict=True):
+        client.publish(topic_id, "x")
+    stack.settle()
+    both_routed = threading.Barrier(2, timeout=30)
+
+    def in_step(call, proceed):
+        both_routed.wait()
+        return proceed(call)
+
+    def get(client, topic_id):
+        return stack.signed("GET", f"/v1/topics/{topic_id}{suffix}", client=client)
+
+    stack.recycle()
+    # Each request stops as it reads its access key, until the other has also been routed.
+    stack.aws.inject(
+        in_step, "GetItem", function=function, times=None, where=lambda call: "KEY#" in str(call.params)
+    )
+    with ThreadPoolExecutor(2) as pool:
+        replies = list(pool.map(get, clients, topics))
+    assert [[topic_id.encode() in reply.body for topic_id in topics] for reply in replies] == [
+        [True, False],
+        [False, True],
+    ]
+    assert [reply.status for reply in replies] == [200, 200]

@@ -161,6 +161,12 @@ def _check_only_faults_were_raised(world):
     for line in world.logs.splitlines():
         logged = re.search(r'"exception_name":\s*"(\w+)"', line)
         assert not (logged and hasattr(builtins, logged[1])), f"a function logged a bug: {line}"
+        if '"message":"push failed"' in line:
+            assert logged[1] in _names_of(AWS_FAILURES), f"push logged a bug: {line}"
+
+
+def _names_of(classes):
+    return {name for each in classes for name in (each.__name__, *_names_of(each.__subclasses__()))}
 
 
 def _counts(world):

@@ -45,7 +45,7 @@ class Stack(Observer):
         """Each (function, event) so far."""
         self._unexpected = []
         self._failures_allowed = False
-        self._log = io.StringIO()
+        self._log = _Log(self._push_failed)
         self._server = None
         self._settling = threading.RLock()
         defaults = {"new_rng": self._new_rng, "threads": 1, "mapping_seconds": MAPPING_SECONDS}
@@ -226,6 +226,10 @@ class Stack(Observer):
     def logs(self):
         return self._log.getvalue()
 
+    def errors_logged(self):
+        """Each line that a function logged as an error."""
+        return [jsonlib.loads(line) for line in self.logs.splitlines() if line.startswith('{"level":"ERROR"')]
+
     def allow_failures(self, allowed=True):
         """Let handlers raise and answer 500 from now on. They are still listed in `failures`."""
         self._failures_allowed = allowed
@@ -250,6 +254,10 @@ class Stack(Observer):
         self._log.write(f"{function} failed:\n{''.join(traceback.format_exception(error))}")
         if not self._failures_allowed and not isinstance(error, Killed):
             self._unexpected.append((function, error))
+
+    def _push_failed(self, line):
+        if not self._failures_allowed:
+            self._unexpected.append(("push", RuntimeError(jsonlib.loads(line)["exception"])))
 
     def _new_aws(self):
         return StrictAws(self.clock, self._new_rng())
@@ -289,6 +297,19 @@ class Stack(Observer):
             if idle:
                 return
         raise AssertionError(f"the stack does not settle: {self.invocations[-1][0]} keeps being invoked")
+
+
+class _Log(io.StringIO):
+    """`push` logs what it cannot handle for a subscription instead of raising, and a test must still fail."""
+
+    def __init__(self, on_push_failure):
+        super().__init__()
+        self._on_push_failure = on_push_failure
+
+    def write(self, text):
+        if '"message":"push failed"' in text:
+            self._on_push_failure(text)
+        return super().write(text)
 
 
 def _name(function):
