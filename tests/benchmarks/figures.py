@@ -36,7 +36,7 @@ def overhead(key, pairs, at_most=None):
     return Figure(key, pairs.ratio, _sides(pairs), at_most=at_most)
 
 
-def speedup(key, pairs, at_least):
+def speedup(key, pairs, at_least=None):
     return Figure(key, 1 / pairs.ratio, _sides(pairs), at_least=at_least)
 
 

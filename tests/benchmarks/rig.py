@@ -15,13 +15,15 @@ from typing import Any, NamedTuple
 import urllib3
 
 from fanlog_service import topology
+from fanlog_service.aws.clients import CONFIG
 from fanlog_service.settings import Settings
 from infra.bundle import HOST, build_bundle
 from tests.support.stack import Stack
 
 HERE = Path(__file__).parent
 SPECS = {spec.name: spec for spec in topology.FUNCTIONS}
-BASELINES = {"bare_client", "bare_put", "plain_push"}
+SETTINGS = CONFIG._user_provided_options
+BASELINES = {"bare_client", "bare_put", "plain_push", "recording_push"}
 
 
 class Invocation(NamedTuple):
@@ -127,11 +129,16 @@ class Rig:
         return Counter(self.ask("GET", "/meter").json())
 
     @contextmanager
-    def start(self, name):
-        """A function or a module of `handlers`. Ours see only the bundle; baselines, stock packages."""
+    def start(self, name, stock=False):
+        """A function or a module of `handlers`, on the bundle's botocore and the service's settings for it.
+
+        A baseline may also import what the bundle lacks. With `stock`, it gets boto3 as it is installed.
+        """
+        installed = [sysconfig.get_path("purelib")] if name in BASELINES else []
         environ = {
             **self._environ,
-            "PYTHONPATH": sysconfig.get_path("purelib") if name in BASELINES else str(self._bundle),
+            "PYTHONPATH": os.pathsep.join(installed if stock else [str(self._bundle), *installed]),
+            "BOTOCORE_SETTINGS": json.dumps({} if stock else SETTINGS),
             "AWS_ACCESS_KEY_ID": "test",
             "AWS_SECRET_ACCESS_KEY": "test",
             "AWS_DEFAULT_REGION": "us-east-1",

@@ -29,9 +29,14 @@ def measure(rig):
     yield overhead("publish_cpu", _warm(rig, "publish", "bare_put", publish, 20), 1.2)
     yield overhead("ingest_cpu", _warm(rig, "ingest", "bare_put", ingest, 20), 1.3)
     yield overhead("cold_start", _cold(rig, "publish_setup", "bare_client", publish), 1.25)
+    yield overhead("publish_cpu_stock", _warm(rig, "publish", "bare_put", publish, 20, stock=True))
+    yield overhead("ingest_cpu_stock", _warm(rig, "ingest", "bare_put", ingest, 20, stock=True))
+    yield overhead("cold_start_stock", _cold(rig, "publish_setup", "bare_client", publish, stock=True))
     yield overhead("cold_first_reply", _cold(rig, "publish", "bare_put", publish))
     yield speedup("push_speedup", _per_delivery(_warm(rig, "sign_and_send", "plain_push", push, 5)), 3.5)
-    yield speedup("push_handler_speedup", _per_delivery(_warm(rig, "push", "plain_push", push, 5)), 1.7)
+    yield speedup("push_handler_speedup", _per_delivery(_warm(rig, "push", "plain_push", push, 5)))
+    equal_work = _warm(rig, "push", "recording_push", push, 5)
+    yield speedup("push_equal_work_speedup", _per_delivery(equal_work), 4)
 
     rig.load(snapshot, slow=True)
     with rig.start("push") as ours, rig.start("plain_push") as baseline:
@@ -39,19 +44,19 @@ def measure(rig):
     yield speedup("push_wall_speedup", pairs, 8)
 
 
-def _warm(rig, name, baseline_name, invocation, times):
-    with rig.start(name) as ours, rig.start(baseline_name) as baseline:
+def _warm(rig, name, baseline_name, invocation, times, stock=False):
+    with rig.start(name) as ours, rig.start(baseline_name, stock) as baseline:
         return interleave(
             lambda: ours.invoke(invocation, times).cpu, lambda: baseline.invoke(invocation, times).cpu, 31
         )
 
 
-def _cold(rig, name, baseline_name, invocation):
-    def first(module):
-        with rig.start(module) as environment:
+def _cold(rig, name, baseline_name, invocation, stock=False):
+    def first(module, stock=False):
+        with rig.start(module, stock) as environment:
             return environment.invoke(invocation).cpu
 
-    return interleave(lambda: first(name), lambda: first(baseline_name), 9)
+    return interleave(lambda: first(name), lambda: first(baseline_name, stock), 9)
 
 
 def _per_delivery(pairs):

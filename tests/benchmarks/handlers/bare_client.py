@@ -1,7 +1,7 @@
 """The baseline of a cold start: import boto3 and make one client."""
 
-import boto3
+from dynamodb_client import dynamodb
 
 
 def handler(event, context):
-    boto3.client("dynamodb")
+    assert dynamodb

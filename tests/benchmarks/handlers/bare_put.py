@@ -3,10 +3,9 @@
 import os
 import uuid
 
-import boto3
+from dynamodb_client import dynamodb
 
 TABLE = os.environ["FANLOG_MESSAGES_TABLE"]
-dynamodb = boto3.client("dynamodb")
 
 
 def handler(event, context):

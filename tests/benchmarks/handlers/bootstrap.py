@@ -7,6 +7,9 @@ import resource
 import sys
 import time
 from importlib import import_module
+from types import SimpleNamespace
+
+CONTEXT = SimpleNamespace(aws_request_id="00000000-0000-4000-8000-000000000000")
 
 
 def peak_megabytes():
@@ -30,7 +33,7 @@ def main(module):
         cpu, wall = time.process_time(), time.perf_counter()
         handler = handler or import_module(module).handler
         for _ in range(times):
-            result = handler(event, None)
+            result = handler(event, CONTEXT)
         cpu, wall = (time.process_time() - cpu) / times, (time.perf_counter() - wall) / times
         print(json.dumps([result, cpu, wall, peak_megabytes(), log.getvalue()]), file=replies, flush=True)
         log.seek(0)

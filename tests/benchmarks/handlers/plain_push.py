@@ -23,7 +23,9 @@ def deliver(record):
         "webhook-timestamp": timestamp,
         "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
     }
-    session.post(URL, data=body, headers=headers, timeout=5).raise_for_status()
+    response = session.post(URL, data=body, headers=headers, timeout=5)
+    response.raise_for_status()
+    return response
 
 
 def handler(event, context):
