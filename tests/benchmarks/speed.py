@@ -28,7 +28,7 @@ def measure(rig):
     rig.load(snapshot)
     yield overhead("publish_cpu", _warm(rig, "publish", "bare_put", publish, 20), 1.2)
     yield overhead("ingest_cpu", _warm(rig, "ingest", "bare_put", ingest, 20), 1.3)
-    yield overhead("cold_start", _cold(rig, "publish_setup", "bare_client", publish), 1.25)
+    yield overhead("cold_start", _cold(rig, "publish_setup", "bare_client", publish, pairs=21), 1.25)
     yield overhead("publish_cpu_stock", _warm(rig, "publish", "bare_put", publish, 20, stock=True))
     yield overhead("ingest_cpu_stock", _warm(rig, "ingest", "bare_put", ingest, 20, stock=True))
     yield overhead("cold_start_stock", _cold(rig, "publish_setup", "bare_client", publish, stock=True))
@@ -51,12 +51,12 @@ def _warm(rig, name, baseline_name, invocation, times, stock=False):
         )
 
 
-def _cold(rig, name, baseline_name, invocation, stock=False):
+def _cold(rig, name, baseline_name, invocation, stock=False, pairs=9):
     def first(module, stock=False):
         with rig.start(module, stock) as environment:
             return environment.invoke(invocation).cpu
 
-    return interleave(lambda: first(name), lambda: first(baseline_name, stock), 9)
+    return interleave(lambda: first(name), lambda: first(baseline_name, stock), pairs)
 
 
 def _per_delivery(pairs):

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
@@ -20,7 +20,8 @@ _AUTHORIZATION = re.compile(
     r"SignedHeaders=([^\s,]+), *Signature=([0-9a-f]{64})",
     re.ASCII,
 )
-_TIMESTAMP = re.compile(r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)Z", re.ASCII)
+_PLAIN_PATH = re.compile(r"(?:/[\w-]+)+", re.ASCII)
+_TIMESTAMP = re.compile(r"\d{8}T\d{6}Z", re.ASCII)
 
 
 class Authorization(NamedTuple):
@@ -70,13 +71,11 @@ def read_authorization(request: Request, region: str, service: str, now: float) 
 
 def is_authentic(request: Request, authorization: Authorization, secret: bytes) -> bool:
     scope = f"{authorization.date}/{authorization.region}/{authorization.service}/aws4_request"
-    key = _signing_key(secret, scope)
     for canonical in canonical_requests(request, authorization.signed_headers):
         hashed = hashlib.sha256(canonical.encode(errors="surrogatepass")).hexdigest()
-        expected = hmac.digest(
-            key, f"{ALGORITHM}\n{authorization.timestamp}\n{scope}\n{hashed}".encode(), "sha256"
-        )
-        if hmac.compare_digest(expected.hex(), authorization.signature):
+        signer = _signer(secret, scope).copy()
+        signer.update(f"{ALGORITHM}\n{authorization.timestamp}\n{scope}\n{hashed}".encode())
+        if hmac.compare_digest(signer.hexdigest(), authorization.signature):
             return True
     return False
 
@@ -86,8 +85,9 @@ def canonical_requests(request: Request, signed_headers: str) -> Iterator[str]:
     names = signed_headers.split(";")
     headers = "".join(f"{name}:{' '.join(request.headers[name].split())}\n" for name in names)
     body_hash = hashlib.sha256(request.body).hexdigest()
-    for path in _paths(request.path):
-        for query in _queries(request.raw_query):
+    # Every client writes a plain path, and the lack of a query, in the same way.
+    for path in [request.path] if _PLAIN_PATH.fullmatch(request.path) else _paths(request.path):
+        for query in _queries(request.raw_query) if request.raw_query else [""]:
             yield f"{request.method}\n{path}\n{query}\n{headers}\n{signed_headers}\n{body_hash}"
 
 
@@ -114,10 +114,9 @@ def _normalised(path: str) -> str:
 def _queries(raw: str) -> Iterator[str]:
     pairs = [pair.partition("=")[::2] for pair in raw.split("&") if pair]
     yield "&".join(map("=".join, sorted((_recoded(name), _recoded(value)) for name, value in pairs)))
-    if raw:
-        # botocore sorts a URL's query without encoding it, and curl 7.88 does neither.
-        yield "&".join(map("=".join, sorted(pairs)))
-        yield raw
+    # botocore sorts a URL's query without encoding it, and curl 7.88 does neither.
+    yield "&".join(map("=".join, sorted(pairs)))
+    yield raw
 
 
 def _recoded(text: str) -> str:
@@ -126,17 +125,17 @@ def _recoded(text: str) -> str:
 
 def _seconds(timestamp: str) -> float:
     try:
-        if fields := _TIMESTAMP.fullmatch(timestamp):
-            year, month, day, hour, minute, second = map(int, fields.groups())
-            return datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp()
+        if _TIMESTAMP.fullmatch(timestamp):
+            return datetime.fromisoformat(timestamp).timestamp()
     except ValueError:
         pass
     raise Unauthorized("the signature needs an X-Amz-Date header in the form 20260131T235959Z")
 
 
 @lru_cache(maxsize=1024)
-def _signing_key(secret: bytes, scope: str) -> bytes:
+def _signer(secret: bytes, scope: str) -> hmac.HMAC:
+    """Copying a keyed HMAC costs less than keying one."""
     key = b"AWS4" + secret
     for part in scope.split("/"):
         key = hmac.digest(key, part.encode(), "sha256")
-    return key
+    return hmac.new(key, digestmod="sha256")

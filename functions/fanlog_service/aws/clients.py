@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import boto3
@@ -62,19 +63,19 @@ class Clients:
         # A client may be shared among threads, but a session may not.
         self._lock = threading.Lock()
 
-    @property
+    @cached_property
     def dynamodb(self) -> DynamoDBClient:
         return cast("DynamoDBClient", self._client("dynamodb"))
 
-    @property
+    @cached_property
     def kms(self) -> KMSClient:
         return cast("KMSClient", self._client("kms"))
 
-    @property
+    @cached_property
     def lambda_(self) -> LambdaClient:
         return cast("LambdaClient", self._client("lambda"))
 
-    @property
+    @cached_property
     def sqs(self) -> SQSClient:
         return cast("SQSClient", self._client("sqs"))
 

@@ -1,6 +1,7 @@
 """One DynamoDB table. Reads are consistent, and partial replies are followed to their end."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import count, islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -55,7 +56,7 @@ class Table:
         self._clients = clients
         self._pause = pause
 
-    @property
+    @cached_property
     def _name(self) -> str:
         return self._settings.table_name(self._spec)
 

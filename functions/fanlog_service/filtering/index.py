@@ -16,7 +16,7 @@ from typing import NamedTuple
 from fanlog_service.filtering.field_index import FieldIndex
 from fanlog_service.filtering.patterns import Absent
 from fanlog_service.filtering.policy import Alternative, Condition, Policy, Scope
-from fanlog_service.filtering.subject import Fields, Subject
+from fanlog_service.filtering.subject import FieldValues, Subject
 
 _SET_BITS = [tuple(bit for bit in range(8) if byte >> bit & 1) for byte in range(256)]
 _DIGIT_VALUES = bytes.maketrans(b"01", b"\0\1")
@@ -82,7 +82,7 @@ class _ScopeIndex:
             self._toggle(placement, growth=-1)
             heappush(self._free_slots, placement.slot)
 
-    def match(self, fields: Fields) -> list[str]:
+    def match(self, fields: FieldValues) -> list[str]:
         failing = self._failing_by_default.copy()
         for path, values in fields.items():
             if lanes := self._fields.get(path):

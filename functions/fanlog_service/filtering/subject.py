@@ -10,7 +10,7 @@ from fanlog_service.filtering.values import ROOT, Value, as_value, extend_path
 # Well inside the JSON parser's own limit, which moves with the Python version and the depth of the stack.
 MAX_BODY_DEPTH = 256
 
-Fields = dict[str, list[Value]]
+FieldValues = dict[str, list[Value]]
 
 
 class Subject:
@@ -21,9 +21,9 @@ class Subject:
     def __init__(self, attributes: Mapping[str, Any], body: str | None) -> None:
         self._attributes = attributes
         self._body = body
-        self._fields: dict[Scope, Fields | None] = {}
+        self._fields: dict[Scope, FieldValues | None] = {}
 
-    def fields(self, scope: Scope) -> Fields | None:
+    def fields(self, scope: Scope) -> FieldValues | None:
         """None when there is nothing to filter on, which fails even `{"exists": false}`, as in SNS."""
         if scope not in self._fields:
             document = _parse_object(self._body) if scope == "body" else self._attributes or None
@@ -53,8 +53,8 @@ def _parse_object(body: str | None) -> dict[str, Any] | None:
     return document if isinstance(document, dict) else None
 
 
-def _flatten(document: Mapping[str, Any]) -> Fields | None:
-    fields: Fields = {}
+def _flatten(document: Mapping[str, Any]) -> FieldValues | None:
+    fields: FieldValues = {}
     level = [(extend_path(ROOT, key), node) for key, node in document.items()]
     for _ in range(MAX_BODY_DEPTH):
         deeper: list[tuple[str, Any]] = []

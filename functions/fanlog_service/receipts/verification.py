@@ -16,10 +16,10 @@ class Verifier:
         self.secrets = secrets
         self._networks = [ip_network(cidr, strict=False) for cidr in route.settings.allowlist]
 
-    def refusal(self, call: ProviderRequest, token: str, source_ip: str) -> str | None:
+    def refusal(self, request: ProviderRequest, token: str, source_ip: str) -> str | None:
         if not (self.secrets.secret or self.secrets.url_token or self._networks):
             return "this route has no secret, urlToken or allowlist yet, so it admits nothing"
-        return self.origin_refusal(token, source_ip) or self._signature_refusal(call)
+        return self.origin_refusal(token, source_ip) or self._signature_refusal(request)
 
     def origin_refusal(self, token: str, source_ip: str) -> str | None:
         if not same(self.secrets.url_token, token):
@@ -28,12 +28,12 @@ class Verifier:
             return f"the address {source_ip} is not in this route's allowlist"
         return None
 
-    def _signature_refusal(self, call: ProviderRequest) -> str | None:
+    def _signature_refusal(self, request: ProviderRequest) -> str | None:
         if not self.secrets.secret:
             return None
         key = SigningKey(self.secrets.secret, self.route.settings.signature_method)
         try:
-            signed = ADAPTERS[self.route.provider].is_signed(call, key)
+            signed = ADAPTERS[self.route.provider].is_signed(request, key)
         except Unreadable:
             signed = False
         return None if signed else f"the {self.route.provider} signature is missing or wrong"

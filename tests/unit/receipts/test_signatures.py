@@ -1,6 +1,7 @@
 import json
 from base64 import b64encode
 from codecs import BOM_UTF8
+from dataclasses import replace
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
@@ -52,8 +53,8 @@ def test_every_vector_has_its_stated_outcome_and_fails_once_changed(vectors):
         for call in calls_of(case):
             for key in (SigningKey(secret), SigningKey(secret, method)):
                 assert adapter.is_signed(call, key) == case["valid"], case["name"]
-                changed = call._replace(
-                    body=call.body.replace(b"1", b"2"), query=call.query.replace("1", "2")
+                changed = replace(
+                    call, body=call.body.replace(b"1", b"2"), query=call.query.replace("1", "2")
                 )
                 assert not adapter.is_signed(changed, key), case["name"]
 
@@ -66,9 +67,9 @@ def test_a_vonage_route_with_a_stated_method_refuses_the_others():
     call = ProviderRequest(query=urlencode(fields | {"sig": signature}))
     assert ADAPTERS["vonage"].is_signed(call, SigningKey("s", "md5"))
     assert not ADAPTERS["vonage"].is_signed(call, SigningKey("s", "sha512"))
-    assert ADAPTERS["vonage"].is_signed(call._replace(query=call.query + "&price="), SigningKey("s"))
+    assert ADAPTERS["vonage"].is_signed(replace(call, query=call.query + "&price="), SigningKey("s"))
     assert not ADAPTERS["vonage"].is_signed(
-        call._replace(query=call.query + "&status=failed"), SigningKey("s")
+        replace(call, query=call.query + "&status=failed"), SigningKey("s")
     )
 
 

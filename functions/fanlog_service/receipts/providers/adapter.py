@@ -3,9 +3,18 @@
 import hmac
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple
 
-from fanlog_service.receipts.providers.fields import MAX_ELEMENTS, Unreadable, trimmed
+from fanlog_service.receipts.providers.fields import (
+    MAX_ELEMENTS,
+    Fields,
+    Pairs,
+    Unreadable,
+    form_pairs,
+    trimmed,
+)
 from fanlog_service.receipts.receipt import MAX_REFERENCE_CHARS, Receipt, State, within_limits
 
 Provider = Literal["twilio", "vonage", "whatsapp", "sendgrid", "smpp", "generic"]
@@ -15,20 +24,30 @@ MAX_WORD_CHARS = 64
 MAX_REASON_CHARS = 256
 
 
-class ProviderRequest(NamedTuple):
+@dataclass
+class ProviderRequest:
     """A provider's request, untouched."""
 
     url: str = ""
     """The public URL without its query. Never rebuilt from a Host header, which a proxy may change."""
     query: str = ""
-    headers: Mapping[str, str] = {}
+    headers: Mapping[str, str] = field(default_factory=dict)
     """By lower-case name."""
     body: bytes = b""
+
+    @cached_property
+    def form(self) -> Pairs:
+        """The body as a form. Both verifying and parsing need it, and it is the dearest step of each."""
+        return form_pairs(self.body)
 
     @property
     def payload(self) -> bytes:
         """Where the fields are."""
         return self.body if trimmed(self.body) else self.query.encode()
+
+    def fields(self) -> Fields:
+        is_form = trimmed(self.body)[:1] not in (b"", b"{")
+        return Fields(self.form) if is_form else Fields.of(self.payload)
 
 
 class SigningKey(NamedTuple):
@@ -42,24 +61,24 @@ class Adapter(ABC):
     url_fragment: ClassVar[str] = ""
 
     @abstractmethod
-    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool: ...
+    def is_signed(self, request: ProviderRequest, key: SigningKey) -> bool: ...
 
     @abstractmethod
-    def parse(self, call: ProviderRequest) -> list[Receipt]:
+    def parse(self, request: ProviderRequest) -> list[Receipt]:
         """May raise `Unreadable`."""
 
     def secret_fault(self, secret: str) -> str | None:
         """Why `secret` could never verify this provider's signature."""
         return None
 
-    def read(self, call: ProviderRequest) -> list[Receipt]:
+    def read(self, request: ProviderRequest) -> list[Receipt]:
         """Every receipt of a call. What cannot be parsed comes back as an unparseable receipt."""
         try:
-            receipts = self.parse(call)
+            receipts = self.parse(request)
             if len(receipts) > MAX_ELEMENTS:
                 raise Unreadable
         except Unreadable:
-            receipts = [Receipt(call.payload)]
+            receipts = [Receipt(request.payload)]
         return [piece for receipt in receipts for piece in within_limits(receipt)]
 
 

@@ -24,14 +24,14 @@ STATES: dict[str, State] = {
 
 
 class Generic(Adapter):
-    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
-        prefix = f"{call.headers.get('webhook-id', '')}.{call.headers.get('webhook-timestamp', '')}."
-        signature = hmac.digest(_key(key.secret), prefix.encode(errors="replace") + call.body, "sha256")
+    def is_signed(self, request: ProviderRequest, key: SigningKey) -> bool:
+        prefix = f"{request.headers.get('webhook-id', '')}.{request.headers.get('webhook-timestamp', '')}."
+        signature = hmac.digest(_key(key.secret), prefix.encode(errors="replace") + request.body, "sha256")
         expected = "v1," + b64encode(signature).decode()
-        return any(same(expected, given) for given in call.headers.get("webhook-signature", "").split())
+        return any(same(expected, given) for given in request.headers.get("webhook-signature", "").split())
 
-    def parse(self, call: ProviderRequest) -> list[Receipt]:
-        return each(elements(call.body), _of_element)
+    def parse(self, request: ProviderRequest) -> list[Receipt]:
+        return each(elements(request.body), _of_element)
 
     def secret_fault(self, secret: str) -> str | None:
         try:

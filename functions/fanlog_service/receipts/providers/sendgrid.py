@@ -26,24 +26,24 @@ STATES: dict[str, State] = {
 
 
 class SendGrid(Adapter):
-    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
+    def is_signed(self, request: ProviderRequest, key: SigningKey) -> bool:
         from cryptography.exceptions import InvalidSignature
         from cryptography.hazmat.primitives.asymmetric.ec import ECDSA
         from cryptography.hazmat.primitives.hashes import SHA256
 
-        timestamp = call.headers.get("x-twilio-email-event-webhook-timestamp", "")
+        timestamp = request.headers.get("x-twilio-email-event-webhook-timestamp", "")
         # Nothing separates the timestamp from the body, so it must not be able to take the body's start.
         if not timestamp.isdigit():
             return False
         try:
-            signature = b64decode(call.headers.get("x-twilio-email-event-webhook-signature", ""))
-            _public_key(key.secret).verify(signature, timestamp.encode() + call.body, ECDSA(SHA256()))
+            signature = b64decode(request.headers.get("x-twilio-email-event-webhook-signature", ""))
+            _public_key(key.secret).verify(signature, timestamp.encode() + request.body, ECDSA(SHA256()))
         except (InvalidSignature, ValueError):
             return False
         return True
 
-    def parse(self, call: ProviderRequest) -> list[Receipt]:
-        return each(elements(call.body), _of_event)
+    def parse(self, request: ProviderRequest) -> list[Receipt]:
+        return each(elements(request.body), _of_event)
 
     def secret_fault(self, secret: str) -> str | None:
         try:

@@ -55,18 +55,18 @@ class Smpp(Adapter):
     # Jasmin retries without it, and nothing else reads the body.
     ack = "ACK/Jasmin"
 
-    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
+    def is_signed(self, request: ProviderRequest, key: SigningKey) -> bool:
         return False
 
     def secret_fault(self, secret: str) -> str | None:
         return "cannot be used, because SMPP receipts are not signed: set urlToken or allowlist"
 
-    def parse(self, call: ProviderRequest) -> list[Receipt]:
-        raw = call.payload
+    def parse(self, request: ProviderRequest) -> list[Receipt]:
+        raw = request.payload
         if _IS_TEXT.match(trimmed(raw)):
-            return [_of_text(raw, trimmed(raw).decode(errors="replace"), Fields.of(call.query.encode()))]
+            return [_of_text(raw, trimmed(raw).decode(errors="replace"), Fields.of(request.query.encode()))]
         # A gateway that posts its fields may still have been given an id in the URL.
-        fields = Fields([*form_pairs(call.query.encode()), *pairs(raw)])
+        fields = Fields([*form_pairs(request.query.encode()), *pairs(raw)])
         if fields.get("message_status"):
             return [_of_jasmin(raw, fields)]
         return [_of_text(raw, _text_among(fields), fields)]

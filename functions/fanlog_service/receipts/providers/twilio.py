@@ -2,6 +2,7 @@
 
 import hmac
 from base64 import b64encode
+from functools import lru_cache
 from hashlib import sha256
 from urllib.parse import urlsplit
 
@@ -30,42 +31,47 @@ class Twilio(Adapter):
     # Left to itself, Twilio drops a receipt that is answered with a 5xx.
     url_fragment = "#rc=5&rp=ct,rt,5xx"
 
-    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
-        if body_hash := Fields(form_pairs(call.query.encode())).get("bodySHA256"):
-            if not same(sha256(call.body).hexdigest(), body_hash.lower()):
+    def is_signed(self, request: ProviderRequest, key: SigningKey) -> bool:
+        if body_hash := _in_query(request, "bodySHA256"):
+            if not same(sha256(request.body).hexdigest(), body_hash.lower()):
                 return False
             fields = ""
         else:
-            fields = "".join(name + value for name, value in sorted(set(form_pairs(call.body))))
-        settings = call.headers.get("x-twilio-webhooks-signature-settings", "")
+            fields = "".join(name + value for name, value in sorted(set(request.form)))
+        settings = request.headers.get("x-twilio-webhooks-signature-settings", "")
         algorithm = "sha256" if "HMAC_SHA256" in settings.upper() else "sha1"
-        query = f"?{call.query}" if call.query else ""
+        query = f"?{request.query}" if request.query else ""
         return any(
             same(
                 b64encode(
                     hmac.digest(key.secret.encode(), (url + query + fields).encode(), algorithm)
                 ).decode(),
-                call.headers.get("x-twilio-signature", ""),
+                request.headers.get("x-twilio-signature", ""),
             )
-            for url in _with_and_without_port(call.url)
+            for url in _with_and_without_port(request.url)
         )
 
-    def parse(self, call: ProviderRequest) -> list[Receipt]:
-        fields = Fields.of(call.payload)
+    def parse(self, request: ProviderRequest) -> list[Receipt]:
+        fields = request.fields()
         was_read = fields.get("EventType").lower() == "read"
         return [
             reported(
-                call.payload,
+                request.payload,
                 fields.get("MessageSid", "SmsSid"),
                 "read" if was_read else fields.get("MessageStatus", "SmsStatus"),
                 STATES,
                 code=fields.get("ErrorCode"),
                 reason=fields.get("ErrorMessage"),
-                attempt_id=Fields(form_pairs(call.query.encode())).get(ATTEMPT_PARAMETER),
+                attempt_id=_in_query(request, ATTEMPT_PARAMETER),
             )
         ]
 
 
+def _in_query(request: ProviderRequest, name: str) -> str:
+    return Fields(form_pairs(request.query.encode())).get(name) if request.query else ""
+
+
+@lru_cache(maxsize=1024)
 def _with_and_without_port(url: str) -> tuple[str, str]:
     """Twilio signs either, depending on the product."""
     parts = urlsplit(url)

@@ -26,8 +26,8 @@ STATES: dict[str, State] = {
 
 
 class Vonage(Adapter):
-    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
-        sent = pairs(call.payload)
+    def is_signed(self, request: ProviderRequest, key: SigningKey) -> bool:
+        sent = pairs(request.payload)
         signature = Fields(sent).get("sig").lower()
         signed = sorted(pair for pair in sent if pair[0].lower() != "sig")
         # Vonage's own SDKs disagree on whether a blank value is signed.
@@ -35,11 +35,11 @@ class Vonage(Adapter):
         methods = (key.method,) if key.method else get_args(SignatureMethod)
         return any(same(_sign(text, key.secret, method), signature) for text in texts for method in methods)
 
-    def parse(self, call: ProviderRequest) -> list[Receipt]:
-        fields = Fields.of(call.payload)
+    def parse(self, request: ProviderRequest) -> list[Receipt]:
+        fields = request.fields()
         return [
             reported(
-                call.payload,
+                request.payload,
                 fields.get("messageId", "message-id"),
                 fields.get("status"),
                 STATES,

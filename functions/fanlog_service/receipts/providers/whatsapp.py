@@ -24,20 +24,20 @@ STATES: dict[str, State] = {
 
 
 class WhatsApp(Adapter):
-    def is_signed(self, call: ProviderRequest, key: SigningKey) -> bool:
-        expected = "sha256=" + hmac.digest(key.secret.encode(), call.body, "sha256").hex()
-        return same(expected, call.headers.get("x-hub-signature-256", "").lower())
+    def is_signed(self, request: ProviderRequest, key: SigningKey) -> bool:
+        expected = "sha256=" + hmac.digest(key.secret.encode(), request.body, "sha256").hex()
+        return same(expected, request.headers.get("x-hub-signature-256", "").lower())
 
-    def parse(self, call: ProviderRequest) -> list[Receipt]:
+    def parse(self, request: ProviderRequest) -> list[Receipt]:
         """Inbound messages and account notices share the URL. They hold no receipt, so they give none."""
-        if not (entries := member(call.body, "entry")):
+        if not (entries := member(request.body, "entry")):
             raise Unreadable
         return [receipt for entry in elements(entries) for receipt in _of_entry(entry)]
 
 
-def challenge(call: ProviderRequest, verify_token: str) -> str | None:
+def challenge(request: ProviderRequest, verify_token: str) -> str | None:
     """What answers Meta's handshake, if it knows the token."""
-    fields = Fields.of(call.query.encode())
+    fields = Fields.of(request.query.encode())
     subscribing = fields.get("hub.mode").lower() == "subscribe"
     if subscribing and verify_token and same(verify_token, fields.get("hub.verify_token")):
         return fields.get("hub.challenge")
