@@ -17,7 +17,10 @@ def new_id(prefix: str, rng: Random, digits: int = 20) -> str:
 
 
 def digest(*parts: object, digits: int = 32) -> str:
-    """A stable name for some values: for keys that hold users' text, and writes that may be repeated."""
+    """A stable name for some values: for keys that hold users' text, and writes that may be repeated.
+
+    It hashes their `repr`, so renaming a record that is passed here, or its fields, changes stored keys.
+    """
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:digits]
 
 

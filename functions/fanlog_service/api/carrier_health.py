@@ -30,15 +30,15 @@ class QuarantinedReceipt(Model):
     pieces: int
 
     @classmethod
-    def of(cls, held: Quarantined) -> "QuarantinedReceipt":
-        receipt = held.admitted.receipt
+    def of(cls, entry: Quarantined) -> "QuarantinedReceipt":
+        receipt = entry.admitted.receipt
         text = receipt.raw.decode(errors="replace")
         is_text = text.encode() == receipt.raw
         piece, pieces = receipt.piece or (1, 1)
         return cls(
-            receipt_id=f"rcp_{held.id}",
-            reason=held.reason,
-            received_at=as_datetime(held.admitted.at),
+            receipt_id=f"rcp_{entry.id}",
+            reason=entry.reason,
+            received_at=as_datetime(entry.admitted.at),
             provider_ref=receipt.reference or None,
             status=receipt.status or None,
             raw=text if is_text else b64encode(receipt.raw).decode(),

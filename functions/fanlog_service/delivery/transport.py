@@ -21,7 +21,7 @@ class SendResult(NamedTuple):
 
 
 class Transport(Protocol):
-    """One protocol's way of sending. A failure of the endpoint is an `SendResult`, never an exception."""
+    """One protocol's way of sending. A failure of the endpoint is a `SendResult`, never an exception."""
 
     async def send(
         self, subscription: Subscription, secrets: SubscriptionSecrets, delivery: Delivery, attempt: int

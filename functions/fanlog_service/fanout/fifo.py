@@ -139,9 +139,8 @@ class FifoFanOut:
 
     def _may_move(self, subscription: Subscription, stored: StoredCursor) -> bool:
         """A later epoch means a seek, which started a job of its own."""
-        return stored.cursor.epoch == subscription.start.epoch and not stored.cursor.held(
-            self._platform.clock.now()
-        )
+        now = self._platform.clock.now()
+        return stored.cursor.epoch == subscription.start.epoch and not stored.cursor.held(now)
 
     def _read(self, subscribers: TopicSubscribers, partition: int, start: int, end: int) -> LogChunk:
         span = range(start, max(start, min(end, start + CHUNK_LENGTH)))

@@ -46,11 +46,11 @@ class ReceiptApplier:
         self._registry = OutboundRegistry(platform)
 
     def fold(self, receipts: Sequence[AdmittedReceipt]) -> None:
-        held = self._place(receipts)
-        self._quarantine.hold(held)
+        unplaced = self._place(receipts)
+        self._quarantine.add(unplaced)
         # This side writes and then reads the claims; a registration writes and then reads the quarantine.
         # Whichever comes second sees the other.
-        quarantined = self.retry(held)
+        quarantined = self.retry(unplaced)
         self._platform.telemetry.alert("ReceiptsFolded", len(receipts) - len(quarantined))
         self._platform.telemetry.alert("ReceiptsQuarantined", len(quarantined))
         self._quality.add(
@@ -61,23 +61,23 @@ class ReceiptApplier:
     def release(self, keys: Iterable[ClaimKey]) -> None:
         """Apply the receipts that came before these references were registered."""
         waiting = self._platform.parallel(self._quarantine.waiting_for, dict.fromkeys(keys))
-        self.retry([held for entries in waiting for held in entries])
+        self.retry([entry for entries in waiting for entry in entries])
 
     def retry(self, entries: Sequence[Quarantined]) -> list[Quarantined]:
         """Correlate again those whose reference was unknown, and return what stays in quarantine.
 
         An ambiguous receipt stays so. That one of its claims has since been forgotten proves nothing.
         """
-        waiting = [held for held in entries if held.reason == "unknownReference"]
-        waiting.sort(key=lambda held: held.position)
+        waiting = [entry for entry in entries if entry.reason == "unknownReference"]
+        waiting.sort(key=lambda entry: entry.position)
         # The route may just have been corrected, and nothing would bring these receipts back.
-        for route_id in sorted({held.admitted.route_id for held in waiting}):
+        for route_id in sorted({entry.admitted.route_id for entry in waiting}):
             self._routes.reload(route_id)
-        still = self._place([held.admitted for held in waiting])
-        before, after = {held.id for held in waiting}, {held.id for held in still}
-        self._quarantine.hold(held for held in still if held.id not in before)
-        self._quarantine.remove(held for held in waiting if held.id not in after)
-        return [held for held in entries if held.reason != "unknownReference"] + still
+        still = self._place([entry.admitted for entry in waiting])
+        before, after = {entry.id for entry in waiting}, {entry.id for entry in still}
+        self._quarantine.add(entry for entry in still if entry.id not in before)
+        self._quarantine.remove(entry for entry in waiting if entry.id not in after)
+        return [entry for entry in entries if entry.reason != "unknownReference"] + still
 
     def _place(self, receipts: Sequence[AdmittedReceipt]) -> list[Quarantined]:
         """Append to ledgers what can be, and return the rest."""
@@ -85,7 +85,7 @@ class ReceiptApplier:
             route_id: self._route(route_id) for route_id in sorted({each.route_id for each in receipts})
         }
 
-        def held(admitted: AdmittedReceipt, reason: QuarantineReason) -> Quarantined:
+        def quarantined(admitted: AdmittedReceipt, reason: QuarantineReason) -> Quarantined:
             return Quarantined(admitted, reason, routes[admitted.route_id].scheme.key_of(admitted.receipt))
 
         unplaced = []
@@ -94,12 +94,12 @@ class ReceiptApplier:
             if isinstance(found, Claim):
                 matches[found.outbound_id].append(_Match(admitted, found))
             else:
-                unplaced.append(held(admitted, found))
+                unplaced.append(quarantined(admitted, found))
         outbounds = self._outbound.get_many(matches)
         for refused in self._platform.parallel(
             lambda id_: self._append(outbounds[id_], matches[id_]), matches
         ):
-            unplaced += [held(admitted, "ledgerFull") for admitted in refused]
+            unplaced += [quarantined(admitted, "ledgerFull") for admitted in refused]
         return unplaced
 
     def _correlate(

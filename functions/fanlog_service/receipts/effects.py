@@ -51,9 +51,8 @@ def apply_all(outbound: Outbound | None, facts: Iterable[Fact]) -> tuple[Outboun
         if before and outbound.version > before.version:
             effects.notices.append(Notice.of(outbound))
         if before:
-            effects.counts += [
-                (outbound.attempt.route_id, name) for name in _counters(before, outbound, fact)
-            ]
+            route_id = outbound.attempt.route_id
+            effects.counts += [(route_id, name) for name in _counters(before, outbound, fact)]
     if outbound is None:
         raise ValueError("an outbound starts with a fact")
     return outbound, effects

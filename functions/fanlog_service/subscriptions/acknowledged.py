@@ -18,10 +18,8 @@ class AcknowledgedOffsets:
         """The offset below which every pull subscription has committed."""
         with self._lock:
             subscribers = self._cache.load(topic.id)
-            pulling = (
-                [s for s in subscribers.by_id.values() if s.pull and subscribers.entitled(s.id)]
-                if subscribers
-                else []
-            )
+            if subscribers is None:
+                return 0
+            pulling = [s for s in subscribers.by_id.values() if s.pull and subscribers.entitled(s.id)]
         cursors = self._cursors.in_partition(pulling, partition)
         return min((stored.cursor.committed for stored in cursors.values()), default=0)

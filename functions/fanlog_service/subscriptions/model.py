@@ -52,7 +52,7 @@ class SubscriptionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True
 class Start(Struct, frozen=True, omit_defaults=True):
     """Where the subscription starts in its topic's log. Confirmation and each seek set it."""
 
-    start_from: Position = "latest"
+    position: Position = field(default="latest", name="start_from")
     joined_version: int = 0
     """The topic's version at which fan-out first saw it."""
     not_before: float = 0

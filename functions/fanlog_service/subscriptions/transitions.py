@@ -72,9 +72,8 @@ def after_halt_changed(subscription: Subscription, now: float) -> Subscription:
     if subscription.halted:
         return subscription.with_health(halted_at=now)
     # It may be halted again before any of what piled up has been seen.
-    return record_oldest_message(
-        subscription.with_health(halted_at=None), backlog_since(subscription.health, now), now
-    )
+    oldest = backlog_since(subscription.health, now)
+    return record_oldest_message(subscription.with_health(halted_at=None), oldest, now)
 
 
 def backlog_since(health: Health, now: float) -> float:

@@ -27,24 +27,22 @@ class StartPositions:
 
     def check(self, subscription: Subscription, topic: Topic) -> None:
         """Refuse a bad `startFrom` now, while the subscriber is there to be told."""
-        if isinstance(subscription.start.start_from, Point):
-            self._positions.resolve(topic, subscription.start.start_from, "startFrom")
+        if isinstance(subscription.start.position, Point):
+            self._positions.resolve(topic, subscription.start.position, "startFrom")
 
     def confirmed(self, subscription: Subscription, topic: Topic) -> Subscription:
         subscription = replace(subscription, status="Confirmed", status_reason=None)
         subscription = subscription.with_start(joined_version=topic.version + 1)
-        if not (subscription.pull or topic.fifo) and subscription.start.start_from == "latest":
+        if not (subscription.pull or topic.fifo) and subscription.start.position == "latest":
             return subscription.with_start(not_before=self._just_now())
         ends = self._positions.resolve(topic, "latest", "startFrom")
-        return self._placed(subscription, topic, subscription.start.start_from, ends, "startFrom")
+        return self._placed(subscription, topic, subscription.start.position, ends, "startFrom")
 
     def after_seek(self, subscription: Subscription, topic: Topic, position: Position) -> Subscription:
         cursors = self._cursors.of_subscription(subscription, range(topic.partitions))
         current = {partition: stored.cursor.committed for partition, stored in cursors.items()}
-        placed, epoch = (
-            self._placed(subscription, topic, position, current, "to"),
-            subscription.start.epoch + 1,
-        )
+        placed = self._placed(subscription, topic, position, current, "to")
+        epoch = subscription.start.epoch + 1
         # A cursor that stays is already past what is queued for its partition, so that must stay too.
         only = position.partition if isinstance(position, Point) else None
         before = subscription.start.partition_epochs or (subscription.start.epoch,) * topic.partitions
@@ -57,11 +55,8 @@ class StartPositions:
             return []
         if subscription.fifo:
             partitions = tuple(range(len(subscription.start.offsets)))
-            return [
-                self._jobs.starting(
-                    FanOut(subscription.topic_id, partitions=partitions, only=subscription.id)
-                )
-            ]
+            task = FanOut(subscription.topic_id, partitions=partitions, only=subscription.id)
+            return [self._jobs.starting(task)]
         return [self._jobs.starting(AwaitHistory(subscription.id))]
 
     def _placed(

@@ -116,7 +116,7 @@ class SubscriptionEditor:
             filter_scope=settings.filter_scope,
             delivery_policy=settings.policy,
             redrive_policy=RedrivePolicy(settings.dlq),
-            start_from=existing.start.start_from,
+            start_from=existing.start.position,
             signing_secret=secrets.signing,
             headers=_lower_case(secrets.headers),
             events_topic_id=settings.events_topic_id,

@@ -41,11 +41,11 @@ def _partition(key: ClaimKey) -> str:
     return f"HELD#{digest(*key)}"
 
 
-def _key(held: Quarantined) -> Key:
+def _key(entry: Quarantined) -> Key:
     """Stored under the reference, for its registration to find. What no registration frees stands alone."""
-    if held.reason == "unknownReference":
-        return Key(_partition(held.waits_for), held.id)
-    return Key(f"HELD#{held.id}")
+    if entry.reason == "unknownReference":
+        return Key(_partition(entry.waits_for), entry.id)
+    return Key(f"HELD#{entry.id}")
 
 
 class QuarantineStore:
@@ -54,21 +54,21 @@ class QuarantineStore:
         self._table = platform.table(OUTBOUND_TABLE)
         self._shards = platform.settings.receipt_shards
 
-    def hold(self, entries: Iterable[Quarantined]) -> None:
+    def add(self, entries: Iterable[Quarantined]) -> None:
         self._table.write_each(
             self._table.put(
-                _key(held),
+                _key(entry),
                 {
-                    "doc": msgspec.msgpack.encode(held),
-                    "ipk": f"HELD#{held.admitted.route_id}#{shard(held.id, self._shards)}",
-                    "isk": held.position,
+                    "doc": msgspec.msgpack.encode(entry),
+                    "ipk": f"HELD#{entry.admitted.route_id}#{shard(entry.id, self._shards)}",
+                    "isk": entry.position,
                 },
             )
-            for held in entries
+            for entry in entries
         )
 
     def remove(self, entries: Iterable[Quarantined]) -> None:
-        self._table.write_each(self._table.delete(_key(held)) for held in entries)
+        self._table.write_each(self._table.delete(_key(entry)) for entry in entries)
 
     def waiting_for(self, key: ClaimKey) -> list[Quarantined]:
         return [_decode(item["doc"]) for item in self._table.query(_partition(key))]
