@@ -116,3 +116,12 @@ def test_the_guarantees_name_tests_that_exist():
 
 def test_the_api_reference_is_current():
     assert (ROOT / "docs" / "api.md").read_text() == reference(), "run `make reference`"
+
+
+@each(ROOT / "docs" / name for name in ("architecture.md", "design.md"))
+def test_the_design_pages_name_files_that_exist(page):
+    named = re.findall(r"`([\w/-]+/[\w.-]*)`", page.read_text())
+    service = ROOT / "functions" / "fanlog_service"
+    paths = [name for name in named if not name.startswith("/")]
+    assert paths
+    assert [name for name in paths if not ((ROOT / name).exists() or (service / name).exists())] == []
