@@ -124,7 +124,7 @@ lint: setup
 	PYTHONPATH=. $(BIN)/lint-imports
 
 format: setup
-	$(BIN)/ruff check --fix
+	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
