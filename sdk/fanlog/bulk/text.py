@@ -16,8 +16,6 @@ _NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "a workbook. Save or export it as CSV",
     b"\x1f\x8b": "compressed. Pipe it in: zcat FILE | fanlog publish TOPIC --file -",
 }
-# `detect_encoding` expects text to open with a byte-order mark or Latin letters. A CSV header need not.
-_BEFORE_LATIN = re.compile(rb"(?s)\A(?!\xff\xfe|\xfe\xff)(?:..)*?(?=(?:[^\0]\0){2}|(?:\0[^\0]){2})")
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
@@ -56,9 +54,12 @@ def _encoding_of(start: bytes, stated: str | None) -> str:
     for magic, advice in _NOT_TEXT.items():
         if start.startswith(magic):
             raise BadFile(1, f"this file is {advice}")
-    found = json.detect_encoding(_BEFORE_LATIN.sub(b"", start))
-    # A byte-order mark outranks --encoding.
-    return found.removesuffix("-sig") if found in ("utf-8-sig", "utf-16", "utf-32") else stated or found
+    if (marked := json.detect_encoding(start)) in ("utf-8-sig", "utf-16", "utf-32"):
+        return marked.removesuffix("-sig")
+    # With no byte-order mark it judges by the first character alone, which in a CSV file need not be Latin.
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    utf16 = "utf-16-le" if odd > even else "utf-16-be"
+    return stated or (utf16 if max(even, odd) > len(start) / 8 else "utf-8")
 
 
 def _not_encoded_as(encoding: str) -> str:

@@ -157,16 +157,20 @@ def test_batches_are_cut_by_count_and_by_bytes():
     assert sizes(["é" * 65_536, "x" * 131_072, "x"]) == [2, 1]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("column", ["Имя", "一覧", "№"])
-def test_unmarked_utf16_may_open_in_any_script(column, encoding):
-    assert read(f"{column},body\nx,café\n".encode(encoding)) == read(f"{column},body\nx,café\n")
-
-
-def test_a_stray_nul_does_not_make_a_file_utf16():
-    assert read("body\na\0b\n") == [Draft("a\0b")]
-
-
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_a_byte_order_mark_outranks_a_stated_encoding(encoding):
     assert read(CSV.encode(encoding), encoding="cp1252") == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "text", ["Имя,body\nx,café\n", "一覧,body\nx,y\n", "姓名,电话,内容\n" + "张三,李四,你好\n" * 3]
+)
+def test_unmarked_utf16_may_open_in_any_script(text, encoding):
+    assert read(text.encode(encoding)) == read(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_few_nuls_do_not_make_a_file_utf16(encoding):
+    body = "a\0b\0c\0" + "d" * 30
+    assert read(f"body\n{body}\n".encode(encoding)) == [Draft(body)]
