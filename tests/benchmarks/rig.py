@@ -23,7 +23,7 @@ from tests.support.stack import Stack
 HERE = Path(__file__).parent
 SPECS = {spec.name: spec for spec in topology.FUNCTIONS}
 SETTINGS = CONFIG._user_provided_options
-BASELINES = {"bare_client", "bare_put", "plain_push", "recording_push"}
+NEED_REQUESTS = {"plain_push", "recording_push"}
 
 
 class Invocation(NamedTuple):
@@ -132,12 +132,13 @@ class Rig:
     def start(self, name, stock=False):
         """A function or a module of `handlers`, on the bundle's botocore and the service's settings for it.
 
-        A baseline may also import what the bundle lacks. With `stock`, it gets boto3 as it is installed.
+        With `stock`, a baseline gets boto3 as it is installed.
         """
-        installed = [sysconfig.get_path("purelib")] if name in BASELINES else []
+        installed = sysconfig.get_path("purelib")
+        paths = [str(self._bundle), *([installed] if name in NEED_REQUESTS else [])]
         environ = {
             **self._environ,
-            "PYTHONPATH": os.pathsep.join(installed if stock else [str(self._bundle), *installed]),
+            "PYTHONPATH": installed if stock else os.pathsep.join(paths),
             "BOTOCORE_SETTINGS": json.dumps({} if stock else SETTINGS),
             "AWS_ACCESS_KEY_ID": "test",
             "AWS_SECRET_ACCESS_KEY": "test",
