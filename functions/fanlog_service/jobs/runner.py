@@ -45,7 +45,7 @@ class JobRunner:
             # Waiting in the table, rather than failing the record, keeps the stream's other jobs moving.
             task = msgspec.json.decode(job.task)
             ids = {name: value for name, value in task.items() if name.endswith("_id") or name == "only"}
-            self._telemetry.log.exception("job slice failed", job_id=job.id, kind=job.kind, **ids)
+            self._telemetry.log.exception("job slice failed", job_id=job.id, kind=job.kind, extra=ids)
             self._telemetry.alert("JobFailures")
             return replace(job, failures=job.failures + 1), min(2**job.failures, LONGEST_BACKOFF_SECONDS)
         job = replace(

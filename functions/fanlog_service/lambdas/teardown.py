@@ -15,8 +15,11 @@ from fanlog_service.settings import Settings
 # Of Lambda's 900 seconds, enough is left for the calls in hand and for the reply.
 WORKING_SECONDS = 840
 
+log = Logger("teardown")
+
 
 def handler(event: dict[str, Any], context: object) -> None:
+    log.append_keys(function_request_id=getattr(context, "aws_request_id", None))
     reply = answer(event, boto3_factory(Settings(os.environ).region), SystemClock())
     retries = urllib3.Retry(4, backoff_factor=1, status_forcelist=[500, 502, 503, 504])
     # The URL is signed for an empty content type.
@@ -39,9 +42,7 @@ def answer(event: dict[str, Any], client: ClientFactory, clock: Clock) -> dict[s
             if wanted["Bucket"]:
                 teardown.empty_bucket(wanted["Bucket"])
     except Exception as error:
-        Logger("teardown").exception(
-            "teardown failed", request_id=event["RequestId"], stack_id=event["StackId"]
-        )
+        log.exception("teardown failed", request_id=event["RequestId"], stack_id=event["StackId"])
         return {**reply, "Status": "FAILED", "Reason": str(error)[:1000]}
     return {**reply, "Status": "SUCCESS"}
 
