@@ -98,7 +98,7 @@ def test_a_longer_age_outlasts_ttl_though_the_publisher_had_cached_the_old_one(s
 
 
 @pytest.mark.parametrize("operation", ["PutItem", "UpdateItem"])
-def test_a_backfill_finishes_a_lengthening_that_stopped_half_way(stack, client, operation):
+def test_a_backfill_finishes_a_ttl_extension_that_stopped_half_way(stack, client, operation):
     stack.allow_failures()
     topic = client.create_topic("log", type="fifo", partitions=1, retention={"maxAgeSeconds": 100})
     client.publish(topic.id, "a", group_id="g")
@@ -121,7 +121,7 @@ def test_a_backfill_finishes_a_lengthening_that_stopped_half_way(stack, client, 
 
 
 def test_a_longer_age_holds_for_a_topic_that_has_just_left_fan_outs_cache(stack, client, logged, monkeypatch):
-    monkeypatch.setattr(SubscriptionCache, "_keep", lambda self, roster: None)
+    monkeypatch.setattr(SubscriptionCache, "_keep", lambda self, subscribers: None)
     topic, add = logged(maxAgeSeconds=100)
     add("a")
     client.update_topic(topic.id, retention={"maxAgeSeconds": 30 * DAY})

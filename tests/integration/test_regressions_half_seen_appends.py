@@ -85,7 +85,7 @@ def test_fifo_fan_out_drops_nothing_that_is_late(stack, client, topic, endpoint,
     assert endpoint.bodies == ["a"]
 
 
-def test_a_doorbell_that_rings_before_the_head_moves_rings_again(stack, client, topic, endpoint):
+def test_a_stream_record_that_comes_before_the_head_moves_is_brought_again(stack, client, topic, endpoint):
     stack.subscribe(topic.id, endpoint)
     stale = unseen(
         stack,

@@ -91,8 +91,12 @@ def test_a_repeat_is_compared_on_the_nested_settings_that_it_states(stack, topic
         subscribe(DeliveryPolicy(raw=True))
 
 
-def test_every_use_case_that_writes_refuses_a_read_only_caller_by_itself(stack, endpoint):
-    ids = populate(stack, endpoint)
+@pytest.mark.parametrize("exists", [True, False])
+def test_every_use_case_that_writes_refuses_a_read_only_caller_by_itself(stack, endpoint, exists):
+    """In the same words either way, or a read-only key could find out which ids exist."""
+    ids = {
+        name: value if exists else value[:-4] + "0000" for name, value in populate(stack, endpoint).items()
+    }
     stack.settle()
     arguments = {
         "caller": caller_of(stack, read_only=True),

@@ -151,7 +151,7 @@ MUTANTS = (
     simulated(
         "keep sending after a revocation",
         "P7",
-        in_service("subscriptions/cache.py", ' and self.topic.allows(found.account_id, "subscribe")', ""),
+        in_service("subscriptions/cache.py", " and found.entitled(self.topic)", ""),
     ),
     simulated(
         "trim bodies",

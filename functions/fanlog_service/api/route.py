@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-Access = Literal["public", "read", "write"]
+RouteAccess = Literal["public", "read", "write"]
 """Who may call: anyone, any key, or a key that is not read-only."""
 
 _PARAMETER = re.compile(r"{(\w+)}")
@@ -23,7 +23,7 @@ class HttpRoute(NamedTuple):
     method: str
     path: str
     status: int
-    access: Access
+    access: RouteAccess
     function: Callable[..., Any]
 
     @property
@@ -35,7 +35,9 @@ class HttpRoute(NamedTuple):
         return re.compile(_PARAMETER.sub(lambda found: f"(?P<{_snake_case(found[1])}>[^/]+)", self.path))
 
 
-def route(method: str, path: str, *, status: int = 200, access: Access | None = None) -> Callable[[F], F]:
+def route(
+    method: str, path: str, *, status: int = 200, access: RouteAccess | None = None
+) -> Callable[[F], F]:
     def declare(function: F) -> F:
         declared = HttpRoute(
             method, path, status, access or ("read" if method == "GET" else "write"), function

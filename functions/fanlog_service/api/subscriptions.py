@@ -44,7 +44,7 @@ class SubscriptionView(Model, kw_only=True):
     @classmethod
     def of(cls, info: SubscriptionInfo) -> "SubscriptionView":
         s = info.subscription
-        revoked = not info.topic.allows(s.account_id, "subscribe")
+        status, reason = s.effective_status(info.topic)
         return cls(
             subscription_id=s.id,
             topic_id=s.topic_id,
@@ -52,8 +52,8 @@ class SubscriptionView(Model, kw_only=True):
             protocol=s.protocol,
             endpoint=s.endpoint,
             external_id=s.external_id,
-            status="Disabled" if revoked else s.status,
-            status_reason="the topic's owner revoked the right to subscribe" if revoked else s.status_reason,
+            status=status,
+            status_reason=reason,
             filter_policy=s.settings.filter_policy,
             filter_scope=s.settings.filter_scope,
             delivery_policy=s.policy,

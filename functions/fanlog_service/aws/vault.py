@@ -5,8 +5,6 @@ from functools import lru_cache
 from fanlog_service.aws.clients import Clients
 from fanlog_service.settings import Settings
 
-MAX_SECRET_BYTES = 4096
-
 
 class Vault:
     """`owner` is the id of what a secret belongs to. A ciphertext copied to another owner does not open."""

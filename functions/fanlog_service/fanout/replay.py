@@ -41,7 +41,7 @@ class Replayer:
         """`processed` counts the messages sent, and `skipped` those that retention took first."""
         subscription = self._subscriptions.get(task.subscription_id)
         topic = self._topics.get(subscription.topic_id) if subscription else None
-        if not (subscription and topic and topic.allows(subscription.account_id, "subscribe")):
+        if not (subscription and topic and subscription.entitled(topic)):
             raise JobFailed("the subscription was deleted, or lost its right to the topic")
         if not task.spans:
             return Step()

@@ -144,7 +144,7 @@ class Puller:
     def _is_outdated(self, options: PullOptions) -> bool:
         """Asked once the log's end is known, so that no message is judged by a filter older than itself."""
         subscription, topic = self._subscriptions.with_topic(options.subscription.id)
-        return subscription != options.subscription or not topic.allows(subscription.account_id, "subscribe")
+        return subscription != options.subscription or not subscription.entitled(topic)
 
     def _without_exhausted(
         self, subscription: Subscription, cursor: Cursor, matching: list[LoggedMessage]

@@ -52,7 +52,7 @@ class TopicSubscribers:
     def entitled(self, subscription_id: str) -> Subscription | None:
         """The subscription, unless it is gone or its account has lost the right to subscribe."""
         found = self.by_id.get(subscription_id)
-        return found if found and self.topic.allows(found.account_id, "subscribe") else None
+        return found if found and found.entitled(self.topic) else None
 
     def matching(self, message: Message) -> set[str]:
         """The ids of the push subscriptions whose filters match."""

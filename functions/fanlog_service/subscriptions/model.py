@@ -12,6 +12,7 @@ from fanlog_service.jobs.model import Task
 from fanlog_service.log.model import Position
 from fanlog_service.messages.model import Place
 from fanlog_service.subscriptions.policy import DeliveryPolicy
+from fanlog_service.topics.model import Topic
 
 Protocol = Literal["https", "http", "sqs", "sms", "pull"]
 Status = Literal["PendingConfirmation", "Confirmed", "Paused", "Disabled"]
@@ -137,6 +138,16 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def ids(self) -> dict[str, str]:
         """For a log line."""
         return {"subscription_id": self.id, "topic_id": self.topic_id, "account_id": self.account_id}
+
+    def entitled(self, topic: Topic) -> bool:
+        """Whether its account still has the right to the topic."""
+        return topic.allows(self.account_id, "subscribe")
+
+    def effective_status(self, topic: Topic) -> tuple[Status, str | None]:
+        """Its status and the reason. A revocation is not stored here, since it may be undone."""
+        if self.entitled(topic):
+            return self.status, self.status_reason
+        return "Disabled", "the topic's owner revoked the right to subscribe"
 
     def with_settings(self, **changes: object) -> "Subscription":
         return replace(self, settings=replace(self.settings, **changes))

@@ -38,14 +38,12 @@ class DeliveryUseCases:
     def list_attempts(
         self, caller: Caller, subscription_id: str, outcome: Outcome | None
     ) -> Listing[Attempt]:
-        rights.subscription(caller, "read", self._subscriptions.with_topic(subscription_id))
+        rights.subscription(caller, "read", subscription_id, self._subscriptions)
         outcomes: list[Outcome] = [outcome] if outcome else ["delivered", "failed"]
         return partial(self._attempts.newest_first, subscription_id, outcomes)
 
     def history(self, caller: Caller, subscription_id: str, message_id: str) -> MessageHistory:
-        subscription, topic = rights.subscription(
-            caller, "read", self._subscriptions.with_topic(subscription_id)
-        )
+        subscription, topic = rights.subscription(caller, "read", subscription_id, self._subscriptions)
         if not is_message_id(message_id):
             return MessageHistory("noRecord", None, [])
         message = self._reader.find(topic, message_id) if rights.may_read(caller, topic) else None

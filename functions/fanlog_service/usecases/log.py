@@ -54,9 +54,7 @@ class LogUseCases:
 
     def replay(self, caller: Caller, subscription_id: str, since: Position, until: Position | None) -> str:
         """Returns the job's id."""
-        subscription, topic = rights.subscription(
-            caller, "write", self._subscriptions.with_topic(subscription_id)
-        )
+        subscription, topic = rights.subscription(caller, "write", subscription_id, self._subscriptions)
         rights.topic(caller, "read", topic.id, topic)
         if subscription.pull or subscription.fifo:
             raise Invalid("replay is for push subscriptions to standard topics; use seek for this one")

@@ -51,7 +51,7 @@ class ProgressReader:
         if subscription.pull or (subscription.fifo and not subscription.pending):
             progress.partitions = []
             # Offsets would show the topic's traffic to an account that has lost its right to it.
-            entitled = topic.allows(subscription.account_id, "subscribe")
+            entitled = subscription.entitled(topic)
             for partition, (cursor, end) in enumerate(self._cursors_and_ends(subscription, topic, entitled)):
                 if entitled:
                     progress.partitions.append(PartitionProgress(partition, cursor.committed, end))

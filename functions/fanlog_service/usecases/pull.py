@@ -76,9 +76,7 @@ class PullUseCases:
         self._acknowledger.hold(subscription, token, seconds, through)
 
     def _pull_subscription(self, caller: Caller, subscription_id: str) -> tuple[Subscription, Topic]:
-        subscription, topic = rights.subscription(
-            caller, "write", self._subscriptions.with_topic(subscription_id)
-        )
+        subscription, topic = rights.subscription(caller, "write", subscription_id, self._subscriptions)
         if not subscription.pull:
             raise Invalid(f"this subscription's protocol is {subscription.protocol}, not pull")
         return subscription, topic

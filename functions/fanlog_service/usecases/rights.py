@@ -1,6 +1,7 @@
-"""What a caller may do. Every use case asks here first, handing over what it found under the id it was given.
+"""What a caller may do. Every use case asks here first.
 
-Something that is not the caller's to see is refused in the same words as something that does not exist.
+Something that is not the caller's to see is refused in the same words as something that does not exist,
+and a read-only key is refused before either.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from fanlog_service.receipts.carrier_route import CarrierRoute
     from fanlog_service.receipts.ledger import Outbound
     from fanlog_service.subscriptions.model import Subscription
+    from fanlog_service.subscriptions.store import SubscriptionStore
 
 Access = Literal["read", "write"]
 TopicAction = Literal["see", "read", "publish", "subscribe", "manage"]
@@ -68,30 +70,34 @@ def may_read(caller: Caller, found: Topic) -> bool:
 
 
 def subscription(
-    caller: Caller, access: Access, found: tuple[Subscription, Topic]
+    caller: Caller, access: Access, subscription_id: str, store: SubscriptionStore
 ) -> tuple[Subscription, Topic]:
     """Its account keeps this right when it loses the right to the topic, so that it can still clean up."""
-    asked_for, its_topic = found
-    if asked_for.account_id == account(caller, access).id:
-        return found
+    account_id = account(caller, access).id
+    found, its_topic = store.with_topic(subscription_id)
+    if found.account_id == account_id:
+        return found, its_topic
     if owns(caller, its_topic):
         raise Forbidden("the subscription is another account's; the topic's accessPolicy can stop it")
-    raise NotFound("subscription", asked_for.id)
+    raise NotFound("subscription", subscription_id)
 
 
 def job(caller: Caller, access: Access, job_id: str, found: Job | None) -> Job:
-    if found is None or found.account_id != account(caller, access).id:
+    account_id = account(caller, access).id
+    if found is None or found.account_id != account_id:
         raise NotFound("job", job_id)
     return found
 
 
 def carrier_route(caller: Caller, access: Access, route_id: str, found: CarrierRoute | None) -> CarrierRoute:
-    if found is None or found.deleted or found.account_id != account(caller, access).id:
+    account_id = account(caller, access).id
+    if found is None or found.deleted or found.account_id != account_id:
         raise NotFound("route", route_id)
     return found
 
 
 def outbound(caller: Caller, access: Access, outbound_id: str, found: Outbound | None) -> Outbound:
-    if found is None or found.identity.account_id != account(caller, access).id:
+    account_id = account(caller, access).id
+    if found is None or found.identity.account_id != account_id:
         raise NotFound("outbound", outbound_id)
     return found

@@ -87,7 +87,7 @@ class SubscriptionUseCases:
         return entries
 
     def get(self, caller: Caller, subscription_id: str) -> SubscriptionInfo:
-        found = rights.subscription(caller, "read", self._subscriptions.with_topic(subscription_id))
+        found = rights.subscription(caller, "read", subscription_id, self._subscriptions)
         return self._with_progress(*found)
 
     def update(self, caller: Caller, subscription_id: str, patch: SubscriptionPatch) -> SubscriptionInfo:
@@ -98,16 +98,16 @@ class SubscriptionUseCases:
                 self._puller.apply_overflow(old, topic)
             return new
 
-        _, topic = rights.subscription(caller, "write", self._subscriptions.with_topic(subscription_id))
+        _, topic = rights.subscription(caller, "write", subscription_id, self._subscriptions)
         edited = self._subscriptions.change(subscription_id, edit, account=caller.account)
         return self._with_progress(edited, topic)
 
     def unsubscribe(self, caller: Caller, subscription_id: str) -> None:
-        rights.subscription(caller, "write", self._subscriptions.with_topic(subscription_id))
+        rights.subscription(caller, "write", subscription_id, self._subscriptions)
         self._subscriptions.delete(subscription_id)
 
     def rotate_secret(self, caller: Caller, subscription_id: str, imported: str | None) -> str:
-        rights.subscription(caller, "write", self._subscriptions.with_topic(subscription_id))
+        rights.subscription(caller, "write", subscription_id, self._subscriptions)
         secret = signing_secret(imported, self._rng)
         self._subscriptions.change(subscription_id, lambda latest, _: self._editor.rotated(latest, secret))
         return secret
@@ -121,7 +121,7 @@ class SubscriptionUseCases:
                 raise Conflict("a FIFO push subscription must be paused before a seek")
             return self._starts.after_seek(subscription, topic, to)
 
-        _, topic = rights.subscription(caller, "write", self._subscriptions.with_topic(subscription_id))
+        _, topic = rights.subscription(caller, "write", subscription_id, self._subscriptions)
         moved = self._subscriptions.change(subscription_id, move, follow_up=self._starts.catching_up)
         return self._with_progress(moved, topic)
 
