@@ -3,8 +3,12 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from random import SystemRandom
 from typing import Any
+
+import botocore
+from aws_lambda_powertools.shared import user_agent
 
 from fanlog_service.aws.clients import Clients, boto3_factory
 from fanlog_service.clock import SystemClock
@@ -55,6 +59,9 @@ class LambdaHandler:
         return self._environment.invoke(event, getattr(context, "aws_request_id", None))
 
     def platform(self) -> Platform:
+        # Powertools would add a user agent of its own to every AWS call, for 3% of the call's CPU.
+        with suppress(ValueError):
+            botocore.unregister_initializer(user_agent._initializer_botocore_session)
         settings = Settings(os.environ)
         clock = SystemClock()
         telemetry = Telemetry(self._function, os.environ.get("FANLOG_STACK", "Fanlog"), clock, sys.stdout)

@@ -4,8 +4,11 @@ import os
 import time
 import uuid
 
-from aws_lambda_powertools.utilities.batch import process_partial_response
 from dynamodb_client import dynamodb
+
+# isort: split
+# After the client is made, or Powertools would add to its user agent, which our side turns off.
+from aws_lambda_powertools.utilities.batch import process_partial_response
 from plain_push import deliver, processor
 
 CONTROL = os.environ["FANLOG_CONTROL_TABLE"]
