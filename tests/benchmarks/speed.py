@@ -1,8 +1,10 @@
 """The hot handlers beside their baselines."""
 
+from statistics import median
+
 from fanlog_service.delivery.health import BUSY_DELIVERIES
 from tests.benchmarks.figures import overhead, speedup
-from tests.benchmarks.rig import interleave
+from tests.benchmarks.rig import Pairs, interleave
 from tests.benchmarks.traffic import order, twilio_receipt
 from tests.integration.receipts.carriers import Line
 from tests.support.publishing import publish_all
@@ -45,10 +47,15 @@ def measure(rig):
 
 
 def _warm(rig, name, baseline_name, invocation, times, stock=False):
-    with rig.start(name) as ours, rig.start(baseline_name, stock) as baseline:
-        return interleave(
-            lambda: ours.invoke(invocation, times).cpu, lambda: baseline.invoke(invocation, times).cpu, 31
-        )
+    """Over several pairs of processes, since the same code can run a few percent slower in one of them."""
+
+    def in_new_processes():
+        with rig.start(name) as ours, rig.start(baseline_name, stock) as baseline:
+            return interleave(
+                lambda: ours.invoke(invocation, times).cpu, lambda: baseline.invoke(invocation, times).cpu, 9
+            )
+
+    return Pairs(*map(median, zip(*(in_new_processes() for _ in range(7)), strict=True)))
 
 
 def _cold(rig, name, baseline_name, invocation, stock=False, pairs=9):
