@@ -14,13 +14,11 @@ class JobUseCases:
         self._jobs = JobStore(platform)
 
     def get(self, caller: Caller, job_id: str) -> Job:
-        stored = self._jobs.get(job_id)
-        return rights.job(caller, "read", job_id, stored.job if stored else None)
+        return rights.job(caller, "read", job_id, self._jobs.get(job_id)).job
 
     def cancel(self, caller: Caller, job_id: str) -> None:
         for _ in range(MAX_TRIES):
-            found, rev, _due = self._jobs.get(job_id) or (None, 0, None)
-            job = rights.job(caller, "write", job_id, found)
+            job, rev, _due = rights.job(caller, "write", job_id, self._jobs.get(job_id))
             if job.status != "running" or self._jobs.save(replace(job, status="cancelled"), rev):
                 return
         raise Throttled("the job kept changing while it was being cancelled")

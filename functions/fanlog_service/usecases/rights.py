@@ -14,7 +14,7 @@ from fanlog_service.topics.model import Right, Topic
 
 if TYPE_CHECKING:
     # Or `publish` would import every capability on each cold start.
-    from fanlog_service.jobs.model import Job
+    from fanlog_service.jobs.store import StoredJob
     from fanlog_service.receipts.carrier_route import CarrierRoute
     from fanlog_service.receipts.ledger import Outbound
     from fanlog_service.subscriptions.model import Subscription
@@ -82,9 +82,9 @@ def subscription(
     raise NotFound("subscription", subscription_id)
 
 
-def job(caller: Caller, access: Access, job_id: str, found: Job | None) -> Job:
+def job(caller: Caller, access: Access, job_id: str, found: StoredJob | None) -> StoredJob:
     account_id = account(caller, access).id
-    if found is None or found.account_id != account_id:
+    if found is None or found.job.account_id != account_id:
         raise NotFound("job", job_id)
     return found
 
