@@ -134,7 +134,7 @@ def _replay(rig, invocations, per_second):
         samples = [environment.invoke(each) for each in rest]
     usage = times(total([rig.meter(), *(_trigger(each.event) for each in rest)]), 1 / len(rest))
     cpu = median(sample.cpu for sample in samples)
-    # The least, because whatever else runs on the machine can only extend_ttl a wait.
+    # The least, because whatever else runs on the machine can only lengthen a wait.
     waiting = min(max(0, sample.wall - sample.cpu) for sample in samples)
     working = lambda_seconds(cpu, spec.memory_mb)
     # Rounding up to a millisecond adds half of one on average.
