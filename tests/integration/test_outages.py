@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from fanlog_service import topology
 from fanlog_service.clock import DAY, HOUR
 from tests.support.publishing import publish_all
 from tests.support.queues import mapping_of
@@ -188,22 +187,3 @@ def test_events_are_published_once_a_minute_and_cause_no_more(stack, client, top
     heard = [json.loads(body) for body in listener.bodies]
     assert [event["type"] for event in heard] == ["subscription.deadLettered", "subscription.disabled"]
     assert {(e["subscriptionId"], e["externalId"]) for e in heard} == {(subscription.id, "customer-7")}
-
-
-def test_one_subscriptions_failure_does_not_repeat_anothers_messages_in_the_same_batch(
-    stack, client, topic, endpoints
-):
-    healthy, broken = endpoints(), endpoints()
-    stack.subscribe(topic.id, healthy)
-    broken_id = stack.subscribe(topic.id, broken).id
-    client.publish(topic.id, "x")
-    stack.settle()
-    records = [event["Records"][0] for function, event in stack.invocations if function == "push"][-2:]
-
-    stack.allow_failures()
-    stack.aws.fail("GetItem", function="push", where=lambda call: broken_id in str(call.params))
-    reply = stack.runtime.functions.invoke(topology.PUSH, {"Records": records})
-    assert reply["batchItemFailures"] == [
-        {"itemIdentifier": r["messageId"]} for r in records if broken_id in r["body"]
-    ]
-    assert (healthy.bodies, broken.bodies) == (["x", "x"], ["x"])

@@ -234,3 +234,39 @@ def test_p8_bytes_and_attributes_arrive_as_published(stack, client, topic, endpo
     assert list(got["attributes"].items()) == list(attributes.items())
     assert raw.calls[-1].body == payload
     assert "x" not in raw.calls[-1].headers
+
+
+def test_one_subscriptions_failure_does_not_repeat_anothers_messages_in_the_same_batch(
+    stack, client, topic, endpoints
+):
+    healthy, broken = endpoints(), endpoints()
+    stack.subscribe(topic.id, healthy)
+    broken_id = stack.subscribe(topic.id, broken).id
+    client.publish(topic.id, "x")
+    stack.settle()
+    records = [event["Records"][0] for function, event in stack.invocations if function == "push"][-2:]
+
+    stack.allow_failures()
+    stack.aws.fail("GetItem", function="push", where=lambda call: broken_id in str(call.params))
+    reply = stack.runtime.functions.invoke(topology.PUSH, {"Records": records})
+    assert reply["batchItemFailures"] == [
+        {"itemIdentifier": r["messageId"]} for r in records if broken_id in r["body"]
+    ]
+    assert (healthy.bodies, broken.bodies) == (["x", "x"], ["x"])
+
+
+def test_a_fan_out_that_fails_to_read_after_its_append_logs_and_sends_once(stack, client, topic, endpoint):
+    stack.subscribe(topic.id, endpoint)
+    stack.aws.calls.clear()
+
+    def has_appended(call):
+        return any(each.operation == "SendMessageBatch" for each in stack.aws.calls_by("fanout"))
+
+    stack.aws.fail("GetItem", function="fanout", where=has_appended)
+
+    client.publish(topic.id, "x")
+    stack.advance(60)
+
+    assert [line["message"] for line in stack.errors_logged()] == ["fan-out failed"]
+    assert endpoint.bodies == ["x"]
+    assert [message.body for message in client.list_messages(topic.id)] == ["x"]
