@@ -1,9 +1,12 @@
+import inspect
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+from fanlog_service.aws.clients import Clients
 from infra.bundle import HOST, LAMBDA, SOURCE, Target, _cached, build_bundle, find_interpreter
 
 HANDLERS = sorted(path.stem for path in (SOURCE / "lambdas").glob("[!_]*.py"))
@@ -39,7 +42,9 @@ def test_modules_that_are_imported_late_are_whole_too(run):
 
 
 def test_trimmed_botocore_still_makes_every_client(run):
-    services = ["cloudformation", "dynamodb", "kms", "lambda", "s3", "sqs"]
+    of_clients = re.findall(r'_client\("([\w-]+)"', inspect.getsource(Clients))
+    assert "dynamodb" in of_clients
+    services = sorted({"cloudformation", "dynamodb", "kms", "lambda", "s3", "sqs", *of_clients})
     code = f"import boto3; [print(boto3.client(s).meta.service_model.service_name) for s in {services}]"
     assert run(code) == services
 
