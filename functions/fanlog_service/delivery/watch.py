@@ -15,8 +15,9 @@ from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Backlog, Queued
 from fanlog_service.queues.counters import CounterStore
 from fanlog_service.queues.envelope import Delivery
+from fanlog_service.subscriptions.health import Watch
 from fanlog_service.subscriptions.mapping_plan import BUSY_BATCH
-from fanlog_service.subscriptions.model import Subscription, Watch
+from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import (
     DISABLE_AFTER_SECONDS,

@@ -13,7 +13,8 @@ from fanlog_service.receipts.deadlines import Deadlines, SweepDeadlines
 from fanlog_service.receipts.notifier import Notifier, PublishNotices
 from fanlog_service.receipts.quarantine_jobs import QuarantineJobs, RemoveQuarantine, RetryQuarantine
 from fanlog_service.subscriptions.events import PublishEvent
-from fanlog_service.subscriptions.model import RemoveSubscription, Watch
+from fanlog_service.subscriptions.health import Watch
+from fanlog_service.subscriptions.model import RemoveSubscription
 from fanlog_service.topics.model import RemoveTopic
 from fanlog_service.usecases.cleanup import Cleanup
 from fanlog_service.usecases.event_publisher import EventPublisher

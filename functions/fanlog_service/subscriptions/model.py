@@ -11,6 +11,7 @@ from fanlog_service.ids import random_hex
 from fanlog_service.jobs.model import Task
 from fanlog_service.log.model import Position
 from fanlog_service.messages.model import Place
+from fanlog_service.subscriptions.health import Health
 from fanlog_service.subscriptions.policy import DeliveryPolicy
 from fanlog_service.topics.model import Topic
 
@@ -67,20 +68,6 @@ class Start(Struct, frozen=True, omit_defaults=True):
 
     def epoch_at(self, place: Place | None) -> int:
         return self.partition_epochs[place.partition] if place and self.partition_epochs else self.epoch
-
-
-class Health(Struct, frozen=True, omit_defaults=True):
-    """What the service has observed of a push subscription's endpoint and backlog."""
-
-    failing_since: float | None = None
-    breaker_open: bool = False
-    busy: bool = False
-    halted_at: float | None = None
-    aged_since: float | None = None
-    """When the oldest message was queued that has been seen waiting for over a day, as of `aged_seen_at`."""
-    aged_seen_at: float = 0
-    watch: int = 0
-    """Numbers its `Watch` job, so that an earlier one knows to end."""
 
 
 class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -157,18 +144,6 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def with_health(self, **changes: object) -> "Subscription":
         return replace(self, health=replace(self.health, **changes))
-
-
-class Watch(Task, frozen=True):
-    """Monitor a push subscription for as long as it is halted, failing or busy."""
-
-    kind = "watch"
-    subscription_id: str
-    number: int
-    drained_at: float = 0
-    draining: bool = False
-    delivered: int = 0
-    counted_at: float = 0
 
 
 class RemoveSubscription(Task, frozen=True):

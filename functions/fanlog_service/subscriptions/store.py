@@ -16,8 +16,9 @@ from fanlog_service.errors import NotFound
 from fanlog_service.ids import digest
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
+from fanlog_service.subscriptions.health import Watch
 from fanlog_service.subscriptions.mapping_plan import mapping_plan
-from fanlog_service.subscriptions.model import RemoveSubscription, Subscription, Watch, topic_of
+from fanlog_service.subscriptions.model import RemoveSubscription, Subscription, topic_of
 from fanlog_service.subscriptions.reconcile_requests import ReconcileRequestStore
 from fanlog_service.subscriptions.transitions import (
     FIRST_CHECK_SECONDS,

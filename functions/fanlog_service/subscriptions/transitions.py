@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.errors import Conflict
-from fanlog_service.subscriptions.model import Health, Subscription
+from fanlog_service.subscriptions.health import Health
+from fanlog_service.subscriptions.model import Subscription
 
 CONFIRMATION_SECONDS = 2 * DAY
 RESEND_SECONDS = MINUTE
