@@ -35,7 +35,7 @@ class Call:
             return self.json.get("type")
 
     def reply(self, status=200, headers=None, body=b""):
-        self._write(_head(status, {"content-length": len(body), **(headers or {})}) + body)
+        self.write(_head(status, {"content-length": len(body), **(headers or {})}) + body)
 
     def wait(self, seconds):
         """Pass real time before answering."""
@@ -54,20 +54,28 @@ class Call:
         """Send a reply a byte at a time. With `head=False`, only its body is slow."""
         self.drop()
         start, body = _head(status, {"content-length": 1000}), b"." * 1000
-        self._write(b"" if head else start)
+        self.write(b"" if head else start)
         for byte in (start if head else b"") + body:
             if self._closing.wait(every):
                 return
-            self._write(bytes([byte]))
+            self.write(bytes([byte]))
 
     def stream(self, status=200):
         """Send a body that never ends, as fast as it is read."""
         self.drop()
-        self._write(_head(status, {"transfer-encoding": "chunked"}))
+        self.write(_head(status, {"transfer-encoding": "chunked"}))
         while not self._closing.is_set():
-            self._write(b"4000\r\n" + b"." * 0x4000 + b"\r\n")
+            self.write(b"4000\r\n" + b"." * 0x4000 + b"\r\n")
 
-    def _write(self, data):
+    def repeat(self, data, after=b""):
+        """Send `after`, and then `data` again and again, as fast as it is read."""
+        self.drop()
+        self.write(after)
+        while not self._closing.is_set():
+            self.write(data * 100)
+
+    def write(self, data):
+        """Send bytes as they are."""
         self.answered = True
         self._exchange.wfile.write(data)
 

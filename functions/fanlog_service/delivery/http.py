@@ -4,16 +4,23 @@ import asyncio
 import errno
 import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple, Protocol
+from urllib.parse import quote, urlsplit
 
 import aiohttp
 from aiohttp.abc import AbstractResolver
+from aiohttp.http_exceptions import LineTooLong
+from yarl import URL
 
 from fanlog_service.addresses import AddressGuard
+from fanlog_service.delivery.sockets import BoundedSocket, is_too_long
 
 # A longer reply is cut off, at the price of its connection.
 MAX_READ_BYTES = 64 * 1024
+MAX_HEADER_BYTES = 128 * 1024
+MAX_HEADERS = 1_000
 KEEP_ALIVE_SECONDS = 4
 # From the socket's last bytes, through TLS's shutdown, to the pool: a turn for each step, and some to spare.
 CATCH_UP_TURNS = 8
@@ -62,19 +69,15 @@ class GuardedPoster:
         try:
             async with (
                 asyncio.timeout(timeout),
-                session.post(url, data=body, headers=headers, allow_redirects=False) as reply,
+                session.post(_as_written(url), data=body, headers=headers, allow_redirects=False) as reply,
             ):
-                read = bytearray()
-                while len(read) < MAX_READ_BYTES and (chunk := await reply.content.readany()):
-                    read += chunk
-                return HttpReply(reply.status, reply.headers, bytes(read[:MAX_READ_BYTES]))
+                return HttpReply(reply.status, reply.headers, await _start_of_body(reply))
         except TimeoutError:
             raise NoReply(f"timeout: no complete reply within {timeout:g} s", sent=True) from None
         except aiohttp.ClientConnectorError as error:
-            raise NoReply(f"could not connect: {_cause(error)}", sent=False) from None
+            raise NoReply(f"could not connect: {_fault_in_connecting(error)}", sent=False) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            # Only the kind: some of aiohttp's messages quote the request, with its secret headers.
-            raise NoReply(f"the exchange broke off ({type(error).__name__})", sent=True) from None
+            raise NoReply(_fault_in_exchange(error), sent=True) from None
 
     async def close(self) -> None:
         if self._session:
@@ -95,6 +98,9 @@ class GuardedPoster:
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             timeout=aiohttp.ClientTimeout(),
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+            max_headers=MAX_HEADERS,
         )
 
     def _guarded_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
@@ -102,7 +108,28 @@ class GuardedPoster:
         family, kind, protocol, _, (host, *_) = address
         if not self._guard.allows(str(host)):
             raise PermissionError(errno.EACCES, self._guard.rule)
-        return socket.socket(family, kind, protocol)
+        return BoundedSocket(family, kind, protocol)
+
+
+@lru_cache(maxsize=256)
+def _as_written(url: str) -> URL:
+    """The client would normalise the path and query, which breaks a signature in them. Only characters
+    that a URL may not hold are encoded."""
+    parts = urlsplit(url)
+    path, query = (quote(part, safe="%/?:@!$&'()*+,;=[]") for part in (parts.path, parts.query))
+    authority = URL(url).raw_authority
+    return URL.build(scheme=parts.scheme, authority=authority, path=path, query_string=query, encoded=True)
+
+
+async def _start_of_body(reply: aiohttp.ClientResponse) -> bytes:
+    read = bytearray()
+    try:
+        while len(read) < MAX_READ_BYTES and (chunk := await reply.content.readany()):
+            read += chunk
+    except (aiohttp.ClientError, OSError) as error:
+        if not is_too_long(error):
+            raise
+    return bytes(read[:MAX_READ_BYTES])
 
 
 async def _catch_up() -> None:
@@ -111,7 +138,25 @@ async def _catch_up() -> None:
         await asyncio.sleep(0)
 
 
-def _cause(error: aiohttp.ClientConnectorError) -> str:
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__
+
+
+def _fault_in_exchange(error: Exception) -> str:
+    """In our own words: some of aiohttp's messages quote the request, with its secret headers."""
+    if is_too_long(error):
+        return "the server kept sending headers or 1xx replies, and no final answer"
+    if any(isinstance(cause, LineTooLong) for cause in _causes(error)):
+        return f"a header of the reply is longer than {MAX_HEADER_BYTES // 1024} KiB"
+    if isinstance(error, aiohttp.ClientResponseError):
+        too_many = error.message.startswith("Too many headers")
+        return f"the reply has over {MAX_HEADERS:,} headers" if too_many else "the reply is not valid HTTP"
+    return f"the exchange broke off ({type(error).__name__})"
+
+
+def _fault_in_connecting(error: aiohttp.ClientConnectorError) -> str:
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         why = getattr(error.certificate_error, "verify_message", error.certificate_error)
         return f"its certificate is not trusted ({why})"

@@ -93,3 +93,17 @@ def test_a_port_that_speaks_plain_http_is_named_as_such(endpoint, post):
 def test_the_timeout_covers_the_handshake(post):
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(NoReply, match="timeout"):
         post(silent.getsockname()[1], timeout=0.2)
+
+
+def test_endless_interim_replies_are_cut_off_over_tls_too(serve, post):
+    endpoint = serve()
+    endpoint.respond = lambda call: call.repeat(b"HTTP/1.1 102 Processing\r\n\r\n")
+    with pytest.raises(NoReply, match="1xx replies"):
+        post(endpoint.port)
+
+
+def test_the_limit_on_a_reply_is_not_a_limit_on_its_connection(serve, post):
+    endpoint = serve()
+    endpoint.respond = lambda call: call.reply(body=b"." * 60_000)
+    assert {len(post(endpoint.port).body) for _ in range(20)} == {60_000}
+    assert len({call.peer for call in endpoint.calls}) == 1
