@@ -91,6 +91,12 @@ class Settings:
         stack that holds data. Only the local stack, where each shard is a slow query, sets it."""
         return int(self._environ.get("FANLOG_RECEIPT_SHARDS", 128))
 
+    @cached_property
+    def sqs_message_limit(self) -> int:
+        """How many messages a queue lets be in flight, and how far a FIFO queue looks for a group that is
+        not blocked. It is SQS's own limit: only tests, whose SQS has a lower one, set it."""
+        return int(self._environ.get("FANLOG_SQS_MESSAGE_LIMIT", 120_000))
+
     def _required(self, name: str) -> str:
         try:
             return self._environ[name]

@@ -211,6 +211,11 @@ class Stack(Observer):
         self.runtime.environ.update(environ)
         self.recycle()
 
+    def limit_queues(self, messages):
+        """Scale SQS's two limits of 120,000 messages down, and tell the functions."""
+        self.aws.sqs.max_in_flight = self.aws.sqs.look_ahead = messages
+        self.configure(FANLOG_SQS_MESSAGE_LIMIT=str(messages))
+
     def recycle(self):
         """Make every function start cold, with empty caches."""
         self.runtime.functions.recycle()

@@ -8,6 +8,7 @@ from fanlog_service.aws.table import chunks
 
 MAX_BATCH_ENTRIES = 10
 MAX_BATCH_BYTES = 1024 * 1024
+ENTRY_TRIES = 3
 
 
 class Outgoing(NamedTuple):
@@ -81,17 +82,9 @@ class Queue:
             entries: Any = [{"Id": str(n), "ReceiptHandle": m.receipt_handle} for n, m in enumerate(chunk)]
             self._clients.sqs.delete_message_batch(QueueUrl=self.url, Entries=entries)
 
-    def postpone(self, delays: Sequence[tuple[Received, int]]) -> None:
-        """Best effort: where it fails, a message comes back after the queue's own timeout instead."""
-        for chunk in chunks(delays, MAX_BATCH_ENTRIES):
-            entries: Any = [
-                {"Id": str(n), "ReceiptHandle": message.receipt_handle, "VisibilityTimeout": seconds}
-                for n, (message, seconds) in enumerate(chunk)
-            ]
-            try:
-                self._clients.sqs.change_message_visibility_batch(QueueUrl=self.url, Entries=entries)
-            except AWS_FAILURES:
-                continue
+    def postpone(self, delays: Sequence[tuple[Received, int]]) -> int:
+        """Return how many may not have been postponed."""
+        return sum(map(self._postpone_batch, chunks(delays, MAX_BATCH_ENTRIES)))
 
     def count(self, *attributes: Any) -> int:
         """The sum of some of SQS's approximate counts. A queue not yet made holds nothing."""
@@ -101,6 +94,22 @@ class Queue:
         except sqs.exceptions.QueueDoesNotExist:
             return 0
         return sum(int(count) for count in reply["Attributes"].values())
+
+    def _postpone_batch(self, delays: Sequence[tuple[Received, int]]) -> int:
+        entries: Any = [
+            {"Id": str(n), "ReceiptHandle": message.receipt_handle, "VisibilityTimeout": seconds}
+            for n, (message, seconds) in enumerate(delays)
+        ]
+        # The SDK tries a failed call again, but not an entry that failed inside a 200.
+        for _ in range(ENTRY_TRIES):
+            try:
+                reply = self._clients.sqs.change_message_visibility_batch(QueueUrl=self.url, Entries=entries)
+            except AWS_FAILURES:
+                break
+            failed = {entry["Id"] for entry in reply.get("Failed", ())}
+            if not (entries := [entry for entry in entries if entry["Id"] in failed]):
+                break
+        return len(entries)
 
 
 def _entry(index: int, message: Outgoing) -> dict[str, str]:

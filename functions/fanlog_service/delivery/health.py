@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.clients import AWS_FAILURES
-from fanlog_service.delivery.rules import GONE
+from fanlog_service.delivery.rules import GONE, group_of
 from fanlog_service.delivery.sender import InFlightDelivery
 from fanlog_service.errors import NotFound
 from fanlog_service.platform import Platform
@@ -17,7 +17,12 @@ from fanlog_service.subscriptions.events import LifecycleEvents
 from fanlog_service.subscriptions.mapping_plan import QUIET_BATCH, can_be_busy
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
-from fanlog_service.subscriptions.transitions import after_failure, after_success, record_oldest_message
+from fanlog_service.subscriptions.transitions import (
+    Failure,
+    after_failure,
+    after_success,
+    record_oldest_message,
+)
 
 # As seen by one execution environment, which is at most half of a subscription's traffic.
 BUSY_DELIVERIES = 500
@@ -39,25 +44,48 @@ class HealthTracker:
         attempts = [item.attempt for item in batch if item.attempt]
         now = self._platform.clock.now()
         oldest = min(item.received.sent_at for item in batch)
-        self._apply(subscription, lambda latest: record_oldest_message(latest, oldest, now), False)
+        self.update(subscription, lambda latest: record_oldest_message(latest, oldest, now))
         if not attempts:
             return
         delivered = sum(attempt.error is None for attempt in attempts)
         gone = any(attempt.status_code == GONE for attempt in attempts)
+        failures = [
+            Failure(group_of(item.delivery.message), item.attempt.number == 1)
+            for item in batch
+            if item.attempt
+        ]
         fast = self._count(subscription.id, delivered, now) >= BUSY_DELIVERIES
         busy = can_be_busy(subscription) and (fast or self._is_behind(subscription, batch, now))
 
         def judged(latest: Subscription) -> Subscription:
             if gone or not delivered:
-                return after_failure(latest, now, gone=gone)
+                return after_failure(latest, failures, now, gone=gone)
             return after_success(latest).with_health(busy=latest.health.busy or busy)
 
         announce = not all(item.delivery.message.content.lifecycle for item in batch)
-        self._apply(subscription, judged, announce)
+        self.update(subscription, judged, announce=announce)
 
     def observe_confirmation(self, subscription: Subscription, error: str | None) -> None:
         reason = error and f"the confirmation request failed: {error}"
-        self._apply(subscription, lambda s: replace(s, status_reason=reason) if s.pending else s, False)
+        self.update(subscription, lambda s: replace(s, status_reason=reason) if s.pending else s)
+
+    def update(
+        self,
+        subscription: Subscription,
+        change: Callable[[Subscription], Subscription],
+        *,
+        announce: bool = False,
+    ) -> None:
+        if change(subscription) == subscription:
+            return
+        try:
+            with suppress(NotFound):
+                changed = self._subscriptions.change(subscription.id, lambda latest, _: change(latest))
+                if announce and changed.status == "Disabled":
+                    self._events.emit(changed, "subscription.disabled", changed.status_reason or "")
+        except AWS_FAILURES:
+            # The next batch will find the same again.
+            report_failure(self._platform.telemetry, "health not updated", **subscription.ids)
 
     def _count(self, subscription_id: str, delivered: int, now: float) -> int:
         if now - self._window >= BUSY_WINDOW_SECONDS:
@@ -73,17 +101,3 @@ class HealthTracker:
         with suppress(*AWS_FAILURES):
             return Backlog(self._platform, subscription).waiting() >= BUSY_BACKLOG
         return False
-
-    def _apply(
-        self, subscription: Subscription, change: Callable[[Subscription], Subscription], announce: bool
-    ) -> None:
-        if change(subscription) == subscription:
-            return
-        try:
-            with suppress(NotFound):
-                changed = self._subscriptions.change(subscription.id, lambda latest, _: change(latest))
-                if announce and changed.status == "Disabled":
-                    self._events.emit(changed, "subscription.disabled", changed.status_reason or "")
-        except AWS_FAILURES:
-            # The next batch will find the same again.
-            report_failure(self._platform.telemetry, "health not updated", **subscription.ids)

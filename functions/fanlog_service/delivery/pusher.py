@@ -7,10 +7,11 @@ from typing import Any, cast
 
 from fanlog_service.aws.batches import Failures, failures, report_failure
 from fanlog_service.aws.queues import Received
+from fanlog_service.delivery.crowding import CrowdingGuard, set_aside_cleared
 from fanlog_service.delivery.health import HealthTracker
 from fanlog_service.delivery.locks import DeliveryLocks
 from fanlog_service.delivery.recorder import OutcomeRecorder
-from fanlog_service.delivery.rules import Done, GiveUp, Verdict, Wait, after_confirmation
+from fanlog_service.delivery.rules import BLOCKED_SECONDS, Done, GiveUp, Verdict, Wait, after_confirmation
 from fanlog_service.delivery.sender import BatchSender, InFlightDelivery
 from fanlog_service.delivery.transport import ConfirmingTransport, Transport
 from fanlog_service.platform import Platform
@@ -41,6 +42,7 @@ class Pusher:
         self._locks = DeliveryLocks(platform)
         self._recorder = OutcomeRecorder(platform)
         self._health = HealthTracker(platform)
+        self._crowding = CrowdingGuard(platform, self._health)
         # One loop for the environment's life, since kept-alive connections belong to it.
         self._loop = asyncio.new_event_loop()
         self._deadline = 0.0
@@ -105,10 +107,14 @@ class Pusher:
             self._deliver(
                 subscription.with_health(breaker_open=False) if probing else subscription, deliveries
             )
+            self._crowding.make_room(subscription, deliveries)
             self._recorder.record(subscription, deliveries)
             self._health.observe(subscription, deliveries)
             verdicts += [(item.received, item.verdict) for item in deliveries]
         waits = [(received, verdict.seconds) for received, verdict in verdicts if isinstance(verdict, Wait)]
+        if subscription.fifo:
+            # It is not tried any sooner. A blocked group is looked at, in case it is filling the queue.
+            waits = [(received, min(seconds, BLOCKED_SECONDS)) for received, seconds in waits]
         Backlog(self._platform, subscription).postpone(waits)
         return [received for received, verdict in verdicts if not isinstance(verdict, Wait)]
 
@@ -128,7 +134,7 @@ class Pusher:
         )
         with self._locks.sending(subscription) as may_send:
             if may_send:
-                self._loop.run_until_complete(sender.deliver(batch))
+                self._loop.run_until_complete(sender.deliver(set_aside_cleared(subscription, batch)))
 
     def _is_revoked(self, subscription: Subscription) -> bool:
         topic_id, account_id = subscription.topic_id, subscription.account_id

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.delivery.transport import SendResult
+from fanlog_service.ids import digest
+from fanlog_service.messages.model import Message
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.queues.states import DeliveryState, is_finished
 from fanlog_service.subscriptions.model import Subscription
@@ -36,6 +38,12 @@ class GiveUp(Struct, frozen=True):
 
 
 Verdict = Done | Wait | GiveUp
+
+
+def group_of(message: Message) -> str | None:
+    """A short name for its FIFO group."""
+    group_id = message.content.group_id
+    return digest(group_id, digits=12) if group_id else None
 
 
 def before_attempt(

@@ -1,4 +1,4 @@
-"""The job that monitors a push subscription while it is stopped, failing or busy.
+"""The job that monitors a push subscription while it is stopped, crowded, failing or busy.
 
 One job per such subscription, instead of a scan, means that healthy ones cost the sweeper nothing.
 """
@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.deadletters.writer import DeadLetterWriter
+from fanlog_service.delivery.crowding import CROWDED, share_used
+from fanlog_service.delivery.hidden_groups import HiddenGroups
 from fanlog_service.errors import NotFound
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.platform import Platform
@@ -20,15 +22,12 @@ from fanlog_service.subscriptions.mapping_plan import BUSY_BATCH
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import (
-    DISABLE_AFTER_SECONDS,
-    after_success,
+    BREAKER_AFTER_SECONDS,
     backlog_since,
     watch_reason,
 )
 
-BREAKER_AFTER_SECONDS = 5 * MINUTE
-# Retries count against SQS's limit of 120,000 messages in flight. A small backlog is no threat to that,
-# and may be one bad message, for which the rest should not be held up.
+# The breaker saves a large backlog's attempts. A small one is not worth making the next message wait.
 BREAKER_BACKLOG = 100
 PROBE_SECONDS = MINUTE
 QUIET_PER_SECOND = 50
@@ -44,6 +43,7 @@ class Watcher:
         self._subscriptions = SubscriptionStore(platform)
         self._counters = CounterStore(platform)
         self._dead_letters = DeadLetterWriter(platform)
+        self._hidden_groups = HiddenGroups(platform)
 
     def watch(self, task: Watch, job: Job) -> Step:
         subscription = self._subscriptions.get(task.subscription_id)
@@ -53,24 +53,34 @@ class Watcher:
             match watch_reason(subscription):
                 case "stopped":
                     return self._check_age(subscription, task, STOPPED_CHECK_SECONDS)
+                case "crowded":
+                    return self._check_crowding(subscription, task)
                 case "failing":
                     return self._check_breaker(subscription, task)
                 case "busy":
                     return self._check_throughput(subscription, task)
         return Step()
 
+    def _check_crowding(self, subscription: Subscription, task: Watch) -> Step:
+        if share_used(self._platform, subscription) < CROWDED:
+            self._subscriptions.change(
+                subscription.id, lambda s, _: s.with_health(crowded_since=None, others_waiting=False)
+            )
+            return Step()
+        if subscription.fifo and not subscription.health.others_waiting:
+            return self._hidden_groups.search(subscription, task)
+        return Step(task, wait_seconds=MINUTE)
+
     def _check_breaker(self, subscription: Subscription, task: Watch) -> Step:
         if task.draining:
             return self._check_age(subscription, task, PROBE_SECONDS)
-        since = subscription.health.failing_since
+        now, since = self._platform.clock.now(), subscription.health.failing_since
         backlog = Backlog(self._platform, subscription)
         depth = backlog.depth()
-        failing_seconds = self._platform.clock.now() - (since or 0)
-        if not depth and failing_seconds >= 2 * DISABLE_AFTER_SECONDS:
-            # One more failure would have disabled it, so it has been idle for days: stop watching.
-            self._subscriptions.change(subscription.id, lambda latest, _: after_success(latest))
+        if not (depth or subscription.health.breaker_open or subscription.health.failed_lately(now)):
+            # The next failure begins another spell, which gets a job of its own.
             return Step()
-        lasting = failing_seconds >= BREAKER_AFTER_SECONDS
+        lasting = subscription.health.failing_seconds(now) >= BREAKER_AFTER_SECONDS
         # With nothing left to probe with, only new traffic can tell whether the endpoint is back.
         is_open = depth > 0 if subscription.health.breaker_open else lasting and depth >= BREAKER_BACKLOG
         if is_open != subscription.health.breaker_open:
@@ -82,11 +92,9 @@ class Watcher:
             return Step(task, wait_seconds=PROBE_SECONDS if is_open else BREAKER_AFTER_SECONDS)
         # The probe is made by `push`, so that an endpoint which hangs holds up no other job.
         backlog.request_probe()
-        if self._platform.clock.now() - task.counted_at < STOPPED_CHECK_SECONDS:
+        if now - task.counted_at < STOPPED_CHECK_SECONDS:
             return Step(task, wait_seconds=PROBE_SECONDS)
-        return self._check_age(
-            subscription, replace(task, counted_at=self._platform.clock.now()), PROBE_SECONDS
-        )
+        return self._check_age(subscription, replace(task, counted_at=now), PROBE_SECONDS)
 
     def _check_throughput(self, subscription: Subscription, task: Watch) -> Step:
         now = self._platform.clock.now()

@@ -56,7 +56,10 @@ class Backlog:
         self._queue.delete(messages)
 
     def postpone(self, delays: Sequence[tuple[Received, int]]) -> None:
-        self._queue.postpone(delays)
+        """Where it fails, a message comes back after the queue's own timeout instead."""
+        if failed := self._queue.postpone(delays):
+            log = self._platform.telemetry.log
+            log.warning("messages not postponed", count=failed, extra=self._subscription.ids)
 
     def depth(self) -> int:
         """About how many messages it holds, counting those in flight or postponed."""
@@ -65,6 +68,10 @@ class Backlog:
     def waiting(self) -> int:
         """About how many messages could be received now."""
         return self._queue.count("ApproximateNumberOfMessages")
+
+    def in_flight(self) -> int:
+        """About how many messages are being sent or are postponed."""
+        return self._queue.count("ApproximateNumberOfMessagesNotVisible")
 
     def request_probe(self) -> None:
         """Ask `push` to try one message although the breaker is open. Best effort."""

@@ -1,21 +1,30 @@
 """How a subscription's state moves."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.errors import Conflict
-from fanlog_service.subscriptions.health import Health
+from fanlog_service.subscriptions.health import FAILURES_OF_A_DOWN_ENDPOINT, Health
 from fanlog_service.subscriptions.model import Subscription
 
 CONFIRMATION_SECONDS = 2 * DAY
 RESEND_SECONDS = MINUTE
+BREAKER_AFTER_SECONDS = 5 * MINUTE
 DISABLE_AFTER_SECONDS = 5 * DAY
+MAX_FAILED_GROUPS = 20
 FIRST_CHECK_SECONDS = MINUTE
 # A queue that is being read shows each message at least every ten hours, and its age is recorded hourly.
 AGED_MEMORY_SECONDS = 12 * HOUR
+
+
+class Failure(NamedTuple):
+    group: str | None
+    """A digest, on a FIFO topic."""
+    first_attempt: bool
 
 
 def awaits_confirmation(subscription: Subscription, now: float) -> bool:
@@ -37,7 +46,8 @@ def with_paused(subscription: Subscription, paused: bool) -> Subscription:
         return subscription
     if paused:
         return replace(subscription, status="Paused", status_reason=None)
-    return replace(after_success(subscription), status="Confirmed", status_reason=None)
+    # Only a success ends `failing_since`.
+    return replace(subscription.with_health(breaker_open=False), status="Confirmed", status_reason=None)
 
 
 def disabled(subscription: Subscription, reason: str) -> Subscription:
@@ -45,19 +55,52 @@ def disabled(subscription: Subscription, reason: str) -> Subscription:
 
 
 def after_success(subscription: Subscription) -> Subscription:
-    return subscription.with_health(failing_since=None, breaker_open=False)
+    crowded = subscription.health.crowded_since is not None
+    return _with_spell(subscription, None).with_health(breaker_open=False, others_waiting=crowded)
 
 
-def after_failure(subscription: Subscription, now: float, *, gone: bool) -> Subscription:
+def after_failure(
+    subscription: Subscription, failures: Iterable[Failure], now: float, *, gone: bool
+) -> Subscription:
     if subscription.stopped:
         return subscription
     if gone:
         return disabled(subscription, "the endpoint answered 410 Gone")
-    if subscription.health.failing_since is None:
-        return subscription.with_health(failing_since=now, busy=False)
-    if now - subscription.health.failing_since >= DISABLE_AFTER_SECONDS:
+    if not subscription.health.failed_lately(now):
+        subscription = _with_spell(subscription, now).with_health(busy=False)
+    subscription = with_failures(subscription, failures)
+    health = subscription.health
+    # Each change is a write, so the time is kept only as closely as its readers need.
+    if now - health.failed_at >= (HOUR if _is_lasting(health) else BREAKER_AFTER_SECONDS):
+        subscription = subscription.with_health(failed_at=now)
+    if health.down and health.failing_seconds(now) >= DISABLE_AFTER_SECONDS:
         return disabled(subscription, "every attempt failed for five days")
     return subscription
+
+
+def with_failures(subscription: Subscription, failures: Iterable[Failure]) -> Subscription:
+    """A retry that fails says nothing new about the endpoint, and nor does more of a failing group."""
+    count, groups = subscription.health.failed_messages, list(subscription.health.failed_groups)
+    for group, first_attempt in failures:
+        if group not in groups:
+            count += first_attempt
+            groups += [group] if group else []
+    return subscription.with_health(
+        failed_messages=min(count, FAILURES_OF_A_DOWN_ENDPOINT),
+        failed_groups=tuple(groups[:MAX_FAILED_GROUPS]),
+    )
+
+
+def _with_spell(subscription: Subscription, since: float | None) -> Subscription:
+    return subscription.with_health(
+        failing_since=since, failed_at=since or 0, failed_messages=0, failed_groups=()
+    )
+
+
+def _is_lasting(health: Health) -> bool:
+    return (
+        health.failing_since is not None and health.failed_at - health.failing_since >= BREAKER_AFTER_SECONDS
+    )
 
 
 def record_oldest_message(subscription: Subscription, queued_at: float, now: float) -> Subscription:
@@ -74,13 +117,14 @@ def after_halt_changed(subscription: Subscription, now: float) -> Subscription:
         return subscription.with_health(halted_at=now)
     # It may be halted again before any of what piled up has been seen.
     oldest = backlog_since(subscription.health, now)
-    return record_oldest_message(subscription.with_health(halted_at=None), oldest, now)
+    return record_oldest_message(subscription.with_health(halted_at=None, resumed_at=now), oldest, now)
 
 
 def backlog_since(health: Health, now: float) -> float:
     """When a halted queue's oldest message may have been queued, give or take a day and a half."""
     halted_at = health.halted_at or now
-    return min(_aged_since(health, halted_at), health.failing_since or halted_at, halted_at)
+    failing_since = health.failing_since if health.failed_lately(halted_at) else None
+    return min(_aged_since(health, halted_at), failing_since or halted_at, halted_at)
 
 
 def _aged_since(health: Health, at: float) -> float:
@@ -88,15 +132,18 @@ def _aged_since(health: Health, at: float) -> float:
     return health.aged_since if health.aged_since and remembered else at
 
 
-def watch_reason(subscription: Subscription) -> Literal["stopped", "failing", "busy"] | None:
-    """Why a job must watch over it, if one must."""
+def watch_reason(subscription: Subscription) -> Literal["stopped", "crowded", "failing", "busy"] | None:
+    """Why a job must watch over it, if one must. A passing failure is no reason."""
+    health = subscription.health
     if subscription.pull:
         return None
     if subscription.stopped:
         return "stopped"
-    if subscription.health.failing_since is not None:
+    if health.breaker_open or (health.down and _is_lasting(health)):
         return "failing"
-    return "busy" if subscription.health.busy else None
+    if health.crowded_since:
+        return "crowded"
+    return "busy" if health.busy else None
 
 
 def seen_by_fanout(subscription: Subscription) -> tuple[object, ...]:

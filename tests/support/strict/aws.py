@@ -158,6 +158,8 @@ class StrictAws(Faults):
         try:
             return self._with_retries(client, call)
         except Refusal as refusal:
+            if function == RUNTIME and refusal.code == "OverLimit":
+                return {}  # Lambda's pollers use long polls, which find nothing instead.
             raise client_error(client, operation, refusal) from None
         except Killed:
             invocation.dead = True

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from itertools import islice
 
 DEDUPLICATION_SECONDS = 300
 
@@ -73,13 +74,16 @@ class Queue:
         self.messages[message.id] = message
         return message
 
-    def take(self, count, now, visibility, dead_letters):
-        """Receive up to `count` messages. Those received too often go to `dead_letters` instead."""
+    def take(self, count, now, visibility, dead_letters, look_ahead):
+        """Receive up to `count` messages. Those received too often go to `dead_letters` instead.
+
+        A FIFO queue looks at only its first `look_ahead` messages for a group that is not blocked.
+        """
         oldest = now - self.setting("MessageRetentionPeriod")
         limit = int(self.redrive["maxReceiveCount"]) if dead_letters else None
         blocked = {m.group for m in self.messages.values() if m.in_flight(now)} if self.fifo else ()
         taken, gone = [], []
-        for message in self.messages.values():
+        for message in islice(self.messages.values(), look_ahead if self.fifo else None):
             if message.sent_at <= oldest:
                 gone.append(message)
             elif now < message.visible_at or message.group in blocked:

@@ -20,6 +20,7 @@ class Sqs:
     def __init__(self, clock, rng, region, account, hops):
         self.queues = {}
         self.max_in_flight = 120_000
+        self.look_ahead = 120_000
         self.redriven = set()
         """The names of dead-letter queues that SQS moved messages to, for whoever must wake their pollers."""
         self._clock = clock
@@ -197,7 +198,7 @@ class Sqs:
             count = min(count, room)
         target = self._dead_letters(queue)
         before = target and len(target.messages)
-        taken = queue.take(count, now, visibility, target)
+        taken = queue.take(count, now, visibility, target, self.look_ahead)
         if target and len(target.messages) > before:
             self.redriven.add(target.name)
         return taken

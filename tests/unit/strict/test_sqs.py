@@ -206,6 +206,14 @@ def test_refuses_a_receive_past_the_in_flight_limit(stack, sqs, queue):
         receive(sqs, queue)
 
 
+def test_a_fifo_queue_looks_only_so_far_for_a_free_group(stack, sqs, fifo):
+    stack.aws.sqs.look_ahead = 2
+    for body in ("a1", "a2", "b1"):
+        sqs.send_message(QueueUrl=fifo, MessageBody=body, MessageGroupId=body[0], MessageDeduplicationId=body)
+    assert bodies(receive(sqs, fifo, count=1)) == ["a1"]
+    assert receive(sqs, fifo) == []
+
+
 def test_a_long_poll_passes_fake_time_until_a_message_shows(stack, sqs, queue):
     start = stack.clock.now()
     sqs.send_message(QueueUrl=queue, MessageBody="m", DelaySeconds=25)
