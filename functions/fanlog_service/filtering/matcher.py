@@ -1,24 +1,50 @@
-"""The plain matcher: one policy against one message. It defines what the index must answer."""
+"""One policy against one message, in time near linear in the size of the two."""
 
-from functools import cache
-
-from fanlog_service.filtering.patterns import Absent
+from fanlog_service.filtering.budget import Budget
+from fanlog_service.filtering.patterns import Absent, AnythingButWildcards, Pattern, Searched, Wildcard
 from fanlog_service.filtering.policy import Condition, Policy
-from fanlog_service.filtering.subject import Subject
+from fanlog_service.filtering.subject import Fields, Subject
 
 
-def matches(policy: Policy, subject: Subject) -> bool:
+def matches(policy: Policy, subject: Subject, budget: Budget | None = None) -> bool:
+    """Raises `BudgetExhausted` rather than pass the budget."""
     if policy.matches_everything:
         return True
-    fields = subject.fields(policy.scope)
+    budget = budget or Budget()
+    fields = subject.fields(policy.scope, budget)
     if fields is None:
         return False
+    holds = _Verdicts(policy, fields, budget).__getitem__
+    for alternative in policy.alternatives:
+        budget.spend(1 + len(alternative) // 4)
+        if all(map(holds, alternative)):
+            return True
+    return False
 
-    @cache  # Multiplying out $or repeats a condition in many alternatives.
-    def holds(condition: Condition) -> bool:
-        values = fields.get(condition.path)
-        if values is None:
-            return Absent() in condition.patterns
-        return any(pattern.accepts(value) for value in set(values) for pattern in condition.patterns)
 
-    return any(all(map(holds, alternative)) for alternative in policy.alternatives)
+class _Verdicts(dict[Condition, bool]):
+    """Judges each condition once, since multiplying out $or repeats it in many alternatives."""
+
+    def __init__(self, policy: Policy, fields: Fields, budget: Budget) -> None:
+        self._policy = policy
+        self._fields = fields
+        self._budget = budget
+        self._hits: dict[str, set[Searched]] = {}
+
+    def __missing__(self, condition: Condition) -> bool:
+        self._budget.spend(3 + len(condition.patterns))
+        if condition.path in self._fields.values:
+            verdict = any(self._satisfied(condition.path, pattern) for pattern in condition.patterns)
+        else:
+            verdict = Absent() in condition.patterns
+        self[condition] = verdict
+        return verdict
+
+    def _satisfied(self, path: str, pattern: Pattern) -> bool:
+        column = self._fields.column(path)
+        if not isinstance(pattern, Wildcard | AnythingButWildcards):
+            return column.satisfies(pattern, self._budget)
+        if path not in self._hits:
+            self._hits[path] = self._policy.wildcards[path].hits(column, self._budget)
+        hit = pattern in self._hits[path]
+        return hit if isinstance(pattern, Wildcard) else not hit

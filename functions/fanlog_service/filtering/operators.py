@@ -4,13 +4,15 @@ import ipaddress
 import math
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from fanlog_service.filtering.patterns import (
     AFTER,
     BEFORE,
     Absent,
     AnythingBut,
+    AnythingButWildcards,
+    Exclusion,
     IgnoringCase,
     Network,
     Numeric,
@@ -21,7 +23,18 @@ from fanlog_service.filtering.patterns import (
     Suffix,
     Wildcard,
 )
-from fanlog_service.filtering.values import Value, address_number, as_number, as_value
+from fanlog_service.filtering.values import (
+    END,
+    START,
+    Key,
+    address_number,
+    as_key,
+    as_number,
+    as_value,
+    framed,
+)
+
+T = TypeVar("T")
 
 MAX_STARS = 10
 
@@ -41,11 +54,11 @@ def below(where: str, key: str) -> str:
     return f"{where}.{key}" if len(key) <= 64 else f"{where}.{key[:64]}..."
 
 
-def parse_literal(entry: Any, where: str) -> Value:
+def parse_literal(entry: Any, where: str) -> Key:
     if entry is None or isinstance(entry, str | bool):
-        return as_value(entry)
+        return as_key(as_value(entry))
     if isinstance(entry, int | float):
-        return _number(entry, where)
+        return as_key(_number(entry, where))
     raise InvalidPolicy(where, "must be a string, a number, true, false, null or an operator")
 
 
@@ -88,11 +101,25 @@ def _ignoring_case(operand: Any, where: str) -> IgnoringCase:
     return IgnoringCase(_text(operand, where).lower())
 
 
-def _wildcard(operand: Any, where: str) -> OneOf | Wildcard:
-    head, *rest = _text(operand, where).split("*")
-    if len(rest) > MAX_STARS:
-        raise InvalidPolicy(where, f"has {len(rest)} stars; the limit is {MAX_STARS}")
-    return Wildcard(head, tuple(rest[:-1]), rest[-1]) if rest else OneOf(frozenset([head]))
+def _wildcard(operand: Any, where: str) -> OneOf | Prefix | Suffix | Wildcard:
+    """One that another operator can express becomes that, which is cheaper to match."""
+    wildcard = _pieces(operand, where)
+    match operand.split("*"):
+        case [text]:
+            return OneOf(frozenset([text]))
+        case [text, ""]:
+            return Prefix(text)
+        case ["", text]:
+            return Suffix(text)
+    return wildcard
+
+
+def _pieces(operand: Any, where: str) -> Wildcard:
+    text = _text(operand, where)
+    if (stars := text.count("*")) > MAX_STARS:
+        raise InvalidPolicy(where, f"has {stars} stars; the limit is {MAX_STARS}")
+    pieces = tuple(piece for piece in framed(text).split(b"*") if piece not in (b"", START, END))
+    return Wildcard(pieces or (START,))
 
 
 def _exists(operand: Any, where: str) -> Present | Absent:
@@ -135,33 +162,43 @@ def _numeric(operand: Any, where: str) -> Numeric:
     )
 
 
-def _anything_but(operand: Any, where: str) -> AnythingBut:
+def _anything_but(operand: Any, where: str) -> Exclusion:
     if isinstance(operand, dict):
-        name, nested = _only_item(operand, where)
-        if name not in _EXCLUDABLE:
-            raise InvalidPolicy(below(where, name), f"anything-but takes only {', '.join(_EXCLUDABLE)}")
-        return AnythingBut(_EXCLUDABLE[name](nested, below(where, name)))
+        return _anything_but_patterns(*_only_item(operand, where), where)
+    return AnythingBut((OneOf(frozenset(_each(_excluded_value, operand, where))),))
+
+
+def _anything_but_patterns(name: str, operand: Any, where: str) -> Exclusion:
+    where = below(where, name)
+    match name:
+        case "prefix":
+            return AnythingBut(_each(_prefix, operand, where))
+        case "suffix":
+            return AnythingBut(_each(_suffix, operand, where))
+        case "wildcard":
+            return AnythingButWildcards(_each(_pieces, operand, where))
+    raise InvalidPolicy(where, "anything-but takes only prefix, suffix, wildcard")
+
+
+def _each(parse: Callable[[Any, str], T], operand: Any, where: str) -> tuple[T, ...]:
+    """Read a list, or one entry that stands for a list of one."""
     if not isinstance(operand, list):
-        return AnythingBut(OneOf(frozenset([_excluded_value(operand, where)])))
+        return (parse(operand, where),)
     if not operand:
         raise InvalidPolicy(where, "the list must not be empty")
-    values = (_excluded_value(entry, f"{where}[{at}]") for at, entry in enumerate(operand))
-    return AnythingBut(OneOf(frozenset(values)))
+    return tuple(parse(entry, f"{where}[{at}]") for at, entry in enumerate(operand))
 
 
-def _excluded_value(entry: Any, where: str) -> Value:
+def _excluded_value(entry: Any, where: str) -> Key:
     if isinstance(entry, bool) or not isinstance(entry, str | int | float):
         raise InvalidPolicy(where, "must be a string or a number")
     return parse_literal(entry, where)
 
 
-_EXCLUDABLE: dict[str, Callable[[Any, str], OneOf | Prefix | Suffix | Wildcard]] = {
+OPERATORS: dict[str, Callable[[Any, str], Pattern]] = {
     "prefix": _prefix,
     "suffix": _suffix,
     "wildcard": _wildcard,
-}
-OPERATORS: dict[str, Callable[[Any, str], Pattern]] = {
-    **_EXCLUDABLE,
     "equals-ignore-case": _ignoring_case,
     "anything-but": _anything_but,
     "numeric": _numeric,

@@ -1,14 +1,17 @@
 """Check a filter policy and multiply it out into alternatives, each a list of conditions that must hold."""
 
 import json
+from collections.abc import Iterable
+from functools import cached_property
 from itertools import chain, product
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from fanlog_service.filtering.operators import OPERATORS, InvalidPolicy, below, parse_literal, parse_operator
-from fanlog_service.filtering.patterns import AnythingBut, OneOf, Pattern
-from fanlog_service.filtering.values import ROOT, Value, extend_path
+from fanlog_service.filtering.patterns import Exclusion, OneOf, Pattern, Searched
+from fanlog_service.filtering.values import ROOT, Key, extend_path
+from fanlog_service.filtering.wildcards import WildcardSet
 
 __all__ = ["Alternative", "Condition", "InvalidPolicy", "Policy", "Scope", "parse_policy"]
 
@@ -31,19 +34,44 @@ class Condition(Struct, frozen=True, cache_hash=True):
     path: str
     patterns: tuple[Pattern, ...]
 
+    @property
+    def searched(self) -> list[Searched]:
+        return [pattern for pattern in self.patterns if isinstance(pattern, Searched)]
+
 
 Alternative = tuple[Condition, ...]
 
 
-class Policy(Struct, frozen=True):
+class Policy(Struct, frozen=True, dict=True):
     """Matches when every condition of any one alternative holds."""
 
     scope: Scope
     alternatives: tuple[Alternative, ...]
+    entries: int
+    """Its values and operators, once $or is multiplied out."""
 
     @property
     def matches_everything(self) -> bool:
         return self.alternatives == ((),)
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """Each once."""
+        return list(dict.fromkeys(chain(*self.alternatives)))
+
+    @cached_property
+    def repeated_entries(self) -> int:
+        """How many of its entries are copies that multiplying out $or made."""
+        return self.entries - _count_entries(self.conditions) if len(self.alternatives) > 1 else 0
+
+    @cached_property
+    def wildcards(self) -> dict[str, WildcardSet]:
+        """By path. They are kept, so that what is compiled for one message serves the next."""
+        by_path: dict[str, WildcardSet] = {}
+        for condition in self.conditions:
+            for pattern in condition.searched:
+                by_path.setdefault(condition.path, WildcardSet()).count(pattern, 1)
+        return by_path
 
 
 def parse_policy(policy: dict[str, Any], scope: Scope) -> Policy:
@@ -51,12 +79,12 @@ def parse_policy(policy: dict[str, Any], scope: Scope) -> Policy:
         raise InvalidPolicy(_TOP, "must be an object")
     _check_size(policy)
     alternatives = _Parser(scope).object(policy, ROOT, _TOP, depth=1) if policy else [()]
-    entries = sum(_entries(pattern) for each in chain(*alternatives) for pattern in each.patterns)
+    entries = _count_entries(chain(*alternatives))
     if entries > MAX_EXPANDED_ENTRIES:
         raise InvalidPolicy(
             _TOP, f"has {entries} entries once $or is multiplied out; the limit is {MAX_EXPANDED_ENTRIES}"
         )
-    return Policy(scope, tuple(alternatives))
+    return Policy(scope, tuple(alternatives), entries)
 
 
 def _check_size(policy: dict[str, Any]) -> None:
@@ -72,9 +100,13 @@ def _check_size(policy: dict[str, Any]) -> None:
         raise InvalidPolicy(_TOP, f"is {size} bytes as compact JSON; the limit is {MAX_POLICY_BYTES}")
 
 
-def _entries(pattern: Pattern) -> int:
-    listed = pattern.excluded if isinstance(pattern, AnythingBut) else pattern
-    return len(listed.values) if isinstance(listed, OneOf) else 1
+def _count_entries(conditions: Iterable[Condition]) -> int:
+    listed = (each for condition in conditions for pattern in condition.patterns for each in _listed(pattern))
+    return sum(len(each.keys) if isinstance(each, OneOf) else 1 for each in listed)
+
+
+def _listed(pattern: Pattern) -> tuple[Pattern, ...]:
+    return pattern.excluded if isinstance(pattern, Exclusion) else (pattern,)
 
 
 def _lists_policies(entries: list[Any]) -> bool:
@@ -130,18 +162,18 @@ class _Parser:
         return alternatives
 
     def _leaf(self, entries: list[Any], path: str, where: str) -> list[Alternative]:
-        literals: set[Value] = set()
+        literals: set[Key] = set()
         patterns: list[Pattern] = []
         exclusions: list[Pattern] = []
         for at, entry in enumerate(entries):
             if not isinstance(entry, dict):
                 literals.add(parse_literal(entry, f"{where}[{at}]"))
                 continue
-            self._operators += 1
+            pattern = parse_operator(entry, f"{where}[{at}]")
+            self._operators += len(_listed(pattern))
             if self._operators > MAX_OPERATORS:
                 raise InvalidPolicy(f"{where}[{at}]", f"a policy holds at most {MAX_OPERATORS} operators")
-            pattern = parse_operator(entry, f"{where}[{at}]")
-            (exclusions if isinstance(pattern, AnythingBut) else patterns).append(pattern)
+            (exclusions if isinstance(pattern, Exclusion) else patterns).append(pattern)
         if literals:
             patterns.append(OneOf(frozenset(literals)))
         # The index answers an anything-but by subtraction, which is right for only one in a condition.

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Generic, TypeVar
 
-from fanlog_service.filtering.patterns import AT, Cut, Wildcard
+from fanlog_service.filtering.patterns import AT, Cut
 
 K = TypeVar("K", bound=Hashable)
 
@@ -27,7 +27,9 @@ class Postings(Generic[K]):
         self.slots: dict[K, set[int]] = {}
         self._masks: dict[K, int] = {}
 
-    def toggle(self, key: K, slot: int) -> None:
+    def toggle(self, key: K, slot: int) -> int:
+        """Returns the change in the number of keys."""
+        before = len(self.slots)
         slots = self.slots.setdefault(key, set())
         slots ^= {slot}
         if not slots:
@@ -36,6 +38,7 @@ class Postings(Generic[K]):
             self._masks.pop(key, None)
         elif key in self._masks:
             self._masks[key] ^= 1 << slot
+        return len(self.slots) - before
 
     def mask(self, key: K) -> int:
         mask = self._masks.get(key, 0)
@@ -48,36 +51,31 @@ class Postings(Generic[K]):
 
 
 class Affixes:
-    """Wildcards, filed under the literal text at one of their ends. A prefix is the wildcard `text*`."""
+    """Prefixes, or suffixes. A string is looked up once for each length that they have."""
 
-    __slots__ = ("_at_start", "_by_affix", "_lengths")
+    __slots__ = ("_at_start", "_lengths", "_postings", "steps")
 
     def __init__(self, *, at_start: bool) -> None:
+        self.steps = 0
         self._at_start = at_start
-        # Under None are the wildcards that ask for nothing but their affix.
-        self._by_affix: dict[str, Postings[Wildcard | None]] = {}
+        self._postings: Postings[str] = Postings()
         self._lengths: Counter[int] = Counter()
 
-    def toggle(self, wildcard: Wildcard, slot: int) -> None:
-        affix = wildcard.head if self._at_start else wildcard.tail
-        if affix not in self._by_affix:
-            self._by_affix[affix] = Postings()
-            self._lengths[len(affix)] += 1
-        postings = self._by_affix[affix]
-        postings.toggle(wildcard if wildcard.middle or (wildcard.head and wildcard.tail) else None, slot)
-        if not postings.slots:
-            del self._by_affix[affix]
-            self._lengths -= Counter([len(affix)])
+    def toggle(self, affix: str, slot: int) -> None:
+        length, before = len(affix), len(self._lengths)
+        self._lengths[length] += self._postings.toggle(affix, slot)
+        if not self._lengths[length]:
+            del self._lengths[length]
+        self.steps += (len(self._lengths) - before) * (1 + length // 512)
 
     def mask(self, text: str) -> int:
-        mask = 0
+        mask, size, known = 0, len(text), self._postings.slots
         for length in self._lengths:
-            if length <= len(text) and (
-                postings := self._by_affix.get(text[:length] if self._at_start else text[-length:])
+            if (
+                length <= size
+                and (affix := text[:length] if self._at_start else text[size - length :]) in known
             ):
-                for wildcard in postings.slots:
-                    if wildcard is None or wildcard.accepts(text):
-                        mask |= postings.mask(wildcard)
+                mask |= self._postings.mask(affix)
         return mask
 
 
@@ -91,6 +89,14 @@ class Intervals:
         # The mask after every `_stride` flips. An edit discards those above it and a lookup restores them.
         self._checkpoints = [0]
         self._stride = 1
+
+    @property
+    def steps(self) -> int:
+        return 1 + self._stride // 4
+
+    @property
+    def steps_to_restore(self) -> int:
+        return len(self._flips) // 2
 
     def toggle(self, intervals: Iterable[tuple[Cut, Cut]], slot: int) -> None:
         for cut in _outline(intervals):

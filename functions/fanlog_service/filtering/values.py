@@ -8,6 +8,10 @@ from functools import lru_cache
 
 DECIMAL_PLACES = 6
 ROOT = ""
+# Parsing an address takes this many of a budget's steps.
+ADDRESS_STEPS = 10
+# UTF-8 never uses these bytes, so they can mark where a string starts and ends, and separate two.
+START, END, GAP = b"\xfd", b"\xfe", b"\xff"
 
 _LAST_PLACE = Decimal(10) ** -DECIMAL_PLACES
 _LONGEST_PLAIN_PATH = 128
@@ -23,6 +27,7 @@ class Constant(Enum):
 
 
 Value = str | int | float | Constant
+Key = str | bytes | Constant
 
 
 def as_value(scalar: str | float | bool | None) -> Value:
@@ -33,9 +38,23 @@ def as_value(scalar: str | float | bool | None) -> Value:
     return as_number(scalar) if isinstance(scalar, float) else scalar
 
 
+def as_key(value: Value) -> Key:
+    """A value's form in sets. Python's hash of a number is no secret, so a sender could make them collide."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return b"%x" % int(value) if value.is_integer() else value.hex().encode()
+    return b"%x" % value if isinstance(value, int) else value
+
+
+def framed(text: str) -> bytes:
+    """With its ends marked, so that a wildcard's first and last pieces are searched for like the others."""
+    return START + text.encode(errors="surrogatepass") + END
+
+
 def as_number(number: float) -> float:
     """Drop the decimal places that SNS does not compare."""
-    if round(number, DECIMAL_PLACES) == number:
+    if number % 1 == 0 or round(number, DECIMAL_PLACES) == number:
         return number
     return float(Decimal(repr(number)).quantize(_LAST_PLACE, ROUND_DOWN))
 

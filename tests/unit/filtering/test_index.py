@@ -7,6 +7,7 @@ from fanlog_service.filtering.index import FilterIndex
 from fanlog_service.filtering.matcher import matches
 from fanlog_service.filtering.policy import parse_policy
 from fanlog_service.filtering.subject import Subject
+from tests.unit.filtering.reference import reference_matches
 
 # Small vocabularies, so that patterns overlap, repeat and meet values at their edges.
 KEYS = ["a", "b", "c", "a.b"]
@@ -27,6 +28,8 @@ def scalar(rng):
 
 def entry(rng):
     affix = rng.choice([{"prefix": text(rng)}, {"suffix": text(rng)}, {"wildcard": text(rng, "xy**", 5)}])
+    name = next(iter(affix))
+    affixes = {name: [text(rng, "xy**" if name == "wildcard" else "xyX") for _ in range(rng.randint(1, 4))]}
     low, high = sorted(rng.sample([-1, 0, 1, 1.5, 2, 3], 2))
     return rng.choice(
         [
@@ -34,7 +37,7 @@ def entry(rng):
             affix,
             affix,
             {"equals-ignore-case": text(rng)},
-            {"anything-but": rng.choice([affix, text(rng), [text(rng), rng.choice(NUMBERS)]])},
+            {"anything-but": rng.choice([affix, affixes, text(rng), [text(rng), rng.choice(NUMBERS)]])},
             {"numeric": [rng.choice(["=", "<", "<=", ">", ">="]), low]},
             {"numeric": [rng.choice([">", ">="]), low, rng.choice(["<", "<="]), high]},
             {"exists": rng.random() < 0.5},
@@ -59,13 +62,14 @@ def document(rng, depth):
         return document(rng, depth - 1) if nested else scalar(rng)
 
     keys = rng.sample(KEYS, rng.randint(0, len(KEYS)))
+    lengths = [0, 1, 2, 3, 3 if depth == 2 else 12]
     return {
-        key: value() if rng.random() < 0.7 else [value() for _ in range(rng.randint(0, 3))] for key in keys
+        key: value() if rng.random() < 0.7 else [value() for _ in range(rng.choice(lengths))] for key in keys
     }
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_index_agrees_with_the_plain_matcher_through_any_edits(seed):
+def test_index_and_matcher_agree_with_the_reference_through_any_edits(seed):
     rng = Random(seed)
     index, policies, answers = FilterIndex(), {}, set()
     ids = [f"sub_{n}" for n in range([3, 30, 200][seed % 3])]
@@ -76,13 +80,52 @@ def test_index_agrees_with_the_plain_matcher_through_any_edits(seed):
                 index.discard(id)
                 policies.pop(id, None)
             else:
-                policies[id] = None if rng.random() < 0.05 else parse_policy(policy(rng, scope), scope)
-                index.set(id, policies[id])
+                written = None if rng.random() < 0.05 else policy(rng, scope)
+                policies[id] = written, scope, written and parse_policy(written, scope)
+                index.set(id, policies[id][2])
         subject = Subject(document(rng, 0), rng.choice([None, *[json.dumps(document(rng, 2))] * 9]))
-        expected = [id for id, each in policies.items() if each is None or matches(each, subject)]
+        expected = [
+            id
+            for id, (written, scope, _) in policies.items()
+            if not written or reference_matches(written, scope, subject)
+        ]
+        assert [id for id, (*_, each) in policies.items() if not each or matches(each, subject)] == expected
         assert sorted(index.match(subject)) == sorted(expected)
         answers.add(frozenset(expected))
     assert len(answers) > 3
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_many_wildcards_on_many_strings_agree_with_the_reference(seed):
+    rng = Random(seed)
+    alphabet = ["xy", "xyz", "xé\n😀"][seed % 3]
+
+    def wildcard():
+        return text(rng, alphabet * 2 + "**", 9)
+
+    def entry():
+        excluded = {"wildcard": [text(rng, alphabet + "**", 4) for _ in range(rng.randint(1, 9))]}
+        return {"wildcard": wildcard()} if rng.random() < 0.7 else {"anything-but": excluded}
+
+    index, policies, verdicts = FilterIndex(), {}, set()
+    for round in range(20):
+        for id in map(str, rng.sample(range(120), 5 if round else 100)):
+            policies[id] = {"a": [entry()]}
+            index.set(id, parse_policy(policies[id], "attributes"))
+        subject = Subject({"a": [text(rng, alphabet, 12) for _ in range(rng.randint(1, 12))]}, None)
+        expected = {id for id, each in policies.items() if reference_matches(each, "attributes", subject)}
+        assert index.match(subject) == expected
+        verdicts |= {(*each["a"][0], id in expected) for id, each in policies.items()}
+    assert len(verdicts) == 4
+
+
+def test_policy_that_repeats_a_long_list_in_many_alternatives_is_matched_and_removed():
+    index = FilterIndex()
+    policy = {"a": list(range(1000)), "$or": [{"b": [n]} for n in range(90)]}
+    index.set("long", parse_policy(policy, "attributes"))
+    assert [len(index.match(Subject({"a": 999, "b": b}, None))) for b in (89, 90)] == [1, 0]
+    index.discard("long")
+    assert not index.match(Subject({"a": 999, "b": 89}, None))
 
 
 def test_thousands_of_ranges_on_one_key_stay_exact_as_they_come_and_go():
@@ -101,9 +144,9 @@ def test_body_is_not_read_when_no_filter_is_on_it():
     asked = []
 
     class Watched(Subject):
-        def fields(self, scope):
+        def fields(self, scope, budget):
             asked.append(scope)
-            return super().fields(scope)
+            return super().fields(scope, budget)
 
     index = FilterIndex()
     index.set("edited", parse_policy({"a": [1]}, "body"))

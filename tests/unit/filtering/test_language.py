@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from fanlog_service.filtering.budget import Budget
 from fanlog_service.filtering.index import FilterIndex
 from fanlog_service.filtering.matcher import matches
 from fanlog_service.filtering.operators import InvalidPolicy
@@ -42,6 +43,13 @@ def nested(depth, leaf):
         ({"anything-but": ["a", 1]}, ["b", "1", True, None, ["a", "b"]], ["a", 1.0, ["a", 1], []]),
         ({"anything-but": {"suffix": "z"}}, ["za", 5], ["az"]),
         ({"anything-but": {"wildcard": "*/tmp/*"}}, ["/var"], ["/tmp/a"]),
+        (
+            {"anything-but": {"prefix": ["tmp-", "TMP-"]}},
+            ["a", 5, ["tmp-a", "b"]],
+            ["TMP-", ["tmp-a", "TMP-b"]],
+        ),
+        ({"anything-but": {"suffix": [".tmp", "~"]}}, ["a.txt"], ["a.tmp", "a~", ["a~", "b.tmp"]]),
+        ({"anything-but": {"wildcard": ["*/tmp/*", "a*", "b"]}}, ["bb", ["a", 1]], ["/tmp/", ["ab", "b"]]),
         ({"numeric": [">", 0, "<=", 1]}, [0.5, 1, [7, 1]], [0, 1.1, "1", True]),
         ({"cidr": "10.0.0.9/24"}, ["10.0.0.0", "10.0.0.255"], ["10.0.1.0", "::a00:1", "10.0.0", 167772161]),
         ({"cidr": "::/0"}, ["::", "2001:db8::1"], ["10.0.0.1"]),
@@ -98,7 +106,7 @@ def test_huge_number_is_compared_like_any_other(number):
 def test_long_key_is_not_copied_into_every_path_below_it():
     long = "k" * 100_000
     body = {long: {str(n): n for n in range(10_000)}, "\ud800" * 200: 1}
-    assert sum(map(len, Subject({}, json.dumps(body)).fields("body"))) < 500_000
+    assert sum(map(len, Subject({}, json.dumps(body)).fields("body", Budget()).values)) < 500_000
     assert verdict({f"{long}.77": [77]}, body=body)
     assert not verdict({f"{long}x.77": [77]}, body=body)
 
@@ -128,6 +136,9 @@ EITHER = {"$or": [{"a": [1]}, {"b": [1]}]}
         ({"a": [{"cidr": "10.0.0.0/255.0.0.0"}]}, "filterPolicy.a[0].cidr: must be an IPv4"),
         ({"a": [{"anything-but": []}]}, "filterPolicy.a[0].anything-but: the list must not be empty"),
         ({"a": [{"anything-but": [{"prefix": "x"}]}]}, "filterPolicy.a[0].anything-but[0]: must be a string"),
+        ({"a": [{"anything-but": {"prefix": []}}]}, "anything-but.prefix: the list must not be empty"),
+        ({"a": [{"anything-but": {"suffix": ["x", 1]}}]}, "anything-but.suffix[1]: must be a string"),
+        ({"a": [{"anything-but": {"wildcard": ["x"] * 301}}]}, "a[0]: a policy holds at most 300 operators"),
         ({"a": [{"exists": "yes"}]}, "filterPolicy.a[0].exists: must be true or false"),
         ({"a": [{"wildcard": "a*" * 11}]}, "filterPolicy.a[0].wildcard: has 11 stars"),
         ({"a": [float("nan")]}, "filterPolicy.a[0]: must be a finite number"),
