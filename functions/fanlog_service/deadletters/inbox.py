@@ -1,13 +1,13 @@
 """Dead letters on their way back to a pull subscription, whose cursor has already passed them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 
 from fanlog_service.aws.items import Item, Key
-from fanlog_service.aws.table import unchanged
+from fanlog_service.aws.table import Write, unchanged
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.leasing import Lease
@@ -40,15 +40,9 @@ class Inbox:
     def __init__(self, platform: Platform) -> None:
         self._table = platform.table(LOG_TABLE)
 
-    def add(self, subscription_id: str, deliveries: Mapping[str, Delivery]) -> None:
-        """The keys are the dead letters' ids."""
-        self._table.write_each(
-            self._table.put(
-                Key(_partition(subscription_id), name),
-                {"doc": msgspec.msgpack.encode(RedrivenLetter(d)), "rev": 1},
-            )
-            for name, d in deliveries.items()
-        )
+    def adding(self, subscription_id: str, letter_id: str, delivery: Delivery) -> Write:
+        values = {"doc": msgspec.msgpack.encode(RedrivenLetter(delivery)), "rev": 1}
+        return self._table.put(Key(_partition(subscription_id), letter_id), values)
 
     def oldest(self, subscription_id: str, limit: int) -> Iterator[StoredLetter]:
         return map(_stored, islice(self._table.query(_partition(subscription_id), page_size=limit), limit))

@@ -1,21 +1,33 @@
 """The job that sends dead letters back to their subscriptions."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import islice
 
 from msgspec.structs import replace
 
+from fanlog_service.aws.clients import Incomplete
+from fanlog_service.aws.table import Write, chunks
 from fanlog_service.deadletters.inbox import Inbox
+from fanlog_service.deadletters.rivals import RedriveLocks, RedriveRounds
 from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue
+from fanlog_service.ids import digest
 from fanlog_service.jobs.model import Job, Step, Task
+from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Backlog
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
+from fanlog_service.topology import DELIVERIES_TABLE
 
 SLICE = 100
+# Ten of the largest items fit in a transaction. A letter for a pull subscription is two: old and new.
+PUSHED_AT_ONCE = 10
+PULLED_AT_ONCE = 5
+
+_REDRIVEN_RUN = re.compile(r"redrive(?P<round>\d+)_")
 
 
 class Redrive(Task, frozen=True):
@@ -28,10 +40,14 @@ class Redrive(Task, frozen=True):
     since: float | None
     until: float | None
     after: str = ""
+    round: int = 0
 
     def selects(self, letter: DeadLetter, job: Job) -> bool:
-        # What fails again while the job runs is a new letter, and must not go round once more.
-        if letter.delivery.run.startswith(job.id) or letter.dead_lettered_at > job.created_at + 1:
+        # What this job or a rival sends, and fails again, is a new letter that must not go round once more.
+        redriven = _REDRIVEN_RUN.match(letter.delivery.run)
+        if (
+            redriven and int(redriven["round"]) >= self.round
+        ) or letter.dead_lettered_at > job.created_at + 1:
             return False
         return (
             self.subscription_id in (None, letter.subscription_id)
@@ -43,11 +59,15 @@ class Redrive(Task, frozen=True):
 class Redriver:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
+        self._table = platform.table(DELIVERIES_TABLE)
         self._subscriptions = SubscriptionStore(platform)
         self._inbox = Inbox(platform)
+        self._jobs = JobStore(platform)
+        self._locks = RedriveLocks(platform)
+        self._rounds = RedriveRounds(platform)
 
     def redrive(self, task: Redrive, job: Job) -> Step:
-        """Letters of a deleted subscription stay where they are, and count as skipped."""
+        """Skipped are the letters of a deleted subscription, which stay, and named letters that are gone."""
         queue = DeadLetterQueue(self._platform, task.account_id, task.dlq)
         if task.letter_ids is None:
             letters = list(islice(queue.letters(task.after or None), SLICE))
@@ -55,28 +75,49 @@ class Redriver:
         else:
             examined = [name for name in task.letter_ids if name > task.after][:SLICE]
             letters = queue.get_many(examined)
-        selected: dict[str, list[DeadLetter]] = defaultdict(list)
+        selected: dict[str, list[str]] = defaultdict(list)
         for letter in letters:
             if task.selects(letter, job):
-                selected[letter.subscription_id].append(letter)
+                selected[letter.subscription_id].append(letter.id)
         subscriptions = self._subscriptions.get_many(selected)
-        sent = []
-        for subscription_id in sorted(subscriptions):
-            self._send(subscriptions[subscription_id], selected[subscription_id], job.id)
-            sent += [letter.id for letter in selected[subscription_id]]
-        queue.remove(sent)
-        skipped = sum(map(len, selected.values())) - len(sent) + len(examined) - len(letters)
-        return Step(replace(task, after=examined[-1]) if len(examined) == SLICE else None, len(sent), skipped)
-
-    def _send(self, subscription: Subscription, letters: Iterable[DeadLetter], job_id: str) -> None:
-        deliveries = {letter.id: _redriven(letter.delivery, subscription, job_id) for letter in letters}
-        if subscription.pull:
-            self._inbox.add(subscription.id, deliveries)
+        for subscription_id, subscription in sorted(subscriptions.items()):
+            with self._locks.holding(subscription_id, job.id) as may_send:
+                if not may_send:
+                    return Step(task, wait_seconds=1)
+                # Read again, because a rival may have sent some before this job took the lock.
+                self._send(queue, subscription, queue.get_many(selected[subscription_id]), job)
+        # This includes what the slice sent in any earlier run that was cut short.
+        sent = self._jobs.processed(job) - job.processed
+        if task.letter_ids is None:
+            skipped = sum(len(ids) for owner, ids in selected.items() if owner not in subscriptions)
         else:
-            Backlog(self._platform, subscription).add(list(deliveries.values()))
+            unwanted = len(letters) - sum(map(len, selected.values()))
+            skipped = len(examined) - unwanted - sent
+        return Step(replace(task, after=examined[-1]) if len(examined) == SLICE else None, sent, skipped)
+
+    def _send(
+        self, queue: DeadLetterQueue, subscription: Subscription, letters: Sequence[DeadLetter], job: Job
+    ) -> None:
+        """A letter leaves its queue in the transaction that counts it, and never before it has been sent."""
+        round_ = self._rounds.current(subscription.account_id)
+        processed = self._jobs.processed(job)
+        for some in chunks(letters, PULLED_AT_ONCE if subscription.pull else PUSHED_AT_ONCE):
+            deliveries = {letter.id: _redriven(letter, subscription, round_) for letter in some}
+            writes: list[Write] = []
+            unsent: list[Delivery] = []
+            if subscription.pull:
+                writes = [self._inbox.adding(subscription.id, *each) for each in deliveries.items()]
+            else:
+                unsent = Backlog(self._platform, subscription).try_add(list(deliveries.values()))
+            if sent := [letter_id for letter_id, delivery in deliveries.items() if delivery not in unsent]:
+                processed += len(sent)
+                self._table.write(*writes, *map(queue.removing, sent), self._jobs.checkpoint(job, processed))
+            if unsent:
+                raise Incomplete(f"the queue of {subscription.id} did not take every message")
 
 
-def _redriven(delivery: Delivery, subscription: Subscription, job_id: str) -> Delivery:
-    # One job may bring back both a message and a replay of it, and each needs attempts of its own.
-    run = job_id + (delivery.replay_id or "")
-    return replace(delivery, run=run, epoch=subscription.start.epoch_at(delivery.message.place))
+def _redriven(letter: DeadLetter, subscription: Subscription, round_: int) -> Delivery:
+    """The run names no job. So when a crash has a letter sent twice, by whichever jobs, a FIFO queue drops
+    the repeat, and two failures make one new letter."""
+    epoch = subscription.start.epoch_at(letter.delivery.message.place)
+    return replace(letter.delivery, run=f"redrive{round_}_{digest(letter.id, epoch, digits=16)}", epoch=epoch)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from fanlog_service.aws.items import Item, Key
-from fanlog_service.aws.table import chunks
+from fanlog_service.aws.table import Write, chunks
 from fanlog_service.clock import DAY
 from fanlog_service.ids import digest, shard, time_hex
 from fanlog_service.platform import Platform
@@ -72,7 +72,10 @@ class DeadLetterQueue:
             yield from self.get_many(entry["sk"] for entry in entries)
 
     def remove(self, letter_ids: Iterable[str]) -> None:
-        self._table.write_each(self._table.delete(self._key(letter_id)) for letter_id in letter_ids)
+        self._table.write_each(map(self.removing, letter_ids))
+
+    def removing(self, letter_id: str) -> Write:
+        return self._table.delete(self._key(letter_id))
 
     def _key(self, letter_id: str) -> Key:
         return Key(f"{self._name}#{shard(letter_id, SHARDS)}", letter_id)

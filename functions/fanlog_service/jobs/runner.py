@@ -33,7 +33,14 @@ class JobRunner:
         # A record that is brought again must not start a second chain of slices.
         if stored and stored.rev == announced["rev"]:
             job, wait_seconds = self._run_slice(stored.job)
-            self._jobs.save(job, stored.rev, wait_seconds)
+            if not self._jobs.save(job, stored.rev, wait_seconds):
+                self._count_if_cancelled(job)
+
+    def _count_if_cancelled(self, ran: Job) -> None:
+        """The slice in hand finishes although its job is cancelled, so the job must own up to it."""
+        stored = self._jobs.get(ran.id)
+        if stored and stored.job.status == "cancelled":
+            self._jobs.save(replace(stored.job, processed=ran.processed, skipped=ran.skipped), stored.rev)
 
     def _run_slice(self, job: Job) -> tuple[Job, float]:
         try:

@@ -17,6 +17,7 @@ DUE_SHARDS = 4
 # A ready job is due as well, after this long, in case its stream record is lost or parked.
 STALL_SECONDS = 10 * MINUTE
 KEEP_FINISHED_SECONDS = 7 * DAY
+KEEP_CHECKPOINT_SECONDS = 30 * DAY
 
 
 class StoredJob(NamedTuple):
@@ -27,6 +28,10 @@ class StoredJob(NamedTuple):
 
 def _key(job_id: str) -> Key:
     return Key(f"JOB#{job_id}")
+
+
+def _checkpoint_key(job_id: str) -> Key:
+    return Key(f"JOB#{job_id}", "CHECKPOINT")
 
 
 class JobStore:
@@ -58,6 +63,16 @@ class JobStore:
     def save(self, job: Job, rev: int, wait_seconds: float = 0) -> bool:
         """Replace the job, unless it has changed since revision `rev` was read."""
         return self._table.try_write(self._put(job, rev, wait_seconds))
+
+    def checkpoint(self, job: Job, processed: int) -> Write:
+        """For the transaction that does part of a slice's work, so that a crash cannot leave it uncounted."""
+        ttl = int(self._platform.clock.now() + KEEP_CHECKPOINT_SECONDS)
+        return self._table.put(_checkpoint_key(job.id), {"processed": processed, "ttl": ttl})
+
+    def processed(self, job: Job) -> int:
+        """The job's count, including what an unfinished slice has done."""
+        checkpoint = self._table.get(_checkpoint_key(job.id))
+        return max(job.processed, checkpoint["processed"] if checkpoint else 0)
 
     def due(self) -> Iterator[str]:
         """The ids of jobs whose time has come, as far as the index knows."""

@@ -6,6 +6,7 @@ from msgspec import Meta, field
 
 from fanlog_service.accounts.model import Account, Caller
 from fanlog_service.deadletters.redrive import Redrive
+from fanlog_service.deadletters.rivals import RedriveRounds
 from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue
 from fanlog_service.errors import Invalid, NotFound
 from fanlog_service.jobs.store import JobStore
@@ -32,6 +33,7 @@ class DeadLetterUseCases:
         self._platform = platform
         self._subscriptions = SubscriptionStore(platform)
         self._jobs = JobStore(platform)
+        self._rounds = RedriveRounds(platform)
 
     def list_queues(self, caller: Caller) -> Listing[tuple[str, bool]]:
         """Each one's name, and whether it is empty."""
@@ -63,6 +65,7 @@ class DeadLetterUseCases:
             subscription_id=which.subscription_id,
             since=which.since.timestamp() if which.since else None,
             until=which.until.timestamp() if which.until else None,
+            round=self._rounds.open(account.id),
         )
         return self._jobs.start(task, account.id)
 

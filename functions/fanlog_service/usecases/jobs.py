@@ -14,7 +14,8 @@ class JobUseCases:
         self._jobs = JobStore(platform)
 
     def get(self, caller: Caller, job_id: str) -> Job:
-        return rights.job(caller, "read", job_id, self._jobs.get(job_id)).job
+        job = rights.job(caller, "read", job_id, self._jobs.get(job_id)).job
+        return job if job.status == "done" else replace(job, processed=self._jobs.processed(job))
 
     def cancel(self, caller: Caller, job_id: str) -> None:
         for _ in range(MAX_TRIES):
