@@ -45,7 +45,7 @@ def test_fan_out_names_the_topic_and_its_messages(stack, client, topic):
     stack.settle()
     line = logged(stack, "fan-out failed")
     assert (line["topic_id"], line["message_ids"]) == (topic.id, [published.id])
-    assert line["location"].startswith("failing:")
+    assert line["location"].startswith("_dispatch:")
 
 
 def test_the_sequencer_names_the_topic_and_partition(stack, client, topic):

@@ -112,7 +112,10 @@ def test_a_backfill_finishes_a_ttl_extension_that_stopped_half_way(stack, client
         (item,) = (each for each in stack.items(topology.MESSAGES_TABLE) if each["pk"]["S"] in late.id)
         return Dispatcher(stack.platform("fanout"))({"Records": [streams._insertion(item, 1)]})
 
-    with stack.aws.throttle(operation, times=None):
+    with (
+        stack.aws.throttle(operation, times=None),
+        stack.aws.throttle("PutItem", resource="jobs", times=None),
+    ):
         assert backfill()["batchItemFailures"]
     assert not backfill()["batchItemFailures"]
     stack.advance(29 * DAY)

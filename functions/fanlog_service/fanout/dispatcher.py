@@ -2,9 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from fanlog_service.aws.batches import Failures, Record, failures, ids_of, image_of, report_failure
+from fanlog_service.aws.clients import Incomplete
 from fanlog_service.aws.items import Item
 from fanlog_service.fanout.fifo import FifoFanOut
 from fanlog_service.fanout.sequencing import SequenceQueue
@@ -14,10 +18,19 @@ from fanlog_service.fanout.ttl import TtlExtender
 from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
-from fanlog_service.messages.model import Message
+from fanlog_service.messages.model import Message, publication_of
 from fanlog_service.messages.store import MessageStore, messages_in
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.cache import SubscriptionCache
+
+
+@dataclass
+class _TopicBatch:
+    """One topic's part of a stream batch."""
+
+    records: list[Record] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
+    messages: dict[str, Message] = field(default_factory=dict)
 
 
 class Dispatcher:
@@ -32,9 +45,7 @@ class Dispatcher:
         self._jobs = JobStore(platform)
 
     def __call__(self, event: dict[str, Any]) -> Failures:
-        records: dict[str, list[Record]] = defaultdict(list)
-        items: dict[str, list[Item]] = defaultdict(list)
-        messages: dict[str, dict[str, Message]] = defaultdict(dict)
+        batches: dict[str, _TopicBatch] = defaultdict(_TopicBatch)
         failed: list[Record] = []
         for record in event["Records"]:
             try:
@@ -44,59 +55,105 @@ class Dispatcher:
                 report_failure(self._platform.telemetry, "record failed", **ids_of(record))
                 failed.append(record)
             else:
-                topic_id = published[0].topic_id
-                records[topic_id].append(record)
-                items[topic_id].append(item)
-                messages[topic_id].update((message.id, message) for message in published)
+                batch = batches[published[0].topic_id]
+                batch.records.append(record)
+                batch.items.append(item)
+                batch.messages.update((message.id, message) for message in published)
 
         def failing(topic_id: str) -> list[Record]:
+            batch = batches[topic_id]
             try:
-                self._dispatch(topic_id, list(messages[topic_id].values()))
-                if topic := self._cache.last_seen(topic_id):
-                    self._ttl_extender.extend(topic, items[topic_id])
+                if rest := self._dispatch(topic_id, batch):
+                    start_once(self._jobs, rest, list(batch.messages))
             except Exception:
-                ids = {"topic_id": topic_id, "message_ids": list(messages[topic_id])}
-                report_failure(self._platform.telemetry, "fan-out failed", **ids)
-                return records[topic_id]
+                ids = {"topic_id": topic_id, "message_ids": list(batch.messages)}
+                report_failure(self._platform.telemetry, "fan-out not handed to a job", **ids)
+                return batch.records
             return []
 
-        return failures(sum(self._platform.parallel(failing, records), failed))
+        return failures(sum(self._platform.parallel(failing, batches), failed))
 
     def resume(self, task: FanOut, job: Job) -> Step:
-        # A confirmation, a seek or a grant starts its catching up in the transaction that raises the version.
-        subscribers = self._cache.load(task.topic_id, transactional=bool(task.partitions))
-        only = subscribers.entitled(task.only) if subscribers and task.only else None
-        if subscribers is None:
-            return Step()
-        if task.only and not only:
-            revoked = subscribers.by_id.get(task.only)
-            return self._fifo.release_cursors(revoked, task, job) if revoked and revoked.fifo else Step()
-        if subscribers.topic.fifo:
-            if only:
-                return self._fifo.catch_up(subscribers, only, task, job)
-            return Step(self._fifo.run_slice(task.topic_id, task.partitions, task.after))
-        stored = self._messages.get_many(task.message_ids)
-        messages = [stored[message_id] for message_id in task.message_ids if message_id in stored]
-        if only:
-            return self._standard.retry(only, messages, task, job)
-        return Step(self._standard.run_slice(subscribers, messages, task.after))
+        if task.only:
+            return self._resume_one(task.only, task, job)
+        if task.message_ids or task.partitions:
+            messages = self._stored(task)
+            # A slice of its own, so that a failure of what follows does not repeat the append.
+            rest = self._log(task, messages) if task.unlogged else self._send(task, messages)
+            return Step(_unless_done(rest))
+        if subscribers := self._cache.load(task.topic_id):
+            self._ttl_extender.extend(subscribers.topic, self._messages.items_of(task.expiring))
+        return Step()
 
-    def _dispatch(self, topic_id: str, messages: Sequence[Message]) -> None:
-        # Only a FIFO message has a place in the log from the start.
-        if places := [message.place for message in messages if message.place]:
-            partitions = sorted({place.partition for place in places})
-            rest = self._fifo.run_slice(topic_id, partitions, triggered_by=places)
+    def _dispatch(self, topic_id: str, batch: _TopicBatch) -> FanOut | None:
+        """Do one slice of a topic's work, and return what is left for a job.
+
+        A failure is left to the job too. Lambda would bring back every later record with a failed one,
+        and so repeat the messages of other topics.
+        """
+        # The stream promises no order, but readers like to see a batch in the order of its publishing.
+        messages = sorted(batch.messages.values(), key=lambda message: message.published_at)
+        task = _all_work(topic_id, messages)
+        try:
+            while task.unlogged:
+                task = self._log(task, messages)
+            task = self._send(task, messages)
+            if topic := self._cache.last_seen(topic_id):
+                self._ttl_extender.extend(topic, batch.items)
+            task = replace(task, expiring=())
+        except Exception:
+            ids = {"topic_id": topic_id, "message_ids": list(batch.messages)}
+            report_failure(self._platform.telemetry, "fan-out failed", **ids)
+        return _unless_done(task)
+
+    def _log(self, task: FanOut, messages: Sequence[Message]) -> FanOut:
+        """Queue for the log as many of the unlogged messages as SQS takes."""
+        subscribers = self._cache.load(task.topic_id)
+        unlogged = set(task.unlogged)
+        appending = [message for message in messages if message.id in unlogged]
+        unsent = self._sequence.append(subscribers.topic, appending) if subscribers else ()
+        if len(unsent) == len(unlogged):
+            raise Incomplete("the sequence queue took none of the messages")
+        return replace(task, unlogged=unsent)
+
+    def _send(self, task: FanOut, messages: Sequence[Message]) -> FanOut:
+        """Serve the next subscriptions, and return what is left to do."""
+        if task.partitions:
+            rest = self._fifo.run_slice(task)
         else:
-            # The stream promises no order, but readers like to see a batch in the order of its publishing.
-            messages = sorted(messages, key=lambda message: message.published_at)
-            rest = self._log_and_fan_out(topic_id, messages)
-        if rest:
-            start_once(self._jobs, rest, [message.id for message in messages])
-
-    def _log_and_fan_out(self, topic_id: str, messages: Sequence[Message]) -> FanOut | None:
-        if subscribers := self._cache.load(topic_id):
-            self._sequence.append(subscribers.topic, messages)
-            # Read again: a subscription that joined before that append may find its history ended
+            # Read after the append: a subscription that joined before it may find its history ended
             # without these messages, so it must get them from here.
-            subscribers = self._cache.load(topic_id)
-        return self._standard.run_slice(subscribers, messages) if subscribers else None
+            subscribers = self._cache.load(task.topic_id)
+            rest = self._standard.run_slice(subscribers, messages, task) if subscribers else None
+        return rest or FanOut(task.topic_id, expiring=task.expiring)
+
+    def _resume_one(self, subscription_id: str, task: FanOut, job: Job) -> Step:
+        # A confirmation or a seek starts its catching up in the transaction that raises the version.
+        subscribers = self._cache.load(task.topic_id, transactional=bool(task.partitions))
+        subscription = subscribers.by_id.get(subscription_id) if subscribers else None
+        if subscribers is None or subscription is None:
+            return Step()
+        if not subscribers.entitled(subscription_id):
+            return self._fifo.release_cursors(subscription, task, job) if subscription.fifo else Step()
+        if subscription.fifo:
+            return self._fifo.catch_up(subscribers, subscription, task, job)
+        return self._standard.retry(subscription, self._stored(task), task, job)
+
+    def _stored(self, task: FanOut) -> list[Message]:
+        stored = self._messages.get_many(task.message_ids)
+        return [stored[message_id] for message_id in task.message_ids if message_id in stored]
+
+
+def _unless_done(task: FanOut) -> FanOut | None:
+    return task if task.message_ids or task.partitions or task.expiring else None
+
+
+def _all_work(topic_id: str, messages: Sequence[Message]) -> FanOut:
+    ids = tuple(message.id for message in messages)
+    # The messages of a call share an item, and so a TTL.
+    expiring = tuple({publication_of(message_id): message_id for message_id in ids}.values())
+    # Only a FIFO message has a place in the log from the start.
+    ends = dict(sorted((m.place.partition, m.place.offset + 1) for m in messages if m.place))
+    if ends:
+        return FanOut(topic_id, partitions=tuple(ends), ends=tuple(ends.values()), expiring=expiring)
+    return FanOut(topic_id, ids, unlogged=ids, expiring=expiring)

@@ -21,7 +21,6 @@ from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.log.reader import LogChunk, LogReader
 from fanlog_service.log.store import LogStore
-from fanlog_service.messages.model import Place
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Packed
 from fanlog_service.queues.envelope import Delivery
@@ -47,15 +46,14 @@ class FifoFanOut:
         self._enqueuer = Enqueuer(platform)
         self._jobs = JobStore(platform)
 
-    def run_slice(
-        self, topic_id: str, partitions: Sequence[int], after: str = "", triggered_by: Sequence[Place] = ()
-    ) -> FanOut | None:
+    def run_slice(self, task: FanOut) -> FanOut | None:
         """Serve the next subscriptions, and return what is left to do."""
+        topic_id, partitions, after = task.topic_id, task.partitions, task.after
         heads = self._log.heads(topic_id, partitions)
         subscribers = self._cache.load(topic_id)
         if subscribers is None:
             return None
-        if any(place.offset >= heads[place.partition].end for place in triggered_by):
+        if any(heads[partition].end < end for partition, end in zip(partitions, task.ends, strict=False)):
             # A transaction's items show one by one, and no later record may come to trigger this again.
             raise Incomplete(f"a head of {topic_id} does not show its latest append yet")
         waiting = [s for name, s in sorted(subscribers.by_id.items()) if name > after and not s.pull]
@@ -63,11 +61,7 @@ class FifoFanOut:
         if not served:
             return None
         self._platform.parallel(lambda n: self._serve(subscribers, served, n, heads[n].end), partitions)
-        return (
-            FanOut(topic_id, partitions=tuple(partitions), after=served[-1].id)
-            if waiting[len(served) :]
-            else None
-        )
+        return replace(task, after=served[-1].id) if waiting[len(served) :] else None
 
     def catch_up(
         self, subscribers: TopicSubscribers, subscription: Subscription, task: FanOut, job: Job

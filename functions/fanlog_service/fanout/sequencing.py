@@ -63,38 +63,37 @@ class SequenceQueue:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
 
-    def append(self, topic: Topic, messages: Sequence[Message]) -> None:
+    def append(self, topic: Topic, messages: Sequence[Message]) -> tuple[str, ...]:
+        """Return the ids of those that may not have been queued. Given again, they make the same appends."""
         entries: dict[int, list[Entry]] = defaultdict(list)
         for message in messages:
             entry = Entry(message.id, message.content.size, topic.version)
             entries[partition_of(message.id, topic.partitions)].append(entry)
-        self._send(
-            [
-                Append(FORMAT_VERSION, topic.id, partition, tuple(chunk))
-                for partition, run in entries.items()
-                for chunk in chunks(run, ENTRIES_PER_APPEND)
-            ]
-        )
+        appends = [
+            Append(FORMAT_VERSION, topic.id, partition, tuple(chunk))
+            for partition, run in entries.items()
+            for chunk in chunks(run, ENTRIES_PER_APPEND)
+        ]
+        return tuple(entry.message_id for unsent in self._send(appends) for entry in unsent.entries)
 
     def await_history(self, task: AwaitHistory, job: Job) -> Step:
         if subscription := SubscriptionStore(self._platform).transact_get(task.subscription_id):
             # A fan-out that appends after the barrier must see the version that the subscription joined at.
             TopicStore(self._platform).transact_get(subscription.topic_id)
-            self._send(
-                [
-                    Append(FORMAT_VERSION, subscription.topic_id, n, barrier=Barrier(subscription.id, start))
-                    for n, start in enumerate(subscription.start.offsets)
-                ]
-            )
+            barriers = [
+                Append(FORMAT_VERSION, subscription.topic_id, n, barrier=Barrier(subscription.id, start))
+                for n, start in enumerate(subscription.start.offsets)
+            ]
+            if self._send(barriers):
+                raise Incomplete("the sequence queue did not take every barrier")
         return Step()
 
-    def _send(self, appends: Sequence[Append]) -> None:
+    def _send(self, appends: Sequence[Append]) -> list[Append]:
         queue = Queue(self._platform.clients, self._platform.settings.queue_url(SEQUENCE_QUEUE))
         bodies = [
             Outgoing(msgspec.json.encode(a).decode(), f"{a.topic_id}-{a.partition}", a.name) for a in appends
         ]
-        if queue.send(bodies):
-            raise Incomplete("the sequence queue did not take every message")
+        return [appends[index] for index in queue.send(bodies)]
 
 
 class Sequencer:

@@ -37,10 +37,10 @@ class StandardFanOut:
         self._jobs = JobStore(platform)
 
     def run_slice(
-        self, subscribers: TopicSubscribers, messages: Sequence[Message], after: str = ""
+        self, subscribers: TopicSubscribers, messages: Sequence[Message], task: FanOut
     ) -> FanOut | None:
         """Serve the next subscriptions, and return what is left to do."""
-        batches, more = _next_batches(subscribers, messages, after)
+        batches, more = _next_batches(subscribers, messages, task.after)
         packed: Packed = {}
         refused = self._platform.parallel(lambda batch: self._enqueuer.enqueue(*batch, packed), batches)
         for (subscription, _), unsent in zip(batches, refused, strict=True):
@@ -48,11 +48,7 @@ class StandardFanOut:
                 ids = tuple(delivery.message.id for delivery in unsent)
                 start_once(self._jobs, FanOut(subscribers.topic.id, ids, only=subscription.id))
         self._platform.telemetry.count("FannedOut", sum(len(deliveries) for _, deliveries in batches))
-        if not more:
-            return None
-        return FanOut(
-            subscribers.topic.id, tuple(message.id for message in messages), after=batches[-1][0].id
-        )
+        return replace(task, after=batches[-1][0].id) if more else None
 
     def retry(self, subscription: Subscription, messages: Sequence[Message], task: FanOut, job: Job) -> Step:
         unsent = self._enqueuer.enqueue(subscription, [Delivery(message) for message in messages], {})

@@ -4,7 +4,7 @@ from fanlog_service.jobs.model import Task
 
 
 class FanOut(Task, frozen=True):
-    """Fan-out that did not fit in the stream's invocation, or that one queue refused."""
+    """Fan-out that failed or did not fit in the stream's invocation, or that one queue refused."""
 
     kind = "fanOut"
     topic_id: str
@@ -15,3 +15,9 @@ class FanOut(Task, frozen=True):
     after: str = ""
     """Subscriptions are taken in the order of their ids."""
     only: str | None = None
+    unlogged: tuple[str, ...] = ()
+    """Those of `message_ids` that are still to be appended to the log, before anything is sent."""
+    ends: tuple[int, ...] = ()
+    """For each of `partitions`, an end that its head must show before anything is sent."""
+    expiring: tuple[str, ...] = ()
+    """Messages whose TTL may need extending, once all is sent."""

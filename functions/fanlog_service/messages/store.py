@@ -48,10 +48,13 @@ class MessageStore:
         ttl = {"ttl": _expiry(item["pk"], topic)}
         self._table.try_write(self._table.update(Key.of(item), assign=ttl, when=PRESENT))
 
+    def items_of(self, message_ids: Iterable[str]) -> list[Item]:
+        keys = (Key(publication_of(message_id)) for message_id in message_ids)
+        return list(self._table.get_many(keys).values())
+
     def get_many(self, message_ids: Iterable[str]) -> dict[str, Message]:
         """These messages, and the others of their calls."""
-        items = self._table.get_many(Key(publication_of(message_id)) for message_id in message_ids)
-        return {message.id: message for item in items.values() for message in messages_in(item)}
+        return {message.id: message for item in self.items_of(message_ids) for message in messages_in(item)}
 
     def get_logged(self, message_ids: Sequence[str]) -> dict[str, Message]:
         """Like `get_many`, but only TTL explains an absence: a FIFO body can show after its log entry."""

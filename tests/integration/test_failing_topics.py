@@ -1,0 +1,111 @@
+"""A topic whose fan-out fails goes to a job, so that Lambda repeats nothing of its neighbours in a batch."""
+
+import pytest
+
+from fanlog_service import topology
+from fanlog_service.clock import DAY, HOUR, MINUTE
+from tests.support.publishing import bodies, publish_all
+
+TEN = [str(number) for number in range(10)]
+
+
+@pytest.fixture
+def neighbour(stack, endpoints):
+    """Ends a stream batch with ten messages of another account, and returns their endpoint."""
+    other, endpoint = stack.new_client("other"), endpoints()
+    topic = other.create_topic("healthy")
+    stack.subscribe(topic.id, endpoint, client=other)
+
+    def publish():
+        publish_all(other, topic.id, TEN)
+        return endpoint
+
+    return publish
+
+
+def naming(topic):
+    return lambda call: call.function in ("fanout", "jobs") and topic.id in str(call.params)
+
+
+def logged(client, topic):
+    return sorted(
+        m.body for n in range(topic.partitions) for m in client.list_messages(topic.id, partition=n)
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "operation"),
+    [("standard", "GetItem"), ("standard", "SendMessageBatch"), ("fifo", "BatchGetItem")],
+)
+def test_a_failing_topic_repeats_nothing_of_another_and_loses_nothing(
+    stack, client, endpoint, neighbour, kind, operation
+):
+    topic = client.create_topic("failing", type=kind, partitions=1)
+    stack.subscribe(topic.id, endpoint)
+    publish_all(client, topic.id, "ab", **({"group_id": "g"} if kind == "fifo" else {}))
+    healthy = neighbour()
+    with stack.aws.throttle(operation, where=naming(topic), times=None):
+        stack.advance(10 * MINUTE)
+        assert (sorted(healthy.bodies), endpoint.bodies) == (TEN, [])
+    stack.advance(10 * MINUTE)
+    assert (sorted(endpoint.bodies), logged(client, topic)) == (["a", "b"], ["a", "b"])
+
+
+def test_the_job_logs_only_what_the_stream_did_not(stack, client):
+    topic = client.create_topic("failing", partitions=4)
+    stack.stop("jobs")
+    for body in TEN:
+        client.publish(topic.id, body)
+    stack.aws.fail_entries(function="fanout", times=2)
+    stack.settle()
+    assert 0 < len(logged(client, topic)) < 10
+    # Long enough, and busy enough, for both SQS and the log's heads to forget the first appends.
+    for _ in range(25):
+        for _ in range(16):
+            client.publish(topic.id, "later")
+        stack.settle()
+    stack.advance(HOUR)
+    stack.start("jobs")
+    stack.advance(MINUTE)
+    assert [body for body in logged(client, topic) if body != "later"] == TEN
+
+
+def test_a_subscription_whose_history_ended_meanwhile_gets_the_message_from_the_job(
+    stack, client, topic, endpoint
+):
+    with stack.aws.throttle("SendMessageBatch", where=lambda call: "msg_" in str(call.params), times=None):
+        client.publish(topic.id, "x")
+        stack.subscribe(topic.id, endpoint, start_from="earliest")
+    stack.advance(10 * MINUTE)
+    assert endpoint.bodies == ["x"]
+
+
+@pytest.mark.parametrize("kind", ["standard", "fifo"])
+@pytest.mark.parametrize("operation", ["UpdateItem", "GetItem"], ids=["correcting", "reading the topic"])
+def test_the_job_corrects_a_ttl_that_the_stream_could_not(
+    stack, client, endpoint, neighbour, kind, operation
+):
+    topic = client.create_topic("t", type=kind, partitions=1, retention={"maxAgeSeconds": 100})
+    group = {"group_id": "g"} if kind == "fifo" else {}
+    stack.subscribe(topic.id, endpoint)
+    client.publish(topic.id, "a", **group)
+    stack.settle()
+    client.update_topic(topic.id, retention={"maxAgeSeconds": 30 * DAY})
+    client.publish(topic.id, "b", **group)
+    healthy = neighbour()
+    where = naming(topic) if operation == "GetItem" else None
+    with stack.aws.throttle(operation, function="fanout", where=where, times=None) as throttled:
+        stack.advance(29 * DAY)
+    stack.expire_items()
+    assert throttled.hits
+    assert (sorted(healthy.bodies), endpoint.bodies) == (TEN, ["a", "b"])
+    assert bodies(client.read_log(topic.id)) == ["b"]
+
+
+def test_a_record_comes_again_if_its_job_cannot_be_written(stack, client, topic, endpoint):
+    stack.subscribe(topic.id, endpoint)
+    stack.aws.throttle("GetItem", function="fanout")
+    refused = stack.aws.throttle("PutItem", function="fanout", resource=topology.JOBS_TABLE.name)
+    client.publish(topic.id, "x")
+    stack.advance(MINUTE)
+    assert (refused.hits, endpoint.bodies, logged(client, topic)) == (1, ["x"], ["x"])
