@@ -6,14 +6,22 @@ from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
 from fanlog_service.deadletters.store import DeadLetter
 from fanlog_service.messages.model import MessageView, message_fields
-from fanlog_service.usecases.deadletters import DeadLetterUseCases, RedriveRequest
+from fanlog_service.usecases.deadletters import DeadLetterUseCases, QueueSummary, RedriveRequest
 from fanlog_service.web.model import Id, Model
 from fanlog_service.web.paging import PageQuery, paginate
 
 
 class DlqView(Model):
+    """With `waitingCapped`, counting stopped early and more than `waiting` may wait."""
+
     name: str
     empty: bool
+    waiting: int
+    waiting_capped: bool
+
+    @classmethod
+    def of(cls, queue: QueueSummary) -> "DlqView":
+        return cls(queue.name, queue.empty, queue.waiting.letters, queue.waiting.capped)
 
 
 class DlqPage(Model):
@@ -59,7 +67,7 @@ class DeadLetterRoutes:
     def list_dlqs(self, caller: Caller, query: PageQuery) -> DlqPage:
         """List the account's dead-letter queues."""
         listing = self._dead_letters.list_queues(caller)
-        return DlqPage(*paginate(query, caller.tokens, "dlqs", listing, lambda found: DlqView(*found)))
+        return DlqPage(*paginate(query, caller.tokens, "dlqs", listing, DlqView.of))
 
     @route("GET", "/v1/dlqs/{name}/messages")
     def list_dead_letters(self, caller: Caller, name: str, query: DeadLetterQuery) -> DeadLetterPage:

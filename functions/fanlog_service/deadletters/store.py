@@ -3,6 +3,7 @@
 import heapq
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import msgspec
 
@@ -27,6 +28,11 @@ class DeadLetter(msgspec.Struct, frozen=True):
     attempts: int
     last_error: str | None
     dead_lettered_at: float = msgspec.field(name="filed_at")
+
+
+class Footprint(NamedTuple):
+    size: int
+    expired: bool
 
 
 def dead_letter_id(subscription_id: str, delivery: Delivery, fifo: bool) -> str:
@@ -60,16 +66,24 @@ class DeadLetterQueue:
         )
 
     def get_many(self, letter_ids: Iterable[str]) -> list[DeadLetter]:
-        items = self._table.get_many(self._key(name) for name in letter_ids if _ID.fullmatch(name))
-        return list(self._letters(sorted(items.values(), key=lambda item: item["sk"])))
+        return list(self._letters(self._items(letter_ids)))
 
     def letters(self, after: str | None, page_size: int = 30) -> Iterator[DeadLetter]:
         return self._letters(self._merged(self._name, after, page_size, index=False))
 
     def letters_of(self, subscription_id: str, after: str | None) -> Iterator[DeadLetter]:
         """Through the index, which may lack a letter that was written a moment ago."""
-        for entries in chunks(self._merged(f"{self._name}#{subscription_id}", after, 100, index=True), 25):
-            yield from self.get_many(entry["sk"] for entry in entries)
+        return self._letters(self._items_of(subscription_id, after))
+
+    def footprints(self, subscription_id: str | None, page_size: int) -> Iterator[Footprint]:
+        """One for each stored letter, or each of one subscription's, without decoding any."""
+        now = self._platform.clock.now()
+        items = (
+            self._items_of(subscription_id, None)
+            if subscription_id
+            else self._merged(self._name, None, page_size, index=False)
+        )
+        return (Footprint(len(item["doc"]), not _is_live(item, now)) for item in items)
 
     def remove(self, letter_ids: Iterable[str]) -> None:
         self._table.write_each(map(self.removing, letter_ids))
@@ -80,6 +94,14 @@ class DeadLetterQueue:
     def _key(self, letter_id: str) -> Key:
         return Key(f"{self._name}#{shard(letter_id, SHARDS)}", letter_id)
 
+    def _items(self, letter_ids: Iterable[str]) -> list[Item]:
+        items = self._table.get_many(self._key(name) for name in letter_ids if _ID.fullmatch(name))
+        return sorted(items.values(), key=lambda item: item["sk"])
+
+    def _items_of(self, subscription_id: str, after: str | None) -> Iterator[Item]:
+        for entries in chunks(self._merged(f"{self._name}#{subscription_id}", after, 100, index=True), 25):
+            yield from self._items(entry["sk"] for entry in entries)
+
     def _merged(self, name: str, after: str | None, page_size: int, *, index: bool) -> Iterable[Item]:
         shards = [
             self._table.query(f"{name}#{n}", after=after, page_size=page_size, index=index)
@@ -89,5 +111,8 @@ class DeadLetterQueue:
 
     def _letters(self, items: Iterable[Item]) -> Iterator[DeadLetter]:
         now = self._platform.clock.now()
-        live = (item for item in items if "ttl" not in item or item["ttl"] > now)
-        return (msgspec.msgpack.decode(item["doc"], type=DeadLetter) for item in live)
+        return (msgspec.msgpack.decode(item["doc"], type=DeadLetter) for item in items if _is_live(item, now))
+
+
+def _is_live(item: Item, now: float) -> bool:
+    return "ttl" not in item or item["ttl"] > now

@@ -22,10 +22,11 @@ DEDUPLICATION_SECONDS = 10 * MINUTE
 MAX_TRIES = 10
 
 
-class Appended(msgspec.Struct, frozen=True):
+class Appended(msgspec.Struct, frozen=True, omit_defaults=True):
     message_id: str
     partition: int
     offset: int
+    duplicate: bool = False
 
 
 class FifoAppender:
@@ -61,7 +62,7 @@ class FifoAppender:
         writes: list[Write] = []
         for content, partition, key in zip(contents, partitions, keys, strict=True):
             if key and key in seen:
-                results.append(seen[key])
+                results.append(msgspec.structs.replace(seen[key], duplicate=True))
                 continue
             offset = heads[partition].end + len(entries[partition])
             appended = Appended(message_id(publication_id, len(fresh)), partition, offset)

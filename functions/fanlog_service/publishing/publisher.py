@@ -14,11 +14,16 @@ from fanlog_service.web.model import Model
 
 
 class Published(Model):
-    """A FIFO topic adds the message's place in the log."""
+    """A FIFO topic adds the message's place in the log.
+
+    For a repeated `deduplicationId` it adds `duplicate: true`: nothing was stored, and the rest is the first
+    message's.
+    """
 
     message_id: str
     partition: int | UnsetType = UNSET
     offset: int | UnsetType = UNSET
+    duplicate: bool | UnsetType = UNSET
 
 
 class Publisher:
@@ -36,7 +41,7 @@ class Publisher:
         if topic.fifo:
             keys = [draft.deduplication_id for draft in drafts]
             published = [
-                Published(message_id=found.message_id, partition=found.partition, offset=found.offset)
+                Published(found.message_id, found.partition, found.offset, found.duplicate or UNSET)
                 for found in self._fifo.append(account_id, topic, contents, keys)
             ]
         else:

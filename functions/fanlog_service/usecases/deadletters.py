@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, field
 
 from fanlog_service.accounts.model import Account, Caller
+from fanlog_service.deadletters.counting import LetterCounter, Waiting
 from fanlog_service.deadletters.redrive import Redrive
 from fanlog_service.deadletters.rivals import RedriveRounds
 from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue
@@ -28,6 +29,12 @@ class RedriveRequest(Model):
     until: Moment | None = None
 
 
+class QueueSummary(NamedTuple):
+    name: str
+    empty: bool
+    waiting: Waiting
+
+
 class DeadLetterUseCases:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
@@ -35,15 +42,18 @@ class DeadLetterUseCases:
         self._jobs = JobStore(platform)
         self._rounds = RedriveRounds(platform)
 
-    def list_queues(self, caller: Caller) -> Listing[tuple[str, bool]]:
-        """Each one's name, and whether it is empty."""
+    def list_queues(self, caller: Caller) -> Listing[QueueSummary]:
         account = rights.account(caller, "read")
 
-        def entries(after: str | None) -> Iterator[tuple[str, tuple[str, bool]]]:
+        def entries(after: str | None) -> Iterator[tuple[str, QueueSummary]]:
+            counter = LetterCounter()
             for name in sorted({DEFAULT_DLQ, *self._subscriptions.dlq_names(account.id)}):
                 if name > (after or ""):
-                    letters = DeadLetterQueue(self._platform, account.id, name).letters(None, 1)
-                    yield name, (name, next(letters, None) is None)
+                    queue = DeadLetterQueue(self._platform, account.id, name)
+                    waiting = counter.count(queue)
+                    # A count can stop among letters that have expired, short of one that has not.
+                    occupied = waiting.letters or (waiting.capped and any(queue.letters(None)))
+                    yield name, QueueSummary(name, not occupied, waiting)
 
         return entries
 

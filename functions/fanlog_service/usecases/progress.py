@@ -2,7 +2,9 @@
 
 from msgspec import UNSET, UnsetType
 
+from fanlog_service.deadletters.counting import LetterCounter, Waiting
 from fanlog_service.deadletters.inbox import Inbox
+from fanlog_service.deadletters.store import DeadLetterQueue
 from fanlog_service.log.reader import LogReader
 from fanlog_service.log.store import LogStore
 from fanlog_service.platform import Platform
@@ -10,9 +12,12 @@ from fanlog_service.queues.backlog import Backlog
 from fanlog_service.queues.counters import CounterStore
 from fanlog_service.subscriptions.cursors import CursorStore
 from fanlog_service.subscriptions.leasing import Cursor, caught_up
-from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.model import DEFAULT_DLQ, Subscription
+from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.model import Topic
 from fanlog_service.web.model import Model
+
+MAX_QUEUES_SEARCHED = 10
 
 
 class PartitionProgress(Model):
@@ -22,13 +27,19 @@ class PartitionProgress(Model):
 
 
 class Progress(Model):
-    """For push, `backlog` is approximate and `failed` counts attempts."""
+    """For push, `backlog` is approximate and `failed` counts attempts.
+
+    `deadLettered` is a lifetime count, and `deadLettersWaiting` is how many are stored now. With
+    `deadLettersWaitingCapped`, counting stopped early and more may wait.
+    """
 
     backlog: int
     delivered: int
     failed: int
     dropped: int
     dead_lettered: int
+    dead_letters_waiting: int
+    dead_letters_waiting_capped: bool
     partitions: list[PartitionProgress] | UnsetType = UNSET
 
 
@@ -40,10 +51,14 @@ class ProgressReader:
         self._cursors = CursorStore(platform)
         self._log = LogStore(platform)
         self._inbox = Inbox(platform)
+        self._subscriptions = SubscriptionStore(platform)
 
     def read(self, subscription: Subscription, topic: Topic) -> Progress:
         counts = self._counters.total(subscription.id)
-        progress = Progress(0, counts.delivered, counts.failed, counts.dropped, counts.dead_lettered)
+        waiting = self._waiting(subscription, counts.dead_lettered)
+        progress = Progress(
+            0, counts.delivered, counts.failed, counts.dropped, counts.dead_lettered, *waiting
+        )
         if subscription.pull:
             progress.backlog = self._inbox.depth(subscription.id)
         else:
@@ -59,6 +74,24 @@ class ProgressReader:
                 progress.delivered += cursor.delivered
                 progress.dropped += cursor.dropped
         return progress
+
+    def _waiting(self, subscription: Subscription, ever_filed: int) -> Waiting:
+        counter = LetterCounter()
+
+        def count_in(name: str) -> Waiting:
+            return counter.count(
+                DeadLetterQueue(self._platform, subscription.account_id, name), subscription.id
+            )
+
+        own = count_in(subscription.settings.dlq)
+        if own.capped or own.letters >= ever_filed:
+            return own
+        # The rest may be in a queue that the subscription used to name, and nothing records which.
+        names = {DEFAULT_DLQ, *self._subscriptions.dlq_names(subscription.account_id)}
+        if len(names) > MAX_QUEUES_SEARCHED:
+            return Waiting(own.letters, capped=True)
+        counts = [own, *map(count_in, sorted(names - {subscription.settings.dlq}))]
+        return Waiting(sum(count.letters for count in counts), any(count.capped for count in counts))
 
     def _cursors_and_ends(
         self, subscription: Subscription, topic: Topic, entitled: bool

@@ -24,10 +24,14 @@ Moment = Annotated[str | None, typer.Option(metavar="TIME", help="A time, or an 
 
 @app.command()
 def queues(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """List the dead-letter queues."""
+    """List the dead-letter queues, and how many letters wait in each."""
     show_list(
         connect(ctx).list_dlqs(),
-        {"NAME": lambda dlq: dlq.name, "EMPTY": lambda dlq: dlq.empty},
+        {
+            "NAME": lambda dlq: dlq.name,
+            "EMPTY": lambda dlq: dlq.empty,
+            "WAITING": lambda dlq: f"{dlq.waiting}{'+' if dlq.waiting_capped else ''}",
+        },
         as_json,
         empty="No queues yet.",
     )

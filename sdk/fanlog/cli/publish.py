@@ -107,6 +107,8 @@ def _publish_one(client: "fanlog.Client", topic: str, draft: "fanlog.Draft", as_
         group_id=draft.group_id,
         deduplication_id=draft.deduplication_id,
     )
+    if published.duplicate and not as_json:
+        tell("Not published: it is a duplicate by --dedup. This is the first message's id.", style="yellow")
     return print_json(published) if as_json else print(published.id)
 
 

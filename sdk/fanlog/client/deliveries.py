@@ -24,17 +24,26 @@ class Attempt(Record, frozen=True, kw_only=True):
 
 
 class MessageState(Record, frozen=True):
-    """`state` is `delivered`, `retrying`, `deadLettered` or `noRecord`."""
+    """`state` is `delivered`, `retrying`, `deadLettered` or `noRecord`.
+
+    `detail` is one of the first three, or `queued`, `filteredOut`, `beforeSubscription`, `dropped` or
+    `unknown`.
+    """
 
     state: str
     matches_filter: bool | None = None
     next_attempt_at: datetime | None = None
     attempts: tuple[Attempt, ...] = ()
+    detail: str | None = None
 
 
 class Dlq(Record, frozen=True):
+    """If `waiting` is capped, more letters may wait."""
+
     name: str
     empty: bool
+    waiting: int = 0
+    waiting_capped: bool = False
 
 
 class DeadLetter(StoredMessage, frozen=True, kw_only=True):

@@ -45,15 +45,28 @@ class Draft(msgspec.Struct, frozen=True):
 
 
 class Published(Record, frozen=True):
-    """A durable message. Only a FIFO topic knows the partition and offset this early."""
+    """A durable message. Only a FIFO topic knows the partition and offset this early.
+
+    A `duplicate` repeated a deduplication id, and stored nothing. It equals the first message's record.
+    """
 
     message_id: str
     partition: int | None = None
     offset: int | None = None
+    duplicate: bool = False
 
     @property
     def id(self) -> str:
         return self.message_id
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Published) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[str, int | None, int | None]:
+        return self.message_id, self.partition, self.offset
 
 
 class _Batch(Record, frozen=True):

@@ -47,12 +47,16 @@ class PartitionProgress(Record, frozen=True):
 
 
 class Progress(Record, frozen=True):
+    """`dead_lettered` is a lifetime count. If `dead_letters_waiting` is capped, more may wait."""
+
     backlog: int = 0
     delivered: int = 0
     failed: int = 0
     dropped: int = 0
     dead_lettered: int = 0
     partitions: list[PartitionProgress] | None = None
+    dead_letters_waiting: int = 0
+    dead_letters_waiting_capped: bool = False
 
 
 class Subscription(Record, frozen=True, kw_only=True):
