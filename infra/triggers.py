@@ -11,7 +11,7 @@ from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk.aws_lambda import CfnEventSourceMapping as Mapping
 
-from fanlog_service.topology import QueueTrigger, ScheduleTrigger, StreamTrigger
+from fanlog_service.topology import STREAM_RETRIES, QueueTrigger, ScheduleTrigger, StreamTrigger
 from infra.function import Function
 from infra.storage import Storage, construct_id
 
@@ -23,8 +23,6 @@ STREAM_POLLING = (
     "dynamodb:ListStreams",
 )
 
-# A record that keeps failing holds up its whole shard, so it is parked long before it is too old.
-STREAM_RETRIES = 30
 # Parked while the stream still has it: a record that outlives the stream's 24 hours is simply gone.
 OLDEST_RECORD = Duration.hours(22)
 

@@ -14,6 +14,8 @@ INDEX_SORT_KEY = "isk"
 
 QUEUE_RETENTION_SECONDS = 14 * 24 * 3600
 SCHEDULE_SECONDS = 60
+# A record that keeps failing holds up its whole shard, so it is parked long before it is too old.
+STREAM_RETRIES = 30
 
 
 class TableSpec(NamedTuple):

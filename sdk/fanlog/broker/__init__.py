@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal, Self
@@ -38,6 +38,8 @@ class Broker:
         self._owned = ExitStack()
         self._unlogged: deque[tuple[str, str]] = deque(maxlen=_REMEMBERED_PUBLISHES)
         self._disposable = False
+        # Only a stack of its own can tell a Broker of messages that others published, or an earlier run.
+        self._all_logged: Callable[[], bool] = lambda: True
 
     @classmethod
     def local(cls, data: str | Path | None = None) -> Self:
@@ -49,6 +51,7 @@ class Broker:
             broker = cls(stack.client(), poll_seconds=1)
             broker._owned = owned.pop_all()
             broker._disposable = data is None
+            broker._all_logged = stack.caught_up
         return broker
 
     def create_topic(
@@ -180,7 +183,8 @@ class Broker:
         unlogged = list(self._unlogged.copy())
         while True:
             unlogged = [each for each in unlogged if self._is_unlogged(*each)]
-            if not unlogged and not any(each.progress().backlog for each in self._running()):
+            logged = not unlogged and (self._closed or self._all_logged())
+            if logged and not any(each.progress().backlog for each in self._running()):
                 return True
             if time.monotonic() >= deadline:
                 return False

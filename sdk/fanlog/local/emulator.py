@@ -1,7 +1,6 @@
 """ministack, which stands in for DynamoDB, SQS and KMS, as a child process on loopback."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -12,14 +11,14 @@ from typing import Any
 from botocore.config import Config
 
 from fanlog.local.errors import LocalStackError
-from fanlog.local.folder import Folder
+from fanlog.local.folder import SAVE_SECONDS, Folder
 from fanlog.local.runtime import RUNTIME
 from fanlog.local.server import LOOPBACK
 from fanlog.local.session import isolated_session
+from fanlog.local.snapshots import UNREADABLE
 from fanlog_service.aws.clients import CONFIG
 
 START_SECONDS = 60
-SAVE_SECONDS = 120
 
 # All that the child inherits: what Python needs to start, and no credential, endpoint or proxy.
 _INHERITED = (
@@ -44,9 +43,10 @@ class Emulator:
         self._port = _free_port()
         self._session = isolated_session()
         self._clients: dict[tuple[bool, str, str], Any] = {}
+        state = [folder.snapshots.folder] if persist else []
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", str(Path(__file__).with_name("child.py"))],
+                [sys.executable, "-P", Path(__file__).with_name("child.py"), *state],
                 env=self._environ(),
                 stdin=subprocess.PIPE,
                 stdout=log,
@@ -73,17 +73,14 @@ class Emulator:
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + START_SECONDS
         while not self._listening():
-            if not self.running or time.monotonic() > deadline:
+            if self._process.poll() == UNREADABLE:
+                raise LocalStackError(
+                    f"The state in {self._folder.path} cannot be read: see {self._log}. "
+                    "Delete the folder to start afresh."
+                )
+            if self._process.returncode is not None or time.monotonic() > deadline:
                 raise LocalStackError(f"ministack did not start. Its log ends:\n{self._log_text()[-2000:]}")
             time.sleep(0.02)
-        if "Persistence: failed to" in self._log_text():
-            # It would carry on empty, and then save that over what may yet be repaired.
-            self._process.kill()
-            self._process.wait()
-            raise LocalStackError(
-                f"The state in {self._folder.path} cannot be read: see {self._log}. "
-                "Delete the folder to start afresh."
-            )
 
     def stop(self) -> None:
         """Stop the child, which saves its state. Raises if it ran and did not."""
@@ -99,7 +96,7 @@ class Emulator:
         self._process.communicate()
         for client in self._clients.values():
             client.close()
-        if saving and (self._process.returncode == -signal.SIGKILL or "failed to save" in self._log_text()):
+        if saving and self._folder.snapshots.unsaved.exists():
             raise LocalStackError(f"ministack could not save its state: see {self._log}.")
 
     def _environ(self) -> dict[str, str]:
@@ -113,9 +110,8 @@ class Emulator:
             "SFTP_ENABLED": "0",
             "LAMBDA_EXECUTOR": "local",
             "DOCKER_HOST": f"unix://{folder}/no-docker.sock",
-            "STATE_DIR": str(self._folder.state),
+            "STATE_DIR": str(self._folder.snapshots.folder),
             "S3_DATA_DIR": str(folder / "s3"),
-            "PERSIST_STATE": "1" if self._persist else "0",
             "MINISTACK_HOST": "localhost",
             "LOG_LEVEL": "WARNING",
             "TMPDIR": str(folder),

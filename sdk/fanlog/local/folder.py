@@ -3,8 +3,8 @@
 dev.json       the URL and keys, for users' tools; present once the stack is ready
 env.sh         the same for a shell to source, with the first account's key
 stack.json     the format version, accounts and mappings
-backlog.json   stream records that were still unhandled at the last stop
-state/         ministack's own tables, queues and keys
+backlog.json   parked stream records, and those of them that a start has taken up and not yet handled
+state/         a snapshot of the emulator's tables, streams, queues and keys
 """
 
 import fcntl
@@ -12,6 +12,7 @@ import os
 import shlex
 import threading
 import time
+from contextlib import ExitStack
 from io import TextIOWrapper
 from pathlib import Path
 from typing import TextIO, TypeVar
@@ -21,11 +22,13 @@ import msgspec
 from fanlog.local.errors import LocalStackError
 from fanlog.local.mappings import Mapping
 from fanlog.local.polling import Record
+from fanlog.local.snapshots import Snapshots
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LOCK_WAIT_SECONDS = 2
+SAVE_SECONDS = 120
 
 
 class LocalAccount(msgspec.Struct, frozen=True, rename="camel"):
@@ -48,6 +51,7 @@ class Saved(_Versioned):
 
 class Backlog(_Versioned):
     records: dict[str, list[Record]] = {}
+    """By poller, the records that its stream will not bring again. Each start tries them."""
     alarms: dict[str, list[float]] = {}
     """By queue, the times at which hidden messages show again."""
 
@@ -69,20 +73,25 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
-        self.state = self.path / "state"
+        self.snapshots = Snapshots(self.path / "state")
         self._writing = threading.Lock()
-        try:
-            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.state.mkdir(mode=0o700, exist_ok=True)
-            self.lock_descriptor = os.open(self.path / "lock", os.O_CREAT | os.O_RDWR, 0o600)
-        except OSError as error:
-            raise LocalStackError(f"Cannot use {self.path} as the data folder: {error.strerror}.") from None
-        self._lock()
+        with ExitStack() as locks:
+            try:
+                self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.snapshots.folder.mkdir(mode=0o700, exist_ok=True)
+                self._lock(locks, "owner", LOCK_WAIT_SECONDS)
+                # The emulator shares this one. That of a stack that was just killed holds it while it saves.
+                self.lock_descriptor = self._lock(locks, "lock", SAVE_SECONDS)
+            except OSError as error:
+                raise LocalStackError(
+                    f"Cannot use {self.path} as the data folder: {error.strerror}."
+                ) from None
+            self._locks = locks.pop_all()
         for announcement in ("dev.json", "env.sh"):
             (self.path / announcement).unlink(missing_ok=True)
 
     def close(self) -> None:
-        os.close(self.lock_descriptor)
+        self._locks.close()
 
     def open_log(self) -> TextIO:
         file = (self.path / "fanlog.log").open("ab")
@@ -108,15 +117,16 @@ class Folder:
         self._write_bytes("env.sh", exports.encode())
         self._write("dev.json", {"url": url, "region": region, "accounts": accounts})
 
-    def _lock(self) -> None:
-        # The child of a stack that was just killed holds the lock while it saves.
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    def _lock(self, locks: ExitStack, name: str, wait_seconds: float) -> int:
+        descriptor = os.open(self.path / name, os.O_CREAT | os.O_RDWR, 0o600)
+        locks.callback(os.close, descriptor)
+        deadline = time.monotonic() + wait_seconds
         while True:
             try:
-                return fcntl.flock(self.lock_descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return descriptor
             except BlockingIOError:
                 if time.monotonic() > deadline:
-                    self.close()
                     raise LocalStackError(
                         f"Another stack is using {self.path}. Stop it, or choose another data folder."
                     ) from None

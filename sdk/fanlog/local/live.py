@@ -3,33 +3,38 @@
 import asyncio
 import atexit
 import errno
-import json
 import os
 import threading
 import time
-import traceback
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self, TextIO
+from typing import Self
 
 from fanlog.client import Client
+from fanlog.local.checkpoints import Checkpoints
 from fanlog.local.dispatcher import Dispatcher
 from fanlog.local.emulator import Emulator
 from fanlog.local.errors import LocalStackError
 from fanlog.local.folder import Backlog, Folder, LocalAccount, Saved
 from fanlog.local.functions import Observer
 from fanlog.local.gateway import UNAVAILABLE
-from fanlog.local.runtime import Options, Runtime
+from fanlog.local.report import Report
+from fanlog.local.runtime import RUNTIME, Options, Runtime
 from fanlog.local.server import Server
 from fanlog.local.session import REGION
 from fanlog_service.accounts.store import AccountStore
 from fanlog_service.clock import SystemClock
 from fanlog_service.invocation import Builder
+from fanlog_service.provisioning.resources import QueueResources
+from fanlog_service.subscriptions.reconcile_requests import ReconcileRequestStore
+from fanlog_service.topology import FANOUT, SEQUENCE_QUEUE
 
 DRAIN_SECONDS = 3
+CATCH_UP_SECONDS = 10
 IDLE_POLL_SECONDS = 3
 
 
@@ -88,6 +93,11 @@ class LocalStack:
         url, account = self.url, self.accounts[index]
         return Client(url, account.access_key_id, account.secret_access_key, self.region)
 
+    def caught_up(self) -> bool:
+        """Whether every message that has been accepted is in its topic's log."""
+        self._require_started()
+        return self._emulator.running and self._caught_up()
+
     def start(self) -> Self:
         """Return once the stack is ready. Raises `LocalStackError`."""
         if self._owned is not None:
@@ -100,15 +110,22 @@ class LocalStack:
             owned.callback(self._folder.close)
             saved, backlog = self._folder.load()
             log = owned.enter_context(self._folder.open_log())
+            report = Report(log, self._save_backlog)
+            rolled_back = self._folder.snapshots.unsaved.exists()
             self._emulator = Emulator(self._folder, persist=bool(self._data))
             owned.callback(self._emulator.stop)
             self._emulator.wait_until_ready()
+            if rolled_back:
+                report.went_back_to(self._folder.snapshots.taken_at())
 
-            failures = _FailureLog(log)
-            self._runtime = Runtime(self._emulator.client, SystemClock(), log, self._options(failures))
+            self._runtime = Runtime(self._emulator.client, SystemClock(), log, self._options(report))
             self._restore(saved, backlog)
-            dispatcher = Dispatcher(self._runtime, failures.failed)
-            owned.callback(self._wind_down, dispatcher, failures)
+            if rolled_back:
+                self._reconcile_every_queue()
+            dispatcher = Dispatcher(self._runtime, report.failed)
+            owned.callback(self._wind_down, dispatcher, report)
+            if self._data:
+                self._catch_up()
             self._server.start(self._runtime.gateway.handle)
             self._folder.announce(self._server.url, self.region, self.accounts)
             self._owned = owned.pop_all()
@@ -140,7 +157,7 @@ class LocalStack:
 
     def _restore(self, saved: Saved, backlog: Backlog) -> None:
         store = AccountStore(self._runtime.platform("local"))
-        # After a kill, ministack is back at its last clean stop and may not know the newest accounts.
+        # An emulator that went back to a snapshot may not know the newest accounts.
         self.accounts = [account for account in saved.accounts if store.account(account.account_id)]
         while len(self.accounts) < self._wanted_accounts:
             account = store.create_account(f"dev-{len(self.accounts) + 1}")
@@ -157,11 +174,52 @@ class LocalStack:
                 # Time spent stopped does not count against a stream's 24 hours.
                 record["dynamodb"]["ApproximateCreationDateTime"] = int(time.time())
             stream.add(records)
+        if self._data:
+            checkpoints = Checkpoints(self._runtime.client(RUNTIME, "dynamodb"), self._runtime.streams)
+            checkpoints.resume()
+            for stream in self._runtime.streams:
+                stream.on_progress = partial(checkpoints.save, stream.table_name)
         self._save()
+
+    def _reconcile_every_queue(self) -> None:
+        """The mappings are saved at each change, so they may be newer than the snapshot."""
+        platform = self._runtime.platform("local")
+        resources, requests = QueueResources(platform), ReconcileRequestStore(platform)
+        for list_page in (resources.queue_names, resources.mapped_names):
+            names, token = list_page(None)
+            while token:
+                more, token = list_page(token)
+                names += more
+            for name in names:
+                requests.add(name)
+
+    def _catch_up(self) -> None:
+        """Log what the last run left unlogged, so that the first caller sees true backlogs."""
+        deadline = time.monotonic() + CATCH_UP_SECONDS
+        while not self._caught_up() and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+    def _caught_up(self) -> bool:
+        # In the order that a message travels, so that none can slip between the two looks.
+        (stream,) = [each for each in self._runtime.streams if each.function == FANOUT]
+        stream.read()
+        if stream.backlog() or stream.parked:
+            return False
+        depths = self._runtime.client(RUNTIME, "sqs").get_queue_attributes(
+            QueueUrl=self._runtime.environ[SEQUENCE_QUEUE.setting],
+            AttributeNames=["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"],
+        )
+        return not any(map(int, depths["Attributes"].values()))
 
     def _save(self) -> None:
         with self._saving:
             self._folder.save(Saved(accounts=self.accounts, mappings=self._runtime.created_mappings()))
+
+    def _save_backlog(self) -> None:
+        with self._saving:
+            records = {stream.name: stream.behind_checkpoint() for stream in self._runtime.streams}
+            alarms = {queue.name: queue.alarms.times for queue in self._runtime.queues()}
+            self._folder.save_backlog(Backlog(records=records, alarms=alarms))
 
     def _close_runtime(self) -> None:
         try:
@@ -173,34 +231,15 @@ class LocalStack:
             with ThreadPoolExecutor(1) as elsewhere:
                 elsewhere.submit(self._runtime.close).result()
 
-    def _wind_down(self, dispatcher: Dispatcher, failures: "_FailureLog") -> None:
+    def _wind_down(self, dispatcher: Dispatcher, report: Report) -> None:
         keeping = bool(self._data) and self._emulator.running
         self._server.answer = lambda request: UNAVAILABLE
         dispatcher.drain(DRAIN_SECONDS if keeping else 0)
-        # From here on nothing is acknowledged, so the last read below sees every write that was.
         self._server.stop()
-        failures.muted = True
+        report.muted = True
         self._close_runtime()
         if keeping:
-            for queue in self._runtime.queues():
-                queue.release()
-            for stream in self._runtime.streams:
-                stream.read()
-            records = {stream.name: stream.backlog() for stream in self._runtime.streams}
-            alarms = {queue.name: queue.alarms.times for queue in self._runtime.queues()}
-            self._folder.save_backlog(Backlog(records=records, alarms=alarms))
-
-
-class _FailureLog(Observer):
-    def __init__(self, log: TextIO) -> None:
-        self.muted = False
-        self._log = log
-
-    def failed(self, function: str, error: BaseException) -> None:
-        if not self.muted:
-            trace = "".join(traceback.format_exception(error))
-            line = {"level": "ERROR", "service": function, "message": "invocation failed", "exception": trace}
-            self._log.write(json.dumps(line) + "\n")
+            self._save_backlog()
 
 
 def _bind(port: int) -> Server:

@@ -1,7 +1,6 @@
 """The poller behind one event source mapping of a queue."""
 
 from base64 import b64encode
-from contextlib import suppress
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -27,7 +26,6 @@ class QueuePoller:
         self._fifo = mapping.queue_arn.endswith(".fifo")
         self._receiving = False
         self._running = 0
-        self._held: dict[str, Record] = {}
 
     def due(self) -> float:
         alarm = self.alarms.next
@@ -42,12 +40,6 @@ class QueuePoller:
         self._running += 1
         self.alarms.clear_due()
         return self._poll
-
-    def release(self) -> None:
-        """Hand back the messages of invocations that will never finish."""
-        held = list(self._held.values())
-        with suppress(self._sqs.exceptions.QueueDoesNotExist):
-            self._call_for_each("change_message_visibility_batch", held, VisibilityTimeout=0)
 
     @property
     def _sqs(self) -> Any:
@@ -85,7 +77,6 @@ class QueuePoller:
         finally:
             with self._context.changed:
                 self._receiving = False
-                self._held.update((record["receiptHandle"], record) for record in records)
                 self._context.changed.notify_all()
         return records
 
@@ -98,11 +89,9 @@ class QueuePoller:
             failed = run_batch(
                 self._context.functions, self.function, batch, ids, partial=self._mapping.reports_failures
             )
-            self._call_for_each("delete_message_batch", [r for r in batch if r["messageId"] not in failed])
+            self._delete([record for record in batch if record["messageId"] not in failed])
             undeleted -= len(batch) - len(failed)
             waiting = [] if failed and self._fifo else waiting[len(batch) :]
-        for record in records:
-            self._held.pop(record["receiptHandle"], None)
         if undeleted:
             reply = self._sqs.get_queue_attributes(QueueUrl=self._url, AttributeNames=["VisibilityTimeout"])
             visible_at = received_at + int(reply["Attributes"]["VisibilityTimeout"])
@@ -110,13 +99,13 @@ class QueuePoller:
         if records and self._fifo:
             self.alarms.ring_in()  # Their groups are no longer blocked.
 
-    def _call_for_each(self, method: str, records: list[Record], **fields: int) -> None:
+    def _delete(self, records: list[Record]) -> None:
         for chunk in chunks(records, 10):
             entries = [
-                {"Id": str(index), "ReceiptHandle": record["receiptHandle"], **fields}
+                {"Id": str(index), "ReceiptHandle": record["receiptHandle"]}
                 for index, record in enumerate(chunk)
             ]
-            if getattr(self._sqs, method)(QueueUrl=self._url, Entries=entries).get("Failed"):
+            if self._sqs.delete_message_batch(QueueUrl=self._url, Entries=entries).get("Failed"):
                 self.alarms.ring_in()  # Their visibility ran out, so they are back in the queue.
 
     def _record(self, message: dict[str, Any]) -> Record:

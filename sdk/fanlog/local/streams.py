@@ -3,9 +3,11 @@
 import json
 import threading
 from base64 import b64encode
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from itertools import takewhile
 from typing import Any
 from zlib import crc32
 
@@ -14,10 +16,14 @@ from botocore.exceptions import BotoCoreError, ClientError
 from fanlog.local.patterns import matches
 from fanlog.local.polling import NEVER, Alarms, Context, Record, Work, first_batch, run_batch
 from fanlog_service.clock import DAY
-from fanlog_service.topology import FunctionSpec, StreamTrigger
+from fanlog_service.topology import STREAM_RETRIES, FunctionSpec, StreamTrigger
 
 PAGE_SIZE = 1000
 RETRY_SECONDS = (0, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
+
+
+class Parked(Exception):
+    """A poller gave up on some records, and has moved on."""
 
 
 @dataclass
@@ -28,6 +34,8 @@ class _Lane:
     busy: bool = False
     failures: int = 0
     retry_at: float = 0.0
+    retrying: int = 0
+    """How many of the leading records are left of a batch that failed. Later ones do not join them."""
 
     @property
     def due(self) -> float:
@@ -41,14 +49,18 @@ class StreamPoller:
         self.name = f"{trigger.table.name}:{function.name}"
         self.alarms = Alarms(context)
         self.parked: list[Record] = []
-        """Records given up on, because they outlived the stream's 24 hours."""
+        """Records given up on, after all their retries or the stream's 24 hours."""
+        self.on_progress: Callable[[], None] = lambda: None
+        """Called when `checkpoint` may have moved."""
         self._trigger = trigger
         self._context = context
         self._lanes = [_Lane() for _ in range(trigger.parallelization)]
         self._reading = False
         self._one_reader = threading.Lock()
         self._arn = ""
-        self._last_read: str | None = None
+        self._last_read = ""
+        # For each record in the lanes, in the stream's order, the sequence number of the one before it.
+        self._preceding: dict[str, str] = {}
         self._iterator: str | None = None
 
     def due(self) -> float:
@@ -62,6 +74,20 @@ class StreamPoller:
         self._reading = True
         self.alarms.clear_due()
         return self.read
+
+    @property
+    def checkpoint(self) -> str:
+        """The sequence number up to which every record is handled or parked. Empty at the stream's start."""
+        with self._context.changed:
+            return next(iter(self._preceding.values()), self._last_read)
+
+    def resume_after(self, checkpoint: str) -> None:
+        self._last_read = checkpoint
+
+    def behind_checkpoint(self) -> list[Record]:
+        """The unhandled records that reading from the checkpoint would not bring again."""
+        with self._context.changed:
+            return self.parked + [each for each in self.backlog() if _number(each) not in self._preceding]
 
     def backlog(self) -> list[Record]:
         """The records that were read and have not yet succeeded."""
@@ -80,6 +106,7 @@ class StreamPoller:
             with self._one_reader:
                 while self._read_page():
                     pass
+            self.on_progress()
         except (BotoCoreError, ClientError):
             self._iterator = None
             self.alarms.ring_in(1)
@@ -97,13 +124,16 @@ class StreamPoller:
             self._iterator = None
             return True
         except streams.exceptions.TrimmedDataAccessException:
-            self._iterator = self._last_read = None
+            self._iterator, self._last_read = None, ""
             return True
         self._iterator = page["NextShardIterator"]
         records = [{**_as_json(record), "eventSourceARN": self._arn} for record in page["Records"]]
-        if records:
-            self._last_read = records[-1]["dynamodb"]["SequenceNumber"]
-        self.add([record for record in records if matches(self._trigger.pattern, record)])
+        with self._context.changed:
+            for record in records:
+                if matches(self._trigger.pattern, record):
+                    self._preceding.setdefault(_number(record), self._last_read)
+                    self.add([record])
+                self._last_read = _number(record)
         # A page is also cut short at 1 MB, so only an empty one is the end.
         return bool(records)
 
@@ -122,32 +152,58 @@ class StreamPoller:
 
     def _deliver(self, lane: _Lane) -> None:
         context = self._context
-        batch = first_batch(lane.records[: self._trigger.batch_size], self._trigger.batch_size)
+        size = lane.retrying or self._trigger.batch_size
+        batch = first_batch(lane.records[:size], size)
         oldest = context.clock.now() - DAY
         done = 0
-        failed: set[str] = set()
         try:
-            while done < len(batch) and batch[done]["dynamodb"]["ApproximateCreationDateTime"] < oldest:
-                done += 1
-            if done:
-                self.parked += batch[:done]
-                error = TimeoutError(f"{done} stream records went unhandled for a day and were parked")
-                context.functions.observer.failed(self.function.name, error)
-                return
-            ids = [record["dynamodb"]["SequenceNumber"] for record in batch]
-            failed = run_batch(context.functions, self.function, batch, ids)
-            # The first failure is the checkpoint: everything from there on is repeated.
-            done = min(map(ids.index, failed), default=len(ids))
+            if expired := list(takewhile(lambda record: _created_at(record) < oldest, batch)):
+                batch = expired
+                self._park(batch, "a day unhandled")
+                done = len(batch)
+            else:
+                ids = list(map(_number, batch))
+                failed = run_batch(context.functions, self.function, batch, ids)
+                # Everything from the first failure on is repeated.
+                done = min(map(ids.index, failed), default=len(ids))
+                # A stack that is stopping fails every invocation, and the next start tries again.
+                stopping = self.function.name in context.functions.stopped
+                if not done and lane.failures >= STREAM_RETRIES and not stopping:
+                    self._park(batch, f"{STREAM_RETRIES} retries")
+                    done = len(batch)
         finally:
-            with context.changed:
-                del lane.records[:done]
-                lane.failures = 0 if done else lane.failures
-                if failed:
-                    delay = RETRY_SECONDS[min(lane.failures, len(RETRY_SECONDS) - 1)]
-                    lane.retry_at = context.clock.now() + delay
-                    lane.failures += 1
-                lane.busy = False
-                context.changed.notify_all()
+            self._advance(lane, done, len(batch) - done)
+        self.on_progress()
+
+    def _park(self, records: list[Record], after: str) -> None:
+        with self._context.changed:
+            self.parked += records
+        report = Parked(f"{len(records)} stream records were parked after {after}")
+        self._context.functions.observer.failed(self.function.name, report)
+
+    def _advance(self, lane: _Lane, done: int, left: int) -> None:
+        context = self._context
+        with context.changed:
+            for record in lane.records[:done]:
+                self._preceding.pop(_number(record), None)
+            del lane.records[:done]
+            lane.failures = 0 if done else lane.failures
+            if left:
+                lane.retry_at = (
+                    context.clock.now() + RETRY_SECONDS[min(lane.failures, len(RETRY_SECONDS) - 1)]
+                )
+                lane.failures += 1
+            lane.retrying = left
+            lane.busy = False
+            context.changed.notify_all()
+
+
+def _number(record: Record) -> str:
+    return str(record["dynamodb"]["SequenceNumber"])
+
+
+def _created_at(record: Record) -> float:
+    return float(record["dynamodb"]["ApproximateCreationDateTime"])
 
 
 def _as_json(value: Any) -> Any:

@@ -132,9 +132,10 @@ def test_one_folder_serves_one_stack(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
-        ("stack.json", '{"version": 2, "accounts": 0}', "format version 2"),
+        ("stack.json", '{"version": 3, "accounts": 0}', "format version 3"),
         ("stack.json", "{", "Cannot read"),
         ("state/dynamodb.json", "{", "cannot be read"),
+        ("state/snapshot.jsonl", '{"takenAt": 0}\n{', "cannot be read"),
     ],
 )
 def test_a_folder_that_cannot_be_read_is_refused_and_left_alone(tmp_path, name, text, words):
@@ -146,7 +147,7 @@ def test_a_folder_that_cannot_be_read_is_refused_and_left_alone(tmp_path, name, 
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
-def test_the_child_saves_and_ends_however_its_parent_is_stopped(tmp_path, monkeypatch, stop):
+def test_the_child_saves_and_ends_however_its_parent_is_stopped(tmp_path, stop):
     script = "import sys; from fanlog.local.serve import run; sys.exit(run(0, sys.argv[1], 1))"
     command = [sys.executable, "-c", script, tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
@@ -160,6 +161,5 @@ def test_the_child_saves_and_ends_however_its_parent_is_stopped(tmp_path, monkey
     assert f"export FANLOG_ACCESS_KEY_ID={account['accessKeyId']}" in output
     assert process.returncode == (0 if stop == signal.SIGINT else -stop)
     # The child shares the lock, so getting it shows that the child has ended.
-    monkeypatch.setattr(folder, "LOCK_WAIT_SECONDS", 30)
     folder.Folder(tmp_path).close()
-    assert account["accountId"] in (tmp_path / "state" / "dynamodb.json").read_text()
+    assert account["accountId"] in (tmp_path / "state" / "snapshot.jsonl").read_text()

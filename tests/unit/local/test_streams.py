@@ -2,7 +2,7 @@ import pytest
 
 from fanlog.local.patterns import matches
 from fanlog_service.aws.items import Key
-from fanlog_service.clock import DAY
+from fanlog_service.clock import DAY, HOUR
 from fanlog_service.topology import JOBS_TABLE, MESSAGES_TABLE
 
 
@@ -46,6 +46,19 @@ def test_everything_from_the_first_failure_is_retried_with_backoff(stack, toys):
     fanout.answer = failing()
     stack.advance(60)
     assert fanout.batches[4:] == [list("bcd")]
+
+
+def test_a_batch_is_parked_after_thirty_retries_and_later_records_move_on(stack, toys):
+    stack.allow_failures()
+    toys["fanout"].answer = failing("b")
+    write(stack, "abc")
+    stack.settle()
+    write(stack, "d")
+    stack.advance(HOUR)
+    assert toys["fanout"].batches == [list("abc"), *[list("bc")] * 30, ["d"]]
+    parked = [record for stream in stack.runtime.streams for record in stream.parked]
+    assert [record["dynamodb"]["Keys"]["sk"]["S"] for record in parked] == ["b", "c"]
+    assert "2 stream records were parked after 30 retries" in stack.logs
 
 
 def test_a_report_of_an_unknown_record_fails_the_batch(stack, toys):
