@@ -45,3 +45,19 @@ def test_a_filter_is_set_tried_and_removed(console, client):
     console.press("Save filter")
     expect(console.main).to_contain_text("No filter")
     assert client.get_subscription(subscription.id).filter_policy is None
+
+
+def test_a_repeated_key_is_refused_by_name_and_nothing_is_saved(console, client):
+    subscription = client.subscribe(client.create_topic("orders").id)
+    console.open(f"/subscriptions/{subscription.id}")
+    console.press("Edit filter")
+    console.fill(
+        {"Filter policy": '{"$or": [{"a": [1]}, {"sku": ["}"], "b": {"c": [1]}, "\\u0073ku" : [2]}]}'}
+    )
+    console.press("Save filter")
+    expect(console.page.get_by_role("dialog")).to_contain_text('the key "sku" is given more than once')
+    assert client.get_subscription(subscription.id).filter_policy is None
+
+    console.fill({"Filter policy": '{"$or": [{"a": ["a", "\\"a\\":"]}, {"a": [2]}], "a": [3]}'})
+    console.press("Save filter")
+    expect(console.toasts).to_contain_text("Saved the filter")

@@ -17,6 +17,7 @@ from fanlog_service.platform import Platform
 from fanlog_service.usecases import rights
 from fanlog_service.web.handler import HttpHandler
 from fanlog_service.web.model import Model
+from fanlog_service.web.repeats import refuse_repeated_keys
 from fanlog_service.web.request import Request
 from fanlog_service.web.response import Response
 
@@ -65,6 +66,8 @@ class JsonApi(HttpHandler):
             arguments["query"] = request.query(wanted["query"])
         if "body" in wanted:
             arguments["body"] = request.json(wanted["body"])
+            if hasattr(arguments["body"], "filter_policy"):
+                refuse_repeated_keys(request.text(), "filterPolicy")
         result = route.function(self._served[route], **{k: v for k, v in arguments.items() if k in wanted})
         if isinstance(result, Response):
             return result

@@ -45,18 +45,23 @@ class Request(NamedTuple):
         """The body, whatever its Content-Type says. An empty one stands for `{}`."""
         if len(self.body) > MAX_JSON_BYTES:
             raise TooLarge(f"the request body is {len(self.body):,} bytes; the limit is {MAX_JSON_BYTES:,}")
-        encoding = json.detect_encoding(self.body)
+        text = self.text()
         try:
-            text = self.body.decode(encoding)
-            return msgspec.json.decode(text or "{}", type=model)
+            return msgspec.json.decode(text, type=model)
         except msgspec.ValidationError as error:
             raise invalid(error, model, text=text) from None
         except msgspec.DecodeError as error:
             raise Invalid(f"the request body is not valid JSON: {_diagnose(error, text.encode())}") from None
-        except UnicodeError:
-            raise Invalid(f"the request body is not valid {encoding.removesuffix('-sig').upper()}") from None
         except RecursionError:
             raise Invalid("the request body is nested too deeply") from None
+
+    def text(self) -> str:
+        """The body's JSON, unparsed."""
+        encoding = json.detect_encoding(self.body)
+        try:
+            return self.body.decode(encoding) or "{}"
+        except UnicodeError:
+            raise Invalid(f"the request body is not valid {encoding.removesuffix('-sig').upper()}") from None
 
     def stated_settings(self) -> set[str]:
         """The fields that the body's nested objects name, like `retention.maxBytes`."""

@@ -23,6 +23,7 @@ _MESSAGE_FIELDS = {"body", "bodyencoding", "subject", "attributes", "groupid", "
 _ASSIGNED_FIELDS = {"messageid", "topicid", "publishedat", "partition", "offset", "deliveries"}
 _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_GROUPED = re.compile(r"[-+\N{MINUS SIGN}]?\d+([.,'\s]\d+)+")
 
 
 class Layout(NamedTuple):
@@ -195,9 +196,16 @@ def _number(name: str, value: object, decimal_mark: str | None) -> object:
         text = re.sub(rf"(?<=\d)[{grouping}'\s](?=\d{{3}}(?!\d))", "", text)
         text = "" if grouping in text else text.replace(",", ".")
     if not _JSON_NUMBER.fullmatch(text):
-        advice = "" if decimal_mark else ". For 1,234.5 or 1.234,5, state --decimal-mark . or ,"
-        raise ValueError(f"{name} is {value[:40]!r}, which is not a plain number{advice}")
+        raise ValueError(f"{name} is {value[:40]!r}, which {_why_not_a_number(value, decimal_mark)}")
     return msgspec.Raw(text)
+
+
+def _why_not_a_number(value: str, decimal_mark: str | None) -> str:
+    if not any(map(str.isdigit, value)):
+        return "is not a number. Where there is no value, leave the field empty"
+    if decimal_mark is None and _GROUPED.fullmatch(value):
+        return "is not a plain number. For 1,234.5 or 1.234,5, state --decimal-mark . or ,"
+    return "is not a plain number"
 
 
 def _checked(draft: Draft) -> Draft:

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -75,7 +76,7 @@ def json_object(text: str | None, option: str) -> dict[str, Any] | None:
     """A JSON object, typed out or named as @FILE."""
     if text is None:
         return None
-    value = _json(_file(text) if text.startswith("@") else text, option)
+    value = _json(_file(text), f"{option}: {text[1:]}") if text.startswith("@") else _json(text, option)
     if not isinstance(value, dict):
         raise BadInput(f'{option} takes a JSON object, such as {{"name": "value"}}')
     return value
@@ -113,9 +114,24 @@ def _file(at_path: str) -> bytes:
         raise BadInput(f"Cannot read {at_path[1:]}: {error.strerror}") from error
 
 
-def _json(text: str | bytes, option: str) -> Any:
+def _json(text: str | bytes, source: str) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key for key, _ in pairs).items():
+            if count > 1:
+                raise BadInput(f"{source}: the key {key[:100]!r} is given more than once")
+        return dict(pairs)
+
     try:
         # The standard decoder reads any Unicode encoding, but also NaN, which the strict one then refuses.
-        return msgspec.json.decode(json.dumps(json.loads(text)))
+        return msgspec.json.decode(json.dumps(json.loads(text, object_pairs_hook=without_repeats)))
     except (ValueError, RecursionError) as error:
-        raise BadInput(f"{option}: not valid JSON ({error})") from error
+        raise BadInput(source + _why_not_json(error)) from error
+
+
+def _why_not_json(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        if not error.doc.strip():
+            return " is empty, and must hold JSON"
+        if error.doc.startswith(("//", "/*", "#"), error.pos):
+            return f" has a comment on line {error.lineno}, which JSON does not allow"
+    return f": not valid JSON ({error})"

@@ -8,6 +8,21 @@ function exact(key, value, context) {
 
 export const parse = (text) => JSON.parse(text, exact);
 
+/** The first key that one object of valid JSON has twice. Parsing would keep only the last. */
+export function repeatedKey(text) {
+  const open = [];
+  for (const [token, string, colon] of text.matchAll(/("(?:[^"\\]|\\.)*")(\s*:)?|[{}]/g)) {
+    if (token === "{") open.push(new Set());
+    else if (token === "}") open.pop();
+    else if (colon) {
+      const key = JSON.parse(string);
+      if (open.at(-1).has(key)) return key;
+      open.at(-1).add(key);
+    }
+  }
+  return undefined;
+}
+
 /** Indented, with each innermost list on one line, which is how people write filters. */
 export function pretty(value) {
   // A line break is never inside a JSON string, so these patterns cannot touch one.

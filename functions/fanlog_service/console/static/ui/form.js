@@ -1,6 +1,6 @@
 // Labelled controls, and forms that show why they were refused.
 
-import { parse } from "../api/json.js";
+import { parse, repeatedKey } from "../api/json.js";
 import { whileBusy } from "./buttons.js";
 import { fill, h, uniqueId } from "./dom.js";
 import { notice } from "./states.js";
@@ -40,6 +40,8 @@ export function objectIn(control) {
     throw invalid(control, `not valid JSON. ${error.message}`);
   }
   if (!control.value.trim().startsWith("{")) throw invalid(control, "must be a JSON object, in braces.");
+  const repeated = repeatedKey(control.value);
+  if (repeated !== undefined) throw invalid(control, `the key "${repeated}" is given more than once.`);
   return value;
 }
 
