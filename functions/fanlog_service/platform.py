@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
 from typing import TYPE_CHECKING, TypeVar
@@ -14,6 +13,7 @@ from fanlog_service.aws.table import Table
 from fanlog_service.aws.vault import Vault
 from fanlog_service.clock import Clock
 from fanlog_service.settings import Settings
+from fanlog_service.threads import ParallelMap, SpareThreads
 from fanlog_service.topology import TableSpec
 
 if TYPE_CHECKING:
@@ -32,7 +32,11 @@ class Platform:
     """Also the source of secrets, so anything but a test passes `SystemRandom`."""
     telemetry: Telemetry
     threads: int = MAX_CONNECTIONS
-    """One makes a run repeatable."""
+    """The most that work at once, counting the caller's own. One makes a run repeatable."""
+    _spare: SpareThreads = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_spare", SpareThreads(self.threads - 1))
 
     def table(self, spec: TableSpec) -> Table:
         return Table(spec, self.settings, self.clients, self.pause)
@@ -46,24 +50,22 @@ class Platform:
         self.clock.sleep(self.rng.uniform(0, min(0.25, 0.01 * 2**attempt)))
 
     def parallel(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Map `work`, which waits on AWS, over `items`. The first failure is raised."""
+        """Map `work`, which waits on AWS, over `items`. The first failure is raised.
+
+        Calls may nest. All of them share `threads`, so no item may wait for another to begin.
+        """
         items = list(items)
         if self.threads == 1 or len(items) < 2:
             return [work(item) for item in items]
-        with ThreadPoolExecutor(min(self.threads, len(items))) as pool:
-            return list(pool.map(work, items))
+        return ParallelMap(self._spare, work, items).run()
 
     def both(self, first: Callable[[], None], second: Callable[[], None]) -> None:
-        """`parallel` for two calls on a hot path, where starting threads would cost as much as a call."""
-        if self.threads == 1:
+        """`parallel` for two calls on a hot path."""
+        other = self._spare.start(second)
+        if other is None:
             first()
             return second()
-        other = self._spare_thread.submit(second)
         try:
             return first()
         finally:
             other.result()
-
-    @cached_property
-    def _spare_thread(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(1)

@@ -11,6 +11,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from fanlog_service.aws.tls import SharedTls
+
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
     from mypy_boto3_kms import KMSClient
@@ -51,9 +53,14 @@ def error_code(error: ClientError) -> str:
 
 def boto3_factory(home_region: str, session: boto3.Session | None = None) -> ClientFactory:
     source: Any = session or boto3.Session()
-    return lambda service, region: source.client(
-        service, region_name=region or home_region, config=_ONE_ATTEMPT if region else CONFIG
-    )
+    tls = SharedTls()
+
+    def make(service: str, region: str | None) -> Any:
+        client = source.client(service, region or home_region, config=_ONE_ATTEMPT if region else CONFIG)
+        tls.apply_to(client)
+        return client
+
+    return make
 
 
 class Clients:
