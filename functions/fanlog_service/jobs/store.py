@@ -1,6 +1,6 @@
 """The Jobs table. A job whose `turn` is `ready` goes through the stream to the function that runs it."""
 
-from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -26,12 +26,21 @@ class StoredJob(NamedTuple):
     due: str | None
 
 
+class DueJob(NamedTuple):
+    job_id: str
+    position: str
+
+
 def _key(job_id: str) -> Key:
     return Key(f"JOB#{job_id}")
 
 
 def _checkpoint_key(job_id: str) -> Key:
     return Key(f"JOB#{job_id}", "CHECKPOINT")
+
+
+def _last_position(moment: float) -> str:
+    return time_hex(moment) + "~"
 
 
 class JobStore:
@@ -74,16 +83,17 @@ class JobStore:
         checkpoint = self._table.get(_checkpoint_key(job.id))
         return max(job.processed, checkpoint["processed"] if checkpoint else 0)
 
-    def due(self) -> Iterator[str]:
-        """The ids of jobs whose time has come, as far as the index knows."""
-        until = ("0", time_hex(self._platform.clock.now()))
-        for number in range(DUE_SHARDS):
-            for entry in self._table.query(f"DUE#{number}", between=until, index=True):
-                yield entry["pk"].removeprefix("JOB#")
+    def due(self, number: int, until: float, after: str | None, limit: int) -> list[DueJob]:
+        """One shard's jobs whose time has come, as far as the index knows."""
+        between = ("0", _last_position(until))
+        entries = self._table.query(
+            f"DUE#{number}", between=between, after=after, page_size=limit, index=True
+        )
+        return [DueJob(entry["pk"].removeprefix("JOB#"), entry["isk"]) for entry in islice(entries, limit)]
 
     def wake(self, job_id: str) -> None:
         stored = self.get(job_id)
-        if stored and stored.due and stored.due <= time_hex(self._platform.clock.now()):
+        if stored and stored.due and stored.due <= _last_position(self._platform.clock.now()):
             self.save(stored.job, stored.rev)
 
     def _put(self, job: Job, rev: int, wait_seconds: float) -> Write:
@@ -92,7 +102,7 @@ class JobStore:
         if job.status == "running":
             values["turn"] = "waiting" if wait_seconds else "ready"
             values["ipk"] = f"DUE#{shard(job.id, DUE_SHARDS)}"
-            values["isk"] = time_hex(now + (wait_seconds or STALL_SECONDS))
+            values["isk"] = f"{time_hex(now + (wait_seconds or STALL_SECONDS))}#{job.id}"
         else:
             values["ttl"] = int(now + KEEP_FINISHED_SECONDS)
         return self._table.put(_key(job.id), values, unchanged(rev))

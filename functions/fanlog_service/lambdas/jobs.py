@@ -8,9 +8,11 @@ from fanlog_service.fanout.sequencing import AwaitHistory, SequenceQueue
 from fanlog_service.invocation import Handler, LambdaHandler
 from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.runner import JobRunner
+from fanlog_service.jobs.sweeping import JobWaker, WakeJobs
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.deadlines import Deadlines, SweepDeadlines
-from fanlog_service.receipts.notifier import Notifier, PublishNotices
+from fanlog_service.receipts.deferred import DeferredFolding, FoldReceipts, ReleaseReceipts
+from fanlog_service.receipts.notifier import AnnounceNotices, Notifier, PublishNotices
 from fanlog_service.receipts.quarantine_jobs import QuarantineJobs, RemoveQuarantine, RetryQuarantine
 from fanlog_service.subscriptions.events import PublishEvent
 from fanlog_service.subscriptions.health import Watch
@@ -22,21 +24,27 @@ from fanlog_service.usecases.event_publisher import EventPublisher
 
 def build(platform: Platform) -> Handler:
     cleanup = Cleanup(platform)
+    folding = DeferredFolding(platform)
+    notifier = Notifier(platform)
     quarantine = QuarantineJobs(platform)
     return JobRunner(
         platform,
         {
             PublishEvent: EventPublisher(platform).publish,
+            AnnounceNotices: notifier.resume_announcing,
             AwaitHistory: SequenceQueue(platform).await_history,
             FanOut: Dispatcher(platform).resume,
-            PublishNotices: Notifier(platform).resume,
+            FoldReceipts: folding.fold,
+            PublishNotices: notifier.resume,
             Redrive: Redriver(platform).redrive,
+            ReleaseReceipts: folding.release,
             RemoveQuarantine: quarantine.remove,
             RemoveSubscription: cleanup.remove_subscription,
             RemoveTopic: cleanup.remove_topic,
             Replay: Replayer(platform).replay,
             RetryQuarantine: quarantine.retry,
             SweepDeadlines: Deadlines(platform).resume,
+            WakeJobs: JobWaker(platform).resume,
             Watch: Watcher(platform).watch,
         },
     )

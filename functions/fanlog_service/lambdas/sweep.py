@@ -1,18 +1,16 @@
-"""Does what is waiting for a time. It reads only what is due."""
+"""Does what is waiting for a time. It reads only what is due, and leaves a large backlog to jobs."""
 
 from fanlog_service.invocation import Event, Handler, LambdaHandler
-from fanlog_service.jobs.store import JobStore
+from fanlog_service.jobs.sweeping import JobWaker, independently
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.deadlines import Deadlines
 
 
 def build(platform: Platform) -> Handler:
-    jobs = JobStore(platform)
-    deadlines = Deadlines(platform)
+    parts = (JobWaker(platform).sweep, Deadlines(platform).sweep)
 
     def handle(event: Event) -> None:
-        platform.parallel(jobs.wake, jobs.due())
-        deadlines.sweep()
+        independently(platform, parts)
 
     return handle
 

@@ -1,9 +1,11 @@
 """Appends the fact that no conclusive receipt came in time. It reads only what is due."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.jobs.store import JobStore
+from fanlog_service.jobs.sweeping import Call, independently
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.ledger import deadline_fact
 from fanlog_service.receipts.stores.outbound import Due, OutboundStore
@@ -30,28 +32,27 @@ class Deadlines:
         self._jobs = JobStore(platform)
 
     def sweep(self) -> None:
-        now = self._platform.clock.now()
-        shards = self._platform.parallel(
-            lambda number: self._outbound.due(number, now, None, DUE_PER_SWEEP),
-            range(self._outbound.due_shards),
-        )
-        for number, due in enumerate(shards):
-            if len(due) == DUE_PER_SWEEP:
-                self._jobs.start(SweepDeadlines(number, now, due[-1].position))
-        self._expire([entry for due in shards for entry in due])
+        shards = range(self._outbound.due_shards)
+        independently(self._platform, (partial(self._sweep_shard, number) for number in shards))
 
     def resume(self, task: SweepDeadlines, job: Job) -> Step:
         due = self._outbound.due(task.shard, task.until, task.after, DUE_PER_SLICE)
-        self._expire(due)
+        independently(self._platform, self._expiries(due))
         more = len(due) == DUE_PER_SLICE
         return Step(SweepDeadlines(task.shard, task.until, due[-1].position) if more else None, len(due))
 
-    def _expire(self, due: Sequence[Due]) -> None:
-        self._platform.parallel(
-            lambda entry: self._retrying(lambda: self._expire_one(entry.outbound_id)), due
-        )
+    def _sweep_shard(self, number: int) -> None:
+        now = self._platform.clock.now()
+        due = self._outbound.due(number, now, None, DUE_PER_SWEEP)
+        calls = self._expiries(due)
+        if len(due) == DUE_PER_SWEEP:
+            calls.append(partial(self._jobs.start, SweepDeadlines(number, now, due[-1].position)))
+        independently(self._platform, calls)
 
-    def _expire_one(self, outbound_id: str) -> None:
+    def _expiries(self, due: Sequence[Due]) -> list[Call]:
+        return [partial(self._retrying, partial(self._expire, entry.outbound_id)) for entry in due]
+
+    def _expire(self, outbound_id: str) -> None:
         # The index may be behind, so the state decides.
         outbound = self._outbound.get(outbound_id)
         if outbound and (fact := deadline_fact(outbound, self._platform.clock.now())):
