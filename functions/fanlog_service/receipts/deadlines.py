@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.jobs.sweeping import Call, independently
@@ -56,5 +58,9 @@ class Deadlines:
         # The index may be behind, so the state decides.
         outbound = self._outbound.get(outbound_id)
         if outbound and (fact := deadline_fact(outbound, self._platform.clock.now())):
+            if fact.state == "failed":
+                # Every route refused it, and only the ledger has the last one's words.
+                refusal = self._outbound.ledger(outbound_id)[-1]
+                fact = replace(fact, code=refusal.code, reason=refusal.reason or fact.reason)
             self._outbound.append(outbound, [fact])
             self._platform.telemetry.count("DeadlinesPassed")

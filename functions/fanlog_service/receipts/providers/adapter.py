@@ -21,7 +21,7 @@ Provider = Literal["twilio", "vonage", "whatsapp", "sendgrid", "smpp", "generic"
 SignatureMethod = Literal["md5hash", "md5", "sha1", "sha256", "sha512"]
 
 MAX_WORD_CHARS = 64
-MAX_REASON_CHARS = 256
+MAX_REASON_CHARS = 512
 
 
 @dataclass

@@ -61,7 +61,7 @@ def _of_event(raw: bytes) -> Receipt:
         fields.get("event"),
         STATES,
         code=fields.get("status"),
-        reason=fields.get("reason"),
+        reason=fields.get("reason", "response", "type"),
         recipient=fields.get("email").lower(),
         event_id=fields.get("sg_event_id"),
     )

@@ -23,6 +23,19 @@ STATES: dict[str, State] = {
     "delivered": "delivered",
     "undeliverable": "failed",
     "rejected": "failed",
+    # Vendors' own words. Not `null` or `unknown`, which say only that no report has come.
+    "scheduled": "submitted",
+    "failed": "failed",
+    "undelivered": "failed",
+    "skipped": "failed",
+    "nack": "failed",
+    "syserr": "failed",
+    "nocred": "failed",
+    "zerobal": "failed",
+    "barred": "failed",
+    "barreda": "failed",
+    "dnd": "failed",
+    "ncpr": "failed",
 }
 
 MESSAGE_STATES = {
@@ -48,7 +61,13 @@ KANNEL_TYPES = {
 _IS_TEXT = re.compile(rb"[A-Za-z_ ]+:")
 _STARTS_AS_TEXT = re.compile(r"id:.*\sstat:", re.IGNORECASE | re.DOTALL)
 _FREE_TEXT = re.compile(r"text\s*:|\x00", re.IGNORECASE)
-_FIELD = re.compile(r"(?<!\S)(id|stat|err):[ \t]?(?!(?:submit|done) date:|[a-z_]+:)(\S+)", re.IGNORECASE)
+# A value never looks like the next field's name, unless it is a Chinese operator's code, such as MK:0012.
+_FIELD = re.compile(
+    r"(?<!\S)(id|stat|err):(?:(?=(?-i:[A-Z]{2}):\d{4}\b)|[ \t]?(?!(?:submit|done) date:|[a-z_]+:))(\S+)",
+    re.IGNORECASE,
+)
+# What Kannel gives in place of receipt text when the submit is refused.
+_NACK = re.compile(r"NACK/(?:(?P<code>0x[0-9a-f]+|\d+)(?:/|$))?(?P<words>.*)", re.IGNORECASE | re.DOTALL)
 
 
 class Smpp(Adapter):
@@ -89,14 +108,23 @@ def _of_text(raw: bytes, text: str, beside: Fields) -> Receipt:
         as_submitted = beside.get("receipted_message_id", "id")
     kind, number = beside.get("type"), beside.get("message_state")
     status = KANNEL_TYPES.get(kind) or MESSAGE_STATES.get(number) or inside.get("stat") or kind or number
-    return reported(
-        raw,
-        as_submitted or inside.get("id"),
-        status,
-        STATES,
-        code=inside.get("err"),
-        rebased=not as_submitted,
-    )
+    code, reason = inside.get("err"), ""
+    if STATES.get(status.lower()) == "failed":
+        stat = inside.get("stat").lower()
+        if refusal := _refusal_among(beside):
+            code, reason = refusal["code"] or "", refusal["words"].strip()
+        elif stat != status.lower() and STATES.get(stat, "failed") == "failed":
+            # Kannel has one number for every failure, and the text says which it was.
+            reason = stat
+    reference = as_submitted or inside.get("id")
+    return reported(raw, reference, status, STATES, code=code, reason=reason, rebased=not as_submitted)
+
+
+def _refusal_among(fields: Fields) -> re.Match[str] | None:
+    """Beside receipt text there is no refusal, so a value that looks like one is the message's own text."""
+    if fields.get("stat") or any(map(_STARTS_AS_TEXT.match, fields.values())):
+        return None
+    return next(filter(None, map(_NACK.match, [fields.get("receipt"), *fields.values()])), None)
 
 
 def _of_jasmin(raw: bytes, fields: Fields) -> Receipt:

@@ -61,7 +61,7 @@ class Twilio(Adapter):
                 "read" if was_read else fields.get("MessageStatus", "SmsStatus"),
                 STATES,
                 code=fields.get("ErrorCode"),
-                reason=fields.get("ErrorMessage"),
+                reason=fields.get("ChannelStatusMessage", "ErrorMessage"),
                 attempt_id=_in_query(request, ATTEMPT_PARAMETER),
             )
         ]

@@ -57,13 +57,21 @@ def _of_entry(entry: bytes) -> list[Receipt]:
 
 def _of_status(raw: bytes) -> Receipt:
     fields = Fields.of(raw)
-    error = Fields.of(next(iter(elements(member(raw, "errors"))), b""))
+    first_error = next(iter(elements(member(raw, "errors"))), b"")
+    error = Fields.of(first_error)
     return reported(
         raw,
         fields.get("id"),
         fields.get("status"),
         STATES,
         code=error.get("code"),
-        reason=error.get("title", "message"),
+        reason=_details(first_error) or error.get("title", "message"),
         recipient=fields.get("recipient_participant_id"),
     )
+
+
+def _details(error: bytes) -> str:
+    try:
+        return Fields.of(member(error, "error_data")).get("details")
+    except Unreadable:
+        return ""
