@@ -1,6 +1,6 @@
 """Removes, when the stack is destroyed, the queues and mappings that the reconciler made at run time."""
 
-from aws_cdk import CustomResource, Stack
+from aws_cdk import CustomResource, Duration, Stack
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
@@ -40,6 +40,8 @@ def add_teardown(
         scope,
         "RunTimeResources",
         service_token=function.resource.function_arn,
+        # If the function dies without replying, CloudFormation would otherwise wait for an hour.
+        service_timeout=Duration.seconds(TEARDOWN.timeout_seconds + 60),
         properties={
             "PushFunction": push.resource.function_arn,
             "QueuePrefix": f"{options.queue_prefix}sub_",

@@ -15,10 +15,18 @@ from fanlog_service.clock import SystemClock
 from fanlog_service.platform import Platform
 from fanlog_service.settings import Settings
 from fanlog_service.telemetry import Telemetry
+from fanlog_service.topology import CONTROL_TABLE
 
 Event = dict[str, Any]
 Handler = Callable[[Event], Any]
 Builder = Callable[[Platform], Handler]
+
+# The stack gives a function a setting only together with access to what it names.
+_CLIENT_BY_SETTING = {
+    CONTROL_TABLE.setting: "dynamodb",
+    "FANLOG_KEY_ID": "kms",
+    "FANLOG_QUEUE_URL_BASE": "sqs",
+}
 
 
 class Environment:
@@ -46,17 +54,27 @@ class Environment:
 
 
 class LambdaHandler:
-    """What Lambda calls. It builds its function on the first event, so importing reads no setting."""
+    """What Lambda calls. On demand, it builds its function on the first event and each client when that
+    is first used, because a caller is waiting. Provisioned concurrency has time to build them all."""
 
     def __init__(self, function: str, build: Builder) -> None:
         self._function = function
         self._build = build
         self._environment: Environment | None = None
+        if os.environ.get("AWS_LAMBDA_INITIALIZATION_TYPE") == "provisioned-concurrency":
+            self._warm()
 
     def __call__(self, event: Event, context: object) -> Any:
         if self._environment is None:
             self._environment = Environment(self._build, self.platform())
         return self._environment.invoke(event, getattr(context, "aws_request_id", None))
+
+    def _warm(self) -> None:
+        platform = self.platform()
+        self._environment = Environment(self._build, platform)
+        for setting, client in _CLIENT_BY_SETTING.items():
+            if setting in os.environ:
+                getattr(platform.clients, client)
 
     def platform(self) -> Platform:
         # Powertools would add a user agent of its own to every AWS call, for 3% of the call's CPU.

@@ -29,6 +29,8 @@ class Account:
         self.objects = {"batch"}
         self.listed_from = {}
         self.busy_until = {}
+        self.gone_but_listed_until = {}
+        self.forbidden = set()
         self.rate = Counter()
         self._ever = sorted(self.queues)
         self._lock = threading.Lock()
@@ -45,9 +47,9 @@ class Account:
         return SimpleNamespace(paginate=getattr(self, operation))
 
     def list_event_source_mappings(self, FunctionName):
-        found = [
-            {"UUID": n, "EventSourceArn": queue_arn(n), "State": "Enabled"} for n in sorted(self.mappings)
-        ]
+        age = self.clock.now() - self.started
+        listed = self.mappings | {n for n, until in self.gone_but_listed_until.items() if age < until}
+        found = [{"UUID": n, "EventSourceArn": queue_arn(n), "State": "Enabled"} for n in sorted(listed)]
         return [{"EventSourceMappings": found[at : at + 100]} for at in range(0, len(found), 100)]
 
     def delete_event_source_mapping(self, UUID):
@@ -55,6 +57,9 @@ class Account:
             self.rate[int(self.clock.now())] += 1
         if self.clock.now() < self.started + self.busy_until.get(UUID, 0):
             raise refusal("ResourceInUseException")
+        # The role is limited to the mappings of `push`, and one that is gone belongs to no function.
+        if UUID not in self.mappings or UUID in self.forbidden:
+            raise refusal("AccessDeniedException")
         self.mappings.remove(UUID)
 
     def list_queues(self, QueueNamePrefix, PaginationConfig):
@@ -89,6 +94,26 @@ def test_busy_mapping_and_queue_that_is_listed_late_are_waited_for():
     assert account.destroy(bucket="parked")["Status"] == "SUCCESS"
     assert account.queues == account.mappings == STRANGERS
     assert not account.objects
+
+
+def test_a_mapping_that_is_gone_but_still_listed_does_not_fail_the_teardown():
+    account = Account(3)
+    account.gone_but_listed_until[f"{PREFIX}0"] = 30
+    assert account.destroy()["Status"] == "SUCCESS"
+    assert account.queues == account.mappings == STRANGERS
+
+
+def test_a_denial_that_lasts_fails_the_teardown_soon_and_is_named():
+    account = Account(3)
+    account.forbidden.add(f"{PREFIX}0")
+    reply = account.destroy()
+    assert (reply["Status"], "AccessDenied" in reply["Reason"]) == ("FAILED", True)
+    assert account.clock.now() - account.started < 180
+
+
+def test_cloudformation_waits_for_one_whole_run_and_not_for_an_hour(template):
+    (resource,) = template.all("AWS::CloudFormation::CustomResource")
+    assert 0 < int(resource["ServiceTimeout"]) - template.function("teardown")["Timeout"] <= 120
 
 
 def test_more_than_one_run_can_remove_fails_in_time_and_the_next_carries_on():

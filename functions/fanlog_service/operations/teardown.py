@@ -1,7 +1,7 @@
 """Remove the queues and mappings that CloudFormation does not know about. It bears being run again."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from botocore.exceptions import ClientError
 
@@ -12,6 +12,8 @@ from fanlog_service.clock import Clock
 # Lambda allows an account 15 management calls a second, and the rest of the account needs some.
 MAPPINGS_PER_SECOND = 12
 QUEUES_AT_ONCE = 25
+# How long a mapping that is gone may still be listed.
+STALE_LISTING_SECONDS = 60
 
 _GONE = {"ResourceNotFoundException", "QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue"}
 _NOT_NOW = {"ResourceInUseException", "TooManyRequestsException", "RequestThrottled", "ThrottlingException"}
@@ -30,6 +32,7 @@ class Teardown:
         self._deadline = deadline
         # SQS goes on listing a queue for a minute after it is deleted.
         self._deleted: set[str] = set()
+        self._first_denied: dict[str, float] = {}
 
     def remove_queues(self, push_function: str, prefix: str, settle_seconds: float) -> None:
         """Go on until a pass finds nothing, and the listings have had `settle_seconds` to catch up."""
@@ -63,9 +66,21 @@ class Teardown:
         ]
         for chunk in chunks(ours, MAPPINGS_PER_SECOND):
             next_second = self._clock.now() + 1
-            _delete_each(self._lambda.delete_event_source_mapping, "UUID", chunk)
+            _delete_each(self._delete_mapping, chunk)
             self._pause_until(next_second)
         return bool(ours)
+
+    def _delete_mapping(self, uuid: str) -> None:
+        """The role may delete only the mappings of `push`. One that is gone has no function, so Lambda
+        denies the call instead of saying so. The denial is real only if the mapping stays listed."""
+        try:
+            self._lambda.delete_event_source_mapping(UUID=uuid)
+        except ClientError as error:
+            if error_code(error) != "AccessDeniedException":
+                raise
+            now = self._clock.now()
+            if now - self._first_denied.setdefault(uuid, now) > STALE_LISTING_SECONDS:
+                raise
 
     def _remove_queues(self, prefix: str) -> bool:
         # Without a page size, SQS stops at 1,000 queues and gives no token.
@@ -74,7 +89,7 @@ class Teardown:
         )
         urls = [url for page in pages for url in page.get("QueueUrls", ()) if url not in self._deleted]
         for chunk in chunks(urls, QUEUES_AT_ONCE):
-            self._deleted.update(_delete_each(self._sqs.delete_queue, "QueueUrl", chunk))
+            self._deleted.update(_delete_each(lambda url: self._sqs.delete_queue(QueueUrl=url), chunk))
             self._pause_until(self._clock.now())
         return bool(urls)
 
@@ -84,12 +99,12 @@ class Teardown:
         self._clock.sleep(max(0, moment - self._clock.now()))
 
 
-def _delete_each(delete: Any, parameter: str, names: list[str]) -> list[str]:
+def _delete_each(delete: Callable[[str], object], names: list[str]) -> list[str]:
     """Return those that are gone. The next pass finds the ones that were busy or throttled."""
 
     def attempt(name: str) -> bool:
         try:
-            delete(**{parameter: name})
+            delete(name)
         except ClientError as error:
             if error_code(error) not in _GONE | _NOT_NOW:
                 raise
