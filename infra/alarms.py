@@ -1,10 +1,12 @@
 """What wakes the operator, each with its entry in the runbook. A tenant's failing endpoint never does."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from aws_cdk import Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_cloudwatch_actions as actions
+from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sns_subscriptions as subscriptions
@@ -39,6 +41,8 @@ ALERTS_BY_TRIGGER: dict[type, str] = {
 
 STREAM_LAG = Duration.minutes(5)
 QUEUE_LAG = Duration.minutes(15)
+# A mapping can pause for minutes while a deployment updates it.
+SILENT_PERIODS = 3
 QUARANTINE_PERCENT = 5
 FEWEST_RECEIPTS_FOR_A_RATE = 100
 
@@ -54,6 +58,7 @@ class Alarms(Construct):
         api_id: str,
         functions: list[Function],
         streams: Mapping[str, CfnEventSourceMapping],
+        schedules: Mapping[Function, events.Rule],
     ) -> None:
         super().__init__(scope, id)
         self.names: list[str] = []
@@ -61,10 +66,9 @@ class Alarms(Construct):
         for function in functions:
             self._watch_function(function)
         for name, mapping in streams.items():
-            parked = aws_metric(
-                "Lambda", "OnFailureDestinationDeliveredEventCount", EventSourceMappingUUID=mapping.ref
-            )
-            self._alarm("ParkedBatches", parked, about=name)
+            self._watch_stream(name, mapping)
+        for function, rule in schedules.items():
+            self._watch_schedule(function, rule)
         self._watch_storage(storage)
         self._alarm("GatewayErrors", aws_metric("ApiGateway", "5xx", ApiId=api_id), periods=2)
         if not options.emulator:  # ministack refuses metric math.
@@ -80,6 +84,24 @@ class Alarms(Construct):
         alerts = {ALERTS_BY_TRIGGER.get(type(trigger)) for trigger in function.spec.triggers}
         for alert in sorted(filter(None, alerts | {ALERTS_BY_FUNCTION.get(name)})):
             self._alarm(alert, service_metric(self, name, alert), about=name, periods=ALERT_PERIODS[alert])
+
+    def _watch_stream(self, name: str, mapping: CfnEventSourceMapping) -> None:
+        def metric(metric_name: str) -> cloudwatch.Metric:
+            return aws_metric("Lambda", metric_name, EventSourceMappingUUID=mapping.ref)
+
+        self._alarm("ParkedBatches", metric("OnFailureDestinationDeliveredEventCount"), about=name)
+        self._alarm("DroppedRecords", metric("DroppedEventCount"), about=name)
+        # An idle poll reports 0 and a disabled mapping reports nothing, so it is the reports that count.
+        self._alarm_on_silence(
+            "NoPolls", metric("PolledEventCount").with_(statistic="SampleCount"), about=name
+        )
+
+    def _watch_schedule(self, function: Function, rule: events.Rule) -> None:
+        """A rule can fire without reaching its function, and a stream can run one whose rule is off."""
+        name = function.spec.name
+        self._alarm_on_silence("NoRuns", function.resource.metric_invocations(period=PERIOD), about=name)
+        ticks = aws_metric("Events", "Invocations", RuleName=rule.rule_name)
+        self._alarm_on_silence("NoRuns", ticks, about=f"{name}_schedule")
 
     def _watch_storage(self, storage: Storage) -> None:
         for spec, queue in storage.queues.items():
@@ -112,17 +134,35 @@ class Alarms(Construct):
     def _alarm(
         self, kind: str, metric: cloudwatch.IMetric, *, about: str = "", above: float = 0, periods: int = 1
     ) -> None:
+        self._add(
+            kind,
+            about,
+            metric=metric,
+            threshold=above,
+            comparison_operator=cloudwatch.ComparisonOperator.GREATER_THAN_THRESHOLD,
+            evaluation_periods=periods,
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        )
+
+    def _alarm_on_silence(self, kind: str, metric: cloudwatch.IMetric, *, about: str) -> None:
+        self._add(
+            kind,
+            about,
+            metric=metric,
+            threshold=1,
+            comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+            evaluation_periods=SILENT_PERIODS,
+            treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
+        )
+
+    def _add(self, kind: str, about: str, **condition: Any) -> None:
         name = "-".join(filter(None, [Stack.of(self).stack_name, kind, about]))
         alarm = cloudwatch.Alarm(
             self,
             kind + construct_id(about),
             alarm_name=name,
             alarm_description=f"Runbook: docs/operations.md#{kind.lower()}",
-            metric=metric,
-            threshold=above,
-            comparison_operator=cloudwatch.ComparisonOperator.GREATER_THAN_THRESHOLD,
-            evaluation_periods=periods,
-            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+            **condition,
         )
         if self._topic:
             alarm.add_alarm_action(actions.SnsAction(self._topic))

@@ -37,7 +37,7 @@ class FanlogStack(Stack):
         functions, push = list(named.values()), named[topology.PUSH.name]
 
         grants = Grants(options=options, storage=storage, public_url=api.url, push=push)
-        streams = {}
+        streams, schedules = {}, {}
         for function in functions:
             grants.give(function, ACCESS[function.spec.name])
             for trigger in function.spec.triggers:
@@ -50,7 +50,7 @@ class FanlogStack(Stack):
                     case QueueTrigger():
                         triggers.read_queue(function, trigger, storage)
                     case ScheduleTrigger():
-                        triggers.run_on_schedule(function, trigger)
+                        schedules[function] = triggers.run_on_schedule(function, trigger)
 
         provision = named[topology.PROVISION.name]
         add_teardown(self, code=code, options=options, storage=storage, push=push, provision=provision)
@@ -62,6 +62,7 @@ class FanlogStack(Stack):
             api_id=api.id,
             functions=functions,
             streams=streams,
+            schedules=schedules,
         )
         add_dashboard(self, storage=storage, api_id=api.id, functions=functions, alarm_names=alarms.names)
 

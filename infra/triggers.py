@@ -74,7 +74,7 @@ def read_queue(function: Function, trigger: QueueTrigger, storage: Storage) -> N
     )
 
 
-def run_on_schedule(function: Function, trigger: ScheduleTrigger) -> None:
+def run_on_schedule(function: Function, trigger: ScheduleTrigger) -> events.Rule:
     period = Duration.seconds(trigger.every_seconds)
     # The next tick does whatever this one missed, so ticks are never retried and never pile up.
     lambda_.EventInvokeConfig(
@@ -82,3 +82,4 @@ def run_on_schedule(function: Function, trigger: ScheduleTrigger) -> None:
     )
     rule = events.Rule(function, "Schedule", schedule=events.Schedule.rate(period))
     rule.add_target(targets.LambdaFunction(function.resource))
+    return rule

@@ -55,6 +55,41 @@ def test_every_function_and_stream_is_watched(template):
     assert kinds <= alarms(template).keys()
 
 
+def watching(template, metric, dimension, id):
+    wanted = {"Name": dimension, "Value": template.resolve({"Ref": id})}
+    (alarm,) = [
+        alarm
+        for alarm in alarms(template).values()
+        if alarm.get("MetricName") == metric and wanted in alarm["Dimensions"]
+    ]
+    return alarm["Statistic"], alarm["ComparisonOperator"], alarm["Threshold"], alarm["TreatMissingData"]
+
+
+def test_a_stream_mapping_that_stops_polling_or_drops_records_raises_an_alarm(template):
+    mappings = template.of_type("AWS::Lambda::EventSourceMapping")
+    streams = {id: each for id, each in mappings.items() if "StartingPosition" in each}
+    triggers = [trigger for function in topology.FUNCTIONS for trigger in function.triggers]
+    assert len(streams) == sum(isinstance(trigger, topology.StreamTrigger) for trigger in triggers)
+    for id, mapping in streams.items():
+        assert mapping["MetricsConfig"] == {"Metrics": ["EventCount"]}
+        # An idle poll reports 0, so only the number of reports tells an idle mapping from a disabled one.
+        polls = watching(template, "PolledEventCount", "EventSourceMappingUUID", id)
+        assert polls == ("SampleCount", "LessThanThreshold", 1, "breaching")
+        dropped = watching(template, "DroppedEventCount", "EventSourceMappingUUID", id)
+        assert dropped == ("Sum", "GreaterThanThreshold", 0, "notBreaching")
+
+
+def test_a_schedule_that_stops_raises_an_alarm_even_if_a_stream_still_invokes_its_function(template):
+    rules = template.of_type("AWS::Events::Rule")
+    assert len(rules) == 2
+    for id in rules:
+        ticks = watching(template, "Invocations", "RuleName", id)
+        assert ticks == ("Sum", "LessThanThreshold", 1, "breaching")
+    for name in ("sweep", "provision"):
+        runs = watching(template, "Invocations", "FunctionName", template.functions[name])
+        assert runs == ("Sum", "LessThanThreshold", 1, "breaching")
+
+
 def test_every_alarm_goes_to_the_destination_which_lets_cloudwatch_in(customized):
     assert {tuple(alarm["AlarmActions"]) for alarm in alarms(customized).values()} == {("AlarmsTopic",)}
     (policy,) = customized.all("AWS::SNS::TopicPolicy")
