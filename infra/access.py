@@ -78,7 +78,8 @@ ACCESS = {
     "console": Access(),
     "provision": Access(
         tables={CONTROL_TABLE: "GetItem BatchGetItem Query Scan PutItem UpdateItem DeleteItem"},
-        subscription_queues="ListQueues GetQueueUrl CreateQueue DeleteQueue SendMessage",
+        subscription_queues="ListQueues CreateQueue GetQueueAttributes SetQueueAttributes DeleteQueue "
+        "SendMessage",
         mappings="ListEventSourceMappings CreateEventSourceMapping UpdateEventSourceMapping "
         "DeleteEventSourceMapping",
         settings=("FANLOG_PUSH_FUNCTION", _QUEUE_ARN_BASE, DEAD_QUEUE.setting, DEAD_FIFO_QUEUE.setting),

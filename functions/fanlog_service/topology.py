@@ -33,6 +33,7 @@ class QueueSpec(NamedTuple):
     name: str
     fifo: bool = False
     visibility_seconds: int = 180
+    """AWS advises six times the reader's timeout, which leaves Lambda room to retry a throttled batch."""
     dead_letters: "QueueSpec | None" = None
     max_receives: int = 100
 
@@ -98,6 +99,9 @@ TABLES = (
 )
 
 UNSEQUENCED_QUEUE = QueueSpec("unsequenced", fifo=True)
+# Less than six timeouts, on purpose. After a crash or a failed append, a partition's log stands still for
+# this long, and so do its pull consumers. Coming back early costs little: an append takes milliseconds,
+# and the log's head recognises one that is repeated.
 SEQUENCE_QUEUE = QueueSpec("sequence", fifo=True, visibility_seconds=45, dead_letters=UNSEQUENCED_QUEUE)
 PROBE_QUEUE = QueueSpec("probe", visibility_seconds=360)
 # The safety net behind every subscription's queue. SQS wants it to be of the same type.

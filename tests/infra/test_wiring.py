@@ -53,7 +53,9 @@ def test_queue_is_polled_and_outlasts_its_function(template, function, trigger):
     ]
     (queue,) = [each for each in template.all("AWS::SQS::Queue") if each["QueueName"] == name]
     assert mapping["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
-    assert queue["VisibilityTimeout"] > template.function(function.name)["Timeout"]
+    # topology.py says why `sequence` has less than the six timeouts that AWS advises.
+    timeouts = 1.5 if function == topology.SEQUENCE else 6
+    assert queue["VisibilityTimeout"] >= timeouts * template.function(function.name)["Timeout"]
 
 
 @each_trigger(ScheduleTrigger)

@@ -33,5 +33,5 @@ def test_what_the_safety_net_files_is_announced(stack, client, topic, events, en
     stack.subscribe(topic.id, endpoint, events_topic_id=events.id)
     stack.aws.crash("GetItem", function="push", times=None)
     client.publish(topic.id, "x")
-    stack.advance(2 * DAY, max_ticks=4)
+    stack.advance(5 * DAY, max_ticks=4)
     assert heard(client, events) == [("subscription.deadLettered", "receiveLimit")]

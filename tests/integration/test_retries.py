@@ -72,7 +72,7 @@ def test_what_keeps_crashing_push_is_filed_by_the_safety_net(stack, client, topi
     stack.subscribe(topic.id, endpoint)
     stack.aws.crash("GetItem", function="push", times=None)
     client.publish(topic.id, "x")
-    stack.advance(2 * DAY, max_ticks=4)
+    stack.advance(5 * DAY, max_ticks=4)
     assert [letter.reason for letter in client.list_dead_letters()] == ["receiveLimit"]
     assert "SafetyNetDeadLetters" in stack.logs
 
@@ -215,7 +215,7 @@ def test_the_turn_of_a_crashed_invocation_expires(stack, client, topic, endpoint
     stack.settle()
     crashed_at = stack.clock.now()
     client.publish(topic.id, "second")
-    stack.advance(300)
+    stack.advance(400)
     assert sorted(endpoint.bodies) == ["first", "second"]
     assert min(int(call.headers["webhook-timestamp"]) for call in endpoint.notifications) >= crashed_at + 59
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from fanlog_service.platform import Platform
-from fanlog_service.subscriptions.mapping_plan import MappingPlan
+from fanlog_service.subscriptions.mapping_plan import BUSY_WINDOW_SECONDS, MappingPlan
 from fanlog_service.topology import DEAD_FIFO_QUEUE, DEAD_QUEUE, PUSH, QUEUE_RETENTION_SECONDS
 
 Convergence = Literal["right", "changed", "later"]
@@ -15,6 +15,10 @@ Convergence = Literal["right", "changed", "later"]
 # Attempts are counted by our own records. This is only the net under a function that keeps crashing,
 # and it is SQS's most because throttles, pauses and blocked FIFO groups all use up receives.
 MAX_RECEIVES = 1000
+# What AWS advises. `push` can use its whole timeout on a slow endpoint, so with less, a batch that Lambda
+# started late after a throttle would show again while it is being sent, and subscribers would get it twice.
+# The price is that a crashed invocation's messages wait this long. A retry sets its own delay.
+VISIBILITY_SECONDS = 6 * PUSH.timeout_seconds + BUSY_WINDOW_SECONDS
 
 _SETTLED = ("Enabled", "Disabled")
 
@@ -60,7 +64,7 @@ class QueueResources:
             except lambda_.exceptions.ResourceInUseException:
                 return "later"
         try:
-            sqs.delete_queue(QueueUrl=self._settings.queue_url_base + self._full_name(queue_name))
+            sqs.delete_queue(QueueUrl=self._url(queue_name))
         except sqs.exceptions.QueueDoesNotExist:
             return "changed" if mapping and mapping["State"] != "Deleting" else "right"
         return "changed"
@@ -83,10 +87,22 @@ class QueueResources:
         return self._own(names), reply.get("NextMarker")
 
     def _provide_queue(self, queue_name: str) -> bool:
-        sqs = self._clients.sqs
-        with suppress(sqs.exceptions.QueueDoesNotExist):
-            sqs.get_queue_url(QueueName=self._full_name(queue_name))
-            return False
+        """Return whether it had to be made."""
+        try:
+            self._update_queue(queue_name)
+        except self._clients.sqs.exceptions.QueueDoesNotExist:
+            self._create_queue(queue_name)
+            return True
+        return False
+
+    def _update_queue(self, queue_name: str) -> None:
+        """Not reported as a change: after an upgrade every queue needs it, and that is no drift."""
+        sqs, url = self._clients.sqs, self._url(queue_name)
+        found = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["VisibilityTimeout"])["Attributes"]
+        if int(found["VisibilityTimeout"]) != VISIBILITY_SECONDS:
+            sqs.set_queue_attributes(QueueUrl=url, Attributes={"VisibilityTimeout": str(VISIBILITY_SECONDS)})
+
+    def _create_queue(self, queue_name: str) -> None:
         fifo = queue_name.endswith(".fifo")
         net = self._settings.queue_url(DEAD_FIFO_QUEUE if fifo else DEAD_QUEUE).rpartition("/")[2]
         redrive = {
@@ -94,7 +110,7 @@ class QueueResources:
             "maxReceiveCount": MAX_RECEIVES,
         }
         attributes: dict[Any, str] = {
-            "VisibilityTimeout": str(2 * PUSH.timeout_seconds),
+            "VisibilityTimeout": str(VISIBILITY_SECONDS),
             "MessageRetentionPeriod": str(QUEUE_RETENTION_SECONDS),
             "SqsManagedSseEnabled": "true",
             "RedrivePolicy": json.dumps(redrive),
@@ -103,8 +119,7 @@ class QueueResources:
             attributes["FifoQueue"] = "true"
             attributes["DeduplicationScope"] = "messageGroup"
             attributes["FifoThroughputLimit"] = "perMessageGroupId"
-        sqs.create_queue(QueueName=self._full_name(queue_name), Attributes=attributes)
-        return True
+        self._clients.sqs.create_queue(QueueName=self._full_name(queue_name), Attributes=attributes)
 
     def _mapping(self, queue_name: str) -> Mapping[str, Any] | None:
         arn = self._arn(queue_name)
@@ -121,6 +136,9 @@ class QueueResources:
 
     def _full_name(self, queue_name: str) -> str:
         return self._settings.queue_prefix + queue_name
+
+    def _url(self, queue_name: str) -> str:
+        return self._settings.queue_url_base + self._full_name(queue_name)
 
     def _arn(self, queue_name: str) -> str:
         return self._settings.queue_arn_base + self._full_name(queue_name)

@@ -10,6 +10,7 @@ MIN_INVOCATIONS = 2
 REQUESTS_PER_INVOCATION = 50
 QUIET_BATCH = 10
 BUSY_BATCH = 100
+BUSY_WINDOW_SECONDS = 1
 
 
 class MappingPlan(NamedTuple):
@@ -39,6 +40,6 @@ def mapping_plan(subscription: Subscription) -> MappingPlan:
     return MappingPlan(
         enabled=not subscription.halted,
         batch_size=BUSY_BATCH if large else QUIET_BATCH,
-        window_seconds=1 if large else 0,
+        window_seconds=BUSY_WINDOW_SECONDS if large else 0,
         invocations=invocations(subscription),
     )
