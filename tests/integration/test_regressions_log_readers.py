@@ -73,7 +73,7 @@ def test_a_pull_uses_a_filter_that_was_set_before_the_publish(stack, topic):
     assert [message.body for pulled in pulls for message in pulled.messages] == ["blue"]
 
 
-def test_a_job_that_a_revocation_ends_lets_go_of_its_cursor(stack, topic, guest, endpoint):
+def test_a_job_that_meets_a_revocation_lets_go_of_its_cursor(stack, topic, guest, endpoint):
     stack.subscribe(topic.id, endpoint, client=guest)
     with stack.aws.throttle("SendMessageBatch", times=None):
         publish(stack, topic, "red")
@@ -83,7 +83,7 @@ def test_a_job_that_a_revocation_ends_lets_go_of_its_cursor(stack, topic, guest,
     stack.client.update_topic(topic.id, access_policy={"subscribe": [guest.account_id]})
     publish(stack, topic, "blue")
     stack.settle()
-    assert endpoint.bodies == ["red", "blue"]
+    assert (endpoint.bodies, [letter.body for letter in guest.list_dead_letters()]) == (["blue"], ["red"])
 
 
 def allow(stack, topic, *accounts):
@@ -108,8 +108,8 @@ def test_a_right_that_comes_back_resumes_without_another_publish(stack, topic, g
         publish(stack, topic, "red")
         stack.settle()
         allow(stack, topic)
-        stack.advance(60)
-    allow(stack, topic, guest)
+        allow(stack, topic, guest)
+    stack.advance(60)
     assert endpoint.bodies == ["red"]
 
 

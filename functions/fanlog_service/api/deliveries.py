@@ -1,12 +1,21 @@
 from datetime import datetime
+from typing import Literal
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
 from fanlog_service.queues.attempts import Attempt, Outcome, outcome_of
-from fanlog_service.usecases.deliveries import DeliveryUseCases, MessageStatus
+from fanlog_service.usecases.deliveries import DeliveryUseCases
+from fanlog_service.usecases.tracing import Detail
 from fanlog_service.web.model import Model
 from fanlog_service.web.paging import PageQuery, paginate
+
+MessageStatus = Literal["delivered", "retrying", "deadLettered", "noRecord"]
+_STATUSES: dict[Detail, MessageStatus] = {
+    "delivered": "delivered",
+    "retrying": "retrying",
+    "deadLettered": "deadLettered",
+}
 
 
 class AttemptView(Model):
@@ -37,9 +46,10 @@ class AttemptPage(Model):
 
 
 class MessageState(Model):
-    """`matchesFilter` is by today's filter, and null where the message is no longer in the log."""
+    """`matchesFilter` is by the filter that applied to the message, and null where either is not known."""
 
     state: MessageStatus
+    detail: Detail
     matches_filter: bool | None
     next_attempt_at: datetime | None
     attempts: list[AttemptView]
@@ -60,9 +70,10 @@ class DeliveryRoutes:
     def get_message_state(self, caller: Caller, subscription_id: str, message_id: str) -> MessageState:
         """Say what became of one message at one subscription.
 
-        `noRecord` means filtered out, not yet tried, passed over by a seek, or too long ago. After a redrive
-        or a replay, the state is that of the latest run, and the attempts are those of all.
+        Where `state` is `noRecord`, `detail` says why, or is `unknown`. A message that was delivered once
+        stays `delivered`, whatever becomes of a replay. The attempts are those of every redrive and replay.
         """
-        status, matched, attempts, due = self._deliveries.history(caller, subscription_id, message_id)
+        detail, matched, attempts, due = self._deliveries.history(caller, subscription_id, message_id)
         views = [AttemptView.of(attempt) for attempt in attempts]
-        return MessageState(status, matched, as_datetime(due) if due else None, views)
+        status = _STATUSES.get(detail, "noRecord")
+        return MessageState(status, detail, matched, as_datetime(due) if due else None, views)

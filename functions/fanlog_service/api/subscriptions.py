@@ -38,6 +38,7 @@ class SubscriptionView(Model, kw_only=True):
     failing_since: datetime | None
     breaker_open: bool
     created_at: datetime
+    warnings: list[str]
     progress: Progress | UnsetType = UNSET
     signing_secret: str | UnsetType = UNSET
 
@@ -64,6 +65,7 @@ class SubscriptionView(Model, kw_only=True):
             failing_since=as_datetime(s.health.failing_since) if s.health.failing_since else None,
             breaker_open=s.health.breaker_open,
             created_at=as_datetime(s.created_at),
+            warnings=s.warnings,
             progress=info.progress,
             signing_secret=info.signing_secret,
         )
@@ -130,7 +132,10 @@ class SubscriptionRoutes:
     def update_subscription(
         self, caller: Caller, subscription_id: str, body: SubscriptionPatch
     ) -> SubscriptionView:
-        """Change a subscription's policies or headers, or pause or resume it."""
+        """Change a subscription's policies or headers, or pause or resume it.
+
+        A new filter applies to the next publish. Messages that are waiting keep the one that they had.
+        """
         return SubscriptionView.of(self._subscriptions.update(caller, subscription_id, body))
 
     @route("DELETE", "/v1/subscriptions/{subscriptionId}", status=204)

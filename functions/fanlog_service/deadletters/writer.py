@@ -32,18 +32,21 @@ class DeadLetterWriter:
         if not failed:
             return
         now = self._platform.clock.now()
+        dlq = subscription.settings.dlq
+        ids = {c.delivery: dead_letter_id(subscription.id, c.delivery, subscription.fifo) for c in failed}
         states = {
             c.delivery: replace(
                 c.state or DeliveryState("deadLettered", now),
                 status="deadLettered",
                 updated_at=now,
                 next_attempt_at=None,
+                letter=(dlq, ids[c.delivery]),
             )
             for c in failed
         }
-        DeadLetterQueue(self._platform, subscription.account_id, subscription.settings.dlq).add(
+        DeadLetterQueue(self._platform, subscription.account_id, dlq).add(
             DeadLetter(
-                dead_letter_id(subscription.id, delivery, subscription.fifo),
+                ids[delivery],
                 subscription.id,
                 delivery,
                 reason,

@@ -79,7 +79,7 @@ class Dispatcher:
         if task.message_ids or task.partitions:
             messages = self._stored(task)
             # A slice of its own, so that a failure of what follows does not repeat the append.
-            rest = self._log(task, messages) if task.unlogged else self._send(task, messages)
+            rest = self._log(task, messages) if task.unlogged else self._send(task, messages, in_job=True)
             return Step(_unless_done(rest))
         if subscribers := self._cache.load(task.topic_id):
             self._ttl_extender.extend(subscribers.topic, self._messages.items_of(task.expiring))
@@ -97,7 +97,7 @@ class Dispatcher:
         try:
             while task.unlogged:
                 task = self._log(task, messages)
-            task = self._send(task, messages)
+            task = self._send(task, messages, in_job=False)
             if topic := self._cache.last_seen(topic_id):
                 self._ttl_extender.extend(topic, batch.items)
             task = replace(task, expiring=())
@@ -116,7 +116,7 @@ class Dispatcher:
             raise Incomplete("the sequence queue took none of the messages")
         return replace(task, unlogged=unsent)
 
-    def _send(self, task: FanOut, messages: Sequence[Message]) -> FanOut:
+    def _send(self, task: FanOut, messages: Sequence[Message], *, in_job: bool) -> FanOut:
         """Serve the next subscriptions, and return what is left to do."""
         if task.partitions:
             rest = self._fifo.run_slice(task)
@@ -124,7 +124,7 @@ class Dispatcher:
             # Read after the append: a subscription that joined before it may find its history ended
             # without these messages, so it must get them from here.
             subscribers = self._cache.load(task.topic_id)
-            rest = self._standard.run_slice(subscribers, messages, task) if subscribers else None
+            rest = self._standard.run_slice(subscribers, messages, task, in_job) if subscribers else None
         return rest or FanOut(task.topic_id, expiring=task.expiring)
 
     def _resume_one(self, subscription_id: str, task: FanOut, job: Job) -> Step:
@@ -133,11 +133,9 @@ class Dispatcher:
         subscription = subscribers.by_id.get(subscription_id) if subscribers else None
         if subscribers is None or subscription is None:
             return Step()
-        if not subscribers.entitled(subscription_id):
-            return self._fifo.release_cursors(subscription, task, job) if subscription.fifo else Step()
         if subscription.fifo:
             return self._fifo.catch_up(subscribers, subscription, task, job)
-        return self._standard.retry(subscription, self._stored(task), task, job)
+        return self._standard.retry(subscribers.topic, subscription, self._stored(task), task, job)
 
     def _stored(self, task: FanOut) -> list[Message]:
         stored = self._messages.get_many(task.message_ids)

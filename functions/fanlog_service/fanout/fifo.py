@@ -14,8 +14,9 @@ from msgspec.structs import replace
 
 from fanlog_service.aws.clients import Incomplete
 from fanlog_service.clock import MINUTE
-from fanlog_service.fanout.enqueuer import Enqueuer
+from fanlog_service.fanout.cursor_sender import CursorSender
 from fanlog_service.fanout.slices import SUBSCRIPTIONS_PER_SLICE, backoff_seconds, start_once
+from fanlog_service.filtering.budget import Budget
 from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
@@ -23,11 +24,12 @@ from fanlog_service.log.reader import LogChunk, LogReader
 from fanlog_service.log.store import LogStore
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Packed
-from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
-from fanlog_service.subscriptions.cache import SubscriptionCache, TopicSubscribers, filter_of
+from fanlog_service.subscriptions.cache import SubscriptionCache, TopicSubscribers
 from fanlog_service.subscriptions.cursors import CursorStore, StoredCursor
+from fanlog_service.subscriptions.filter_history import FilterHistory
 from fanlog_service.subscriptions.leasing import Lease
+from fanlog_service.subscriptions.matching import STEPS_PER_SLICE, AppliedFilter, Subjects
 from fanlog_service.subscriptions.model import Subscription
 
 CHUNK_LENGTH = 100
@@ -43,7 +45,8 @@ class FifoFanOut:
         self._reader = LogReader(platform, AcknowledgedOffsets(platform))
         self._log = LogStore(platform)
         self._cursors = CursorStore(platform)
-        self._enqueuer = Enqueuer(platform)
+        self._filters = FilterHistory(platform)
+        self._sender = CursorSender(platform)
         self._jobs = JobStore(platform)
 
     def run_slice(self, task: FanOut) -> FanOut | None:
@@ -60,7 +63,10 @@ class FifoFanOut:
         served = waiting[: max(1, SUBSCRIPTIONS_PER_SLICE // len(partitions))]
         if not served:
             return None
-        self._platform.parallel(lambda n: self._serve(subscribers, served, n, heads[n].end), partitions)
+        budget = Budget(STEPS_PER_SLICE)
+        self._platform.parallel(
+            lambda n: self._serve(subscribers, served, n, heads[n].end, budget), partitions
+        )
         return replace(task, after=served[-1].id) if waiting[len(served) :] else None
 
     def catch_up(
@@ -72,8 +78,9 @@ class FifoFanOut:
         # Read after the cursors. Whoever found one held by this job had written to the log before that.
         heads = self._log.heads(subscribers.topic.id, task.partitions)
         latest = self._cache.load(subscribers.topic.id, transactional=True)
-        if latest is None or latest.entitled(subscription.id) != subscription:
+        if latest is None or latest.by_id.get(subscription.id) != subscription:
             return Step(task)
+        applied, budget = AppliedFilter(subscription, self._filters), Budget()
         left, stuck = [], False
         for partition, stored in cursors.items():
             cursor, end = stored.cursor, heads[partition].end
@@ -82,28 +89,26 @@ class FifoFanOut:
                 continue
             # It is looked at once more even when finished, for what arrived while it was held.
             left.append(partition)
-            if cursor.epoch == subscription.start.epoch and clock.now() < stop_at:
-                chunk = self._read(subscribers, partition, cursor.committed, end)
-                reached = self._send(subscription, stored, chunk, {})
-                hold = Lease(job.id, clock.now() + HOLD_SECONDS) if reached < end else None
-                self._cursors.save(stored, replace(cursor, committed=reached, lease=hold))
-                stuck |= reached < chunk.end
+            has_time = clock.now() < stop_at and budget.spent <= STEPS_PER_SLICE
+            if cursor.epoch == subscription.start.epoch and has_time:
+                chunk = self._read(latest, partition, cursor.committed, end)
+                wanted = applied.wanted((logged.message for logged in chunk.logged), budget)
+                sent = self._sender.send(latest.topic, subscription, stored, chunk, wanted, {})
+                hold = Lease(job.id, clock.now() + HOLD_SECONDS) if sent.cursor.committed < end else None
+                self._cursors.save(sent.stored, replace(sent.cursor, lease=hold))
+                stuck |= sent.stuck
         if not left:
             return Step()
         wait_seconds = backoff_seconds(job, clock.now()) if stuck else 0
         return Step(replace(task, partitions=tuple(left)), wait_seconds=wait_seconds)
 
-    def release_cursors(self, subscription: Subscription, task: FanOut, job: Job) -> Step:
-        """End the job of a subscription that has lost its right, which it may be given again."""
-        cursors = self._cursors.of_subscription(subscription, task.partitions).values()
-        held = [stored for stored in cursors if stored.cursor.lease and stored.cursor.lease.id == job.id]
-        for stored in held:
-            self._cursors.save(stored, replace(stored.cursor, lease=None))
-        # One more slice, in case the right came back while a cursor was still held.
-        return Step(task if held else None)
-
     def _serve(
-        self, subscribers: TopicSubscribers, subscriptions: Sequence[Subscription], partition: int, end: int
+        self,
+        subscribers: TopicSubscribers,
+        subscriptions: Sequence[Subscription],
+        partition: int,
+        end: int,
+        budget: Budget,
     ) -> None:
         cursors = self._cursors.in_partition(subscriptions, partition)
         due = [
@@ -111,21 +116,27 @@ class FifoFanOut:
             for s in subscriptions
             if cursors[s.id].cursor.committed < end and self._may_move(s, cursors[s.id])
         ]
-        starts = sorted({cursors[s.id].cursor.committed for s in due if subscribers.entitled(s.id)})
+        starts = sorted({cursors[s.id].cursor.committed for s in due})
         # Nearly always there is one start. Stragglers beyond a few are left to their own jobs.
         chunks = {start: self._read(subscribers, partition, start, end) for start in starts[-3:]}
         packed: Packed = {}
+        subjects = Subjects()
+        # Before any thread starts, because the subjects are shared. What the budget leaves goes to jobs.
+        wanted = {
+            s.id: AppliedFilter(s, self._filters, subjects).wanted((x.message for x in chunk.logged), budget)
+            for s in due
+            if (chunk := chunks.get(cursors[s.id].cursor.committed))
+        }
 
         def serve(subscription: Subscription) -> None:
             stored = cursors[subscription.id]
-            if not subscribers.entitled(subscription.id):
-                # Or all that is published without its right would be sent once the right came back.
-                self._cursors.save(stored, replace(stored.cursor, committed=end, lease=None))
-                return
-            chunk = chunks.get(stored.cursor.committed)
-            reached = self._send(subscription, stored, chunk, packed) if chunk else stored.cursor.committed
-            saved = self._cursors.save(stored, replace(stored.cursor, committed=reached, lease=None))
-            if not saved or reached < end:
+            cursor = stored.cursor
+            if chunk := chunks.get(cursor.committed):
+                stored, cursor, _ = self._sender.send(
+                    subscribers.topic, subscription, stored, chunk, wanted[subscription.id], packed
+                )
+            saved = self._cursors.save(stored, replace(cursor, lease=None))
+            if not saved or cursor.committed < end:
                 task = FanOut(subscribers.topic.id, partitions=(partition,), only=subscription.id)
                 start_once(self._jobs, task, end, subscription.start.epoch)
 
@@ -139,19 +150,3 @@ class FifoFanOut:
     def _read(self, subscribers: TopicSubscribers, partition: int, start: int, end: int) -> LogChunk:
         span = range(start, max(start, min(end, start + CHUNK_LENGTH)))
         return self._reader.read(subscribers.topic, partition, span, evicted_too=True)
-
-    def _send(self, subscription: Subscription, stored: StoredCursor, chunk: LogChunk, packed: Packed) -> int:
-        """Return the offset below which nothing is left to send."""
-        if lost := chunk.start - stored.cursor.committed:
-            self._enqueuer.count_dropped(subscription, lost, "expiredBeforeFanOut")
-        wanted = filter_of(subscription)
-        epoch = subscription.start.epoch_at(chunk.logged[0].message.place) if chunk.logged else 0
-        name = f"epoch{epoch}" if epoch else ""
-        offsets = {
-            Delivery(message, name, epoch=epoch): offset
-            for offset, _, message in chunk.logged
-            if wanted(message)
-        }
-        unsent = self._enqueuer.enqueue(subscription, list(offsets), packed)
-        self._platform.telemetry.count("FannedOut", len(offsets) - len(unsent))
-        return min((offsets[delivery] for delivery in unsent), default=chunk.end)

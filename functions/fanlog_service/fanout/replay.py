@@ -1,15 +1,19 @@
 """The job that sends part of the log to a standard push subscription."""
 
+from itertools import compress
+
 from msgspec import Struct
 from msgspec.structs import replace
 
+from fanlog_service.filtering.budget import Budget
 from fanlog_service.jobs.model import Job, JobFailed, Step, Task
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Backlog
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
-from fanlog_service.subscriptions.cache import filter_of
+from fanlog_service.subscriptions.filter_history import FilterHistory
+from fanlog_service.subscriptions.matching import AppliedFilter
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.store import TopicStore
 
@@ -34,6 +38,7 @@ class Replayer:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._reader = LogReader(platform, AcknowledgedOffsets(platform))
+        self._filters = FilterHistory(platform)
         self._topics = TopicStore(platform)
         self._subscriptions = SubscriptionStore(platform)
 
@@ -48,14 +53,16 @@ class Replayer:
         span, *later = task.spans
         start = min(span.stop, max(span.start, self._reader.window(topic, span.partition).earliest))
         chunk = self._reader.read(topic, span.partition, range(start, min(span.stop, start + SLICE)))
-        wanted = filter_of(subscription)
+        # A replay goes through the present filter, and history through the one that it was asked for with.
+        judge = subscription if task.history else subscription.with_settings(filter_since=0)
+        wanted = AppliedFilter(judge, self._filters).wanted((x.message for x in chunk.logged), Budget())
+        reached = chunk.start + len(wanted)
         deliveries = [
             Delivery(message) if task.history else Delivery(message, run=job.id, replay_id=job.id)
-            for _, entry, message in chunk.logged
+            for _, entry, message in compress(chunk.logged, wanted)
             # Fan-out itself delivered whatever it saw once the subscription had joined.
-            if wanted(message)
-            and not (task.history and entry.topic_version >= subscription.start.joined_version)
+            if not (task.history and entry.topic_version >= subscription.start.joined_version)
         ]
         Backlog(self._platform, subscription).add(deliveries)
-        spans = (replace(span, start=chunk.end), *later) if chunk.end < span.stop else tuple(later)
+        spans = (replace(span, start=reached), *later) if reached < span.stop else tuple(later)
         return Step(replace(task, spans=spans) if spans else None, len(deliveries), chunk.start - span.start)

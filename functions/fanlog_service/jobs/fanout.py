@@ -1,6 +1,13 @@
-"""The fan-out task. It is defined this low because topics and subscriptions start it; `fanout` runs it."""
+"""The fan-out task, which `fanout` runs."""
+
+from msgspec import Struct
 
 from fanlog_service.jobs.model import Task
+
+
+class Part(Struct, frozen=True, array_like=True):
+    message_ids: tuple[str, ...]
+    after: str
 
 
 class FanOut(Task, frozen=True):
@@ -21,3 +28,5 @@ class FanOut(Task, frozen=True):
     """For each of `partitions`, an end that its head must show before anything is sent."""
     expiring: tuple[str, ...] = ()
     """Messages whose TTL may need extending, once all is sent."""
+    later: tuple[Part, ...] = ()
+    """Messages that were too costly to match with `message_ids`, and take their place in turn."""

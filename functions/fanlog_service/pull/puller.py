@@ -1,6 +1,6 @@
 """Handing a pull subscription's messages to competing consumers, one partition to each."""
 
-from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 import msgspec
@@ -8,18 +8,20 @@ from msgspec.structs import replace
 
 from fanlog_service.deadletters.inbox import Inbox
 from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
+from fanlog_service.filtering.budget import Budget
 from fanlog_service.ids import random_hex
 from fanlog_service.log.reader import LoggedMessage, LogReader
 from fanlog_service.log.store import LogStore
-from fanlog_service.messages.model import Message, MessageView, message_fields
+from fanlog_service.messages.model import MessageView, message_fields
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.queues.states import DeliveryState
 from fanlog_service.subscriptions import leasing
-from fanlog_service.subscriptions.cache import filter_of
 from fanlog_service.subscriptions.cursors import CursorStore, StoredCursor
 from fanlog_service.subscriptions.events import LifecycleEvents
+from fanlog_service.subscriptions.filter_history import FilterHistory
 from fanlog_service.subscriptions.leasing import Cursor, Lease
+from fanlog_service.subscriptions.matching import AppliedFilter
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.model import Topic
@@ -66,6 +68,7 @@ class Puller:
         self._reader = reader
         self._log = LogStore(platform)
         self._cursors = CursorStore(platform)
+        self._filters = FilterHistory(platform)
         self._inbox = Inbox(platform)
         self._dead_letters = DeadLetterWriter(platform)
         self._events = LifecycleEvents(platform)
@@ -114,7 +117,8 @@ class Puller:
         if self._is_outdated(options):
             return PullResult([], None, 0)
         cursor = leasing.caught_up(stored.cursor, earliest, end, subscription.policy.max_backlog)
-        wanted = _wanted_by(subscription)
+        applied = AppliedFilter(subscription, self._filters)
+        not_before = subscription.start.not_before
         length = FILTERED_CHUNK if subscription.settings.filter_policy else options.max_messages
         result = PullResult([], None, 0)
         while cursor.committed < end and not result.messages:
@@ -122,12 +126,14 @@ class Puller:
                 options.topic, partition, range(cursor.committed, min(end, cursor.committed + length))
             )
             cursor = leasing.skipped_to(cursor, chunk.start)
-            matching = self._without_exhausted(
-                subscription, cursor, [x for x in chunk.logged if wanted(x.message)]
-            )
-            cursor = leasing.advanced(cursor, matching[0].offset if matching else chunk.end)
+            # A budget for each chunk, so that the clock is looked at between costly matches.
+            wanted = applied.wanted((logged.message for logged in chunk.logged), Budget())
+            judged_to = chunk.start + len(wanted)
+            own = [x for x in compress(chunk.logged, wanted) if x.message.published_at >= not_before]
+            matching = self._without_exhausted(subscription, cursor, own)
+            cursor = leasing.advanced(cursor, matching[0].offset if matching else judged_to)
             if matching:
-                cursor, result = self._hand_out(options, partition, cursor, matching, chunk.end)
+                cursor, result = self._hand_out(options, partition, cursor, matching, judged_to)
             if self._platform.clock.now() > stop_at:
                 break
         if not self._save(subscription, stored, cursor):
@@ -135,7 +141,7 @@ class Puller:
         return result if result.messages else PullResult([], None, cursor.skipped)
 
     def _save(self, subscription: Subscription, stored: StoredCursor, cursor: Cursor) -> bool:
-        saved = self._cursors.save(stored, cursor)
+        saved = self._cursors.save(stored, cursor) is not None
         dropped = saved and cursor.dropped > stored.cursor.dropped
         if dropped and subscription.settings.events_topic_id != subscription.topic_id:
             self._events.emit(subscription, "subscription.dropped", "retentionOrOverflow")
@@ -164,7 +170,7 @@ class Puller:
         partition: int,
         cursor: Cursor,
         matching: list[LoggedMessage],
-        chunk_end: int,
+        judged_to: int,
     ) -> tuple[Cursor, PullResult]:
         policy = options.subscription.policy
         # One at a time after a failure, so that a bad message does not use up its neighbours' deliveries.
@@ -174,7 +180,7 @@ class Puller:
             for offset, _, message in matching[: 1 if alone else options.max_messages]
         )
         offsets = tuple(logged.offset for logged in matching[: len(messages)])
-        end = matching[len(messages)].offset if len(messages) < len(matching) else chunk_end
+        end = matching[len(messages)].offset if len(messages) < len(matching) else judged_to
         lease = replace(self._new_lease(options), end=end, offsets=offsets)
         result = PullResult(
             messages, AckToken(cursor.epoch, partition, lease.id, offsets[0], offsets[-1]), cursor.skipped
@@ -216,8 +222,3 @@ class Puller:
 
     def _new_lease(self, options: PullOptions) -> Lease:
         return Lease(random_hex(self._platform.rng, 16), self._platform.clock.now() + options.lease_seconds)
-
-
-def _wanted_by(subscription: Subscription) -> Callable[[Message], bool]:
-    matches = filter_of(subscription)
-    return lambda message: message.published_at >= subscription.start.not_before and matches(message)

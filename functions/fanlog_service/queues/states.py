@@ -17,12 +17,16 @@ from fanlog_service.topology import DELIVERIES_TABLE
 
 # Longer than a message can stay in a queue.
 KEEP_SECONDS = 15 * DAY
+# A dropped message's state has a run of its own, so that it cannot end a copy that did reach the queue.
+DROPPED_RUN = "dropped"
 
 
 class DeliveryState(Struct, frozen=True):
     """One run of one message at one subscription. The usual prompt first success leaves none."""
 
-    status: Literal["sending", "retrying", "delivered", "deadLettered"] = msgspec.field(name="state")
+    status: Literal["sending", "retrying", "delivered", "deadLettered", "dropped"] = msgspec.field(
+        name="state"
+    )
     updated_at: float
     count: int = 0
     attempts: tuple[Attempt, ...] = ()
@@ -30,6 +34,8 @@ class DeliveryState(Struct, frozen=True):
     next_attempt_at: float | None = None
     epoch: int = 0
     """That of its delivery, by which a seek can void it."""
+    letter: tuple[str, str] | None = None
+    """The queue and the id of its dead letter."""
 
     @property
     def last_error(self) -> str | None:
@@ -66,10 +72,11 @@ class DeliveryStateStore:
         items = self._table.get_many(keys.values())
         return {delivery: _decode(items[key]["doc"]) for delivery, key in keys.items() if key in items}
 
-    def of_message(self, subscription_id: str, message_id: str) -> list[DeliveryState]:
-        """Every run's, the latest last."""
+    def of_message(self, subscription_id: str, message_id: str) -> dict[str, DeliveryState]:
+        """By run, the latest last."""
         items = self._table.query(_partition(subscription_id, message_id))
-        return sorted((_decode(item["doc"]) for item in items), key=lambda state: state.updated_at)
+        runs = ((item["sk"].removeprefix("RUN#"), _decode(item["doc"])) for item in items)
+        return dict(sorted(runs, key=lambda run: run[1].updated_at))
 
     def save(self, subscription_id: str, states: Mapping[Delivery, DeliveryState]) -> None:
         self._table.write_each(

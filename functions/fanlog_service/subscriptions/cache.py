@@ -7,11 +7,12 @@ was confirmed a moment ago, and lose its messages.
 import threading
 from collections.abc import Callable, Iterable
 
+from fanlog_service.filtering.budget import Budget
 from fanlog_service.filtering.index import FilterIndex
 from fanlog_service.filtering.matcher import matches
-from fanlog_service.filtering.subject import Subject
 from fanlog_service.messages.model import Message
 from fanlog_service.platform import Platform
+from fanlog_service.subscriptions.matching import PARSING_STEPS_PER_ENTRY, subject_of
 from fanlog_service.subscriptions.model import Subscription, topic_of
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.model import Topic
@@ -21,13 +22,8 @@ MAX_CACHED_TOPICS = 2_000
 MAX_CACHED_SUBSCRIPTIONS = 50_000
 
 
-def subject_of(message: Message) -> Subject:
-    content = message.content
-    return Subject(content.decoded_attributes(), None if content.binary else content.body)
-
-
 def filter_of(subscription: Subscription) -> Callable[[Message], bool]:
-    """One subscription's filter by itself, for where no index is at hand."""
+    """The subscription's present filter, whatever a message's age."""
     policy = subscription.settings.parsed_filter()
     return lambda message: policy is None or matches(policy, subject_of(message))
 
@@ -37,26 +33,43 @@ class TopicSubscribers:
         self.topic = topic
         self.by_id: dict[str, Subscription] = {}
         self._index = FilterIndex()
+        self._unindexed: dict[str, Subscription] = {}
+        self._last_edit = 0.0
         for subscription in subscriptions:
             self.replace(subscription.id, subscription)
 
     def replace(self, subscription_id: str, subscription: Subscription | None) -> None:
+        self._index.discard(subscription_id)
+        self._unindexed.pop(subscription_id, None)
         if subscription is None or subscription.pending:
             self.by_id.pop(subscription_id, None)
-            self._index.discard(subscription_id)
             return
         self.by_id[subscription_id] = subscription
         if not subscription.pull:
-            self._index.set(subscription_id, subscription.settings.parsed_filter())
+            self._unindexed[subscription_id] = subscription
+            self._last_edit = max(self._last_edit, subscription.settings.filter_since)
 
     def entitled(self, subscription_id: str) -> Subscription | None:
         """The subscription, unless it is gone or its account has lost the right to subscribe."""
         found = self.by_id.get(subscription_id)
         return found if found and found.entitled(self.topic) else None
 
-    def matching(self, message: Message) -> set[str]:
-        """The ids of the push subscriptions whose filters match."""
-        return set(self._index.match(subject_of(message)))
+    def matching(self, message: Message, budget: Budget) -> set[str]:
+        """The ids of the push subscriptions whose present filters match. Raises `BudgetExhausted`."""
+        while self._unindexed:
+            subscription_id, subscription = next(reversed(self._unindexed.items()))
+            policy, cost = subscription.settings.parsed_filter(), Budget()
+            self._index.set(subscription_id, policy, cost)
+            self._unindexed.popitem()
+            # Charged afterwards, so that a policy which costs more than any budget still gets in.
+            budget.spend(cost.spent + (policy.entries * PARSING_STEPS_PER_ENTRY if policy else 0))
+        return set(self._index.match(subject_of(message), budget))
+
+    def edited_since(self, time: float) -> set[str]:
+        """The ids of the push subscriptions whose present filters do not apply to a message so old."""
+        if time >= self._last_edit:
+            return set()
+        return {s.id for s in self.by_id.values() if not s.pull and s.settings.filter_since > time}
 
 
 class SubscriptionCache:

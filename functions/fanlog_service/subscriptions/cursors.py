@@ -52,10 +52,10 @@ class CursorStore:
         items = self._table.get_many(key for _, key in keyed)
         return {s.id: _stored(s, partition, items.get(key)) for s, key in keyed}
 
-    def save(self, stored: StoredCursor, cursor: Cursor) -> bool:
+    def save(self, stored: StoredCursor, cursor: Cursor) -> StoredCursor | None:
         """Replace the cursor, unless another writer has since it was read."""
         if cursor == stored.cursor:
-            return True
+            return stored
         stamp = random_hex(self._rng, 16)
         # Our own stamp passes, because botocore repeats a write whose reply was lost.
         unmoved = When(
@@ -63,7 +63,8 @@ class CursorStore:
             {":read": stored.stamp, ":own": stamp},
         )
         values = {"doc": msgspec.json.encode(cursor), "stamp": stamp}
-        return self._table.try_write(self._table.put(stored.key, values, unmoved))
+        saved = self._table.try_write(self._table.put(stored.key, values, unmoved))
+        return StoredCursor(stored.key, stamp, cursor) if saved else None
 
     def erase(self, subscription_id: str, partitions: int) -> None:
         self._table.write_each(self._table.delete(_key(subscription_id, n)) for n in range(partitions))

@@ -23,6 +23,17 @@ class Lease(Struct, frozen=True):
     offsets: tuple[int, ...] = ()
 
 
+class Admission(Struct, frozen=True, array_like=True):
+    """What `maxBacklog` allows of a FIFO push subscription's next messages, up to the offset `end`.
+
+    It is stored before they are sent. A rival or a retry that measured the backlog again would find them
+    in it, and give up what is already queued.
+    """
+
+    overflow_from: int
+    end: int
+
+
 class Cursor(Struct, frozen=True, omit_defaults=True):
     epoch: int
     committed: int
@@ -36,6 +47,9 @@ class Cursor(Struct, frozen=True, omit_defaults=True):
     skipped: int = 0
     delivered: int = 0
     dropped: int = 0
+    skipped_from: int | None = None
+    """Everything from here to `unbroken_from` was skipped."""
+    admission: Admission | None = None
 
     def held(self, now: float) -> bool:
         return self.lease is not None and self.lease.until > now
@@ -61,8 +75,14 @@ def skipped_to(cursor: Cursor, offset: int) -> Cursor:
     lost = offset - cursor.committed
     if lost <= 0:
         return cursor
-    moved = advanced(cursor, offset)
-    return replace(moved, unbroken_from=offset, skipped=cursor.skipped + lost, dropped=cursor.dropped + lost)
+    adjoins = cursor.skipped_from is not None and cursor.unbroken_from == cursor.committed
+    return replace(
+        advanced(cursor, offset),
+        skipped_from=cursor.skipped_from if adjoins else cursor.committed,
+        unbroken_from=offset,
+        skipped=cursor.skipped + lost,
+        dropped=cursor.dropped + lost,
+    )
 
 
 def caught_up(cursor: Cursor, earliest: int, end: int, max_backlog: int | None) -> Cursor:

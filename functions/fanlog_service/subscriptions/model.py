@@ -2,7 +2,7 @@ import re
 from random import Random
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, json
 from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Usage
@@ -10,7 +10,7 @@ from fanlog_service.filtering.policy import Policy, Scope, parse_policy
 from fanlog_service.ids import random_hex
 from fanlog_service.jobs.model import Task
 from fanlog_service.log.model import Position
-from fanlog_service.messages.model import Place
+from fanlog_service.messages.model import Message, Place
 from fanlog_service.subscriptions.health import Health
 from fanlog_service.subscriptions.policy import DeliveryPolicy
 from fanlog_service.topics.model import Topic
@@ -40,12 +40,19 @@ class SubscriptionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True
 
     filter_policy: dict[str, Any] | None = None
     filter_scope: Scope = "attributes"
+    filter_since: float = 0
+    """When the filter was last edited. `FilterHistory` has those of earlier messages."""
     policy: DeliveryPolicy
     dlq: str = DEFAULT_DLQ
     events_topic_id: str | None = None
     route_ids: tuple[str, ...] = ()
     header_names: tuple[str, ...] = ()
     sealed_secrets: bytes
+
+    @property
+    def filter_identity(self) -> tuple[bytes, Scope]:
+        """As JSON, because Python takes `true` and `1` for equal and a filter does not."""
+        return json.encode(self.filter_policy), self.filter_scope
 
     def parsed_filter(self) -> Policy | None:
         return None if self.filter_policy is None else parse_policy(self.filter_policy, self.filter_scope)
@@ -65,6 +72,16 @@ class Start(Struct, frozen=True, omit_defaults=True):
     """A seek starts a new one, which voids every cursor and lease of the last."""
     partition_epochs: tuple[int, ...] = ()
     """The epoch in which a seek last moved each partition. What was queued for it before that is void."""
+    placed_at: float = 0
+    """When it was confirmed, or a seek last moved every partition."""
+    partitions_placed_at: tuple[tuple[int, float], ...] = ()
+    """Each partition that a seek has moved by itself since, and when."""
+
+    def due_at(self, message: Message) -> float:
+        """The time whose filter and rights apply: its publishing, or the later call that asked for it."""
+        partition = message.place.partition if message.place else None
+        placed_at = next((at for n, at in self.partitions_placed_at if n == partition), self.placed_at)
+        return max(message.published_at, placed_at)
 
     def epoch_at(self, place: Place | None) -> int:
         return self.partition_epochs[place.partition] if place and self.partition_epochs else self.epoch
@@ -130,11 +147,25 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Whether its account still has the right to the topic."""
         return topic.allows(self.account_id, "subscribe")
 
+    def entitled_to(self, message: Message, topic: Topic) -> bool | None:
+        """Whether its account had the right when the message became due. None if that is forgotten."""
+        return topic.could_subscribe(self.account_id, self.start.due_at(message)) if self.guest else True
+
     def effective_status(self, topic: Topic) -> tuple[Status, str | None]:
         """Its status and the reason. A revocation is not stored here, since it may be undone."""
         if self.entitled(topic):
             return self.status, self.status_reason
         return "Disabled", "the topic's owner revoked the right to subscribe"
+
+    @property
+    def warnings(self) -> list[str]:
+        """About settings that are allowed, but may not do what their owner expects."""
+        if self.pull and self.policy.max_backlog and self.settings.filter_policy:
+            return [
+                "deliveryPolicy.maxBacklog: on pull it also counts messages that filterPolicy passes over, "
+                "so those can push out one that matches"
+            ]
+        return []
 
     def with_settings(self, **changes: object) -> "Subscription":
         return replace(self, settings=replace(self.settings, **changes))

@@ -1,6 +1,7 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from fanlog_service.clock import DAY
 from fanlog_service.jobs.model import Task
@@ -13,6 +14,9 @@ DEFAULT_PARTITIONS = {"standard": 1, "fifo": 8}
 MAX_PARTITIONS = 256
 # How far a cache of subscriptions can fall behind and still catch up by loading only what changed.
 REMEMBERED_CHANGES = 32
+# How far fan-out can fall behind and still know who had the right to a message. One change can name 200.
+REMEMBERED_ACCESS_CHANGES = 32
+REMEMBERED_ACCOUNTS = 200
 
 _Accounts = Annotated[
     tuple[Annotated[str, Meta(pattern=r"^(?!.*\n)(\*|[A-Za-z0-9_-]{1,64})$")], ...], Meta(max_length=100)
@@ -36,6 +40,12 @@ class Retention(Model):
     until_acked: bool = False
 
 
+class AccessChange(Struct, frozen=True, array_like=True):
+    at: float
+    accounts: tuple[str, ...]
+    """Those that entered or left the list of who may subscribe."""
+
+
 class Topic(Struct, frozen=True):
     id: str
     owner_id: str
@@ -50,6 +60,10 @@ class Topic(Struct, frozen=True):
     """Rises with every change to the topic, or to a subscription in a way that fan-out must see."""
     changes: tuple[str, ...] = ()
     """For each of the latest versions, oldest first, the id of the subscription or topic that changed."""
+    access_changes: tuple[AccessChange, ...] = ()
+    """Oldest first."""
+    access_known_since: float = 0
+    """The time of the last change that is no longer remembered."""
 
     @property
     def fifo(self) -> bool:
@@ -68,6 +82,35 @@ class Topic(Struct, frozen=True):
             "manage": (),
         }[right]
         return account_id in granted or "*" in granted
+
+    @property
+    def access_changed_at(self) -> float:
+        return self.access_changes[-1].at if self.access_changes else 0
+
+    def could_subscribe(self, account_id: str, time: float) -> bool | None:
+        """None when the changes since then are no longer all remembered."""
+        if account_id == self.owner_id:
+            return True
+        if time < self.access_known_since:
+            return None
+        later = [change.accounts for change in self.access_changes if change.at > time]
+        return any(
+            (name in self.access_policy.subscribe) != sum(name in accounts for accounts in later) % 2
+            for name in (account_id, "*")
+        )
+
+    def with_access(self, policy: AccessPolicy, at: float) -> "Topic":
+        changed = tuple(sorted(set(policy.subscribe) ^ set(self.access_policy.subscribe)))
+        changes = [*self.access_changes, AccessChange(at, changed)] if changed else list(self.access_changes)
+        known_since = self.access_known_since
+        while (
+            len(changes) > REMEMBERED_ACCESS_CHANGES
+            or sum(len(change.accounts) for change in changes) > REMEMBERED_ACCOUNTS
+        ):
+            known_since = changes.pop(0).at
+        return replace(
+            self, access_policy=policy, access_changes=tuple(changes), access_known_since=known_since
+        )
 
 
 class RemoveTopic(Task, frozen=True):

@@ -10,7 +10,6 @@ from fanlog_service.accounts.store import AccountStore, account_partition
 from fanlog_service.aws.items import Key
 from fanlog_service.aws.table import ABSENT, When, Write, chunks, unchanged
 from fanlog_service.errors import NotFound
-from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import REMEMBERED_CHANGES, RemoveTopic, Topic
@@ -81,14 +80,8 @@ class TopicStore:
 
     def change(self, topic_id: str, change: Callable[[Topic | None], Topic]) -> Topic:
         def attempt() -> Topic:
-            old = self.get(topic_id)
-            topic = change(old)
-            writes = [self.saving(topic, topic_id)]
-            if topic.fifo and old and old.access_policy.subscribe != topic.access_policy.subscribe:
-                # A subscription whose right comes back must not wait for the next publish.
-                partitions = tuple(range(topic.partitions))
-                writes.append(self._jobs.starting(FanOut(topic_id, partitions=partitions)))
-            self._table.write(*writes)
+            topic = change(self.get(topic_id))
+            self._table.write(self.saving(topic, topic_id))
             return topic
 
         return self._table.retrying(attempt)

@@ -32,7 +32,9 @@ class StartPositions:
 
     def confirmed(self, subscription: Subscription, topic: Topic) -> Subscription:
         subscription = replace(subscription, status="Confirmed", status_reason=None)
-        subscription = subscription.with_start(joined_version=topic.version + 1)
+        subscription = subscription.with_start(
+            joined_version=topic.version + 1, placed_at=self._placed_at(subscription, topic)
+        )
         if not (subscription.pull or topic.fifo) and subscription.start.position == "latest":
             return subscription.with_start(not_before=self._just_now())
         ends = self._positions.resolve(topic, "latest", "startFrom")
@@ -47,7 +49,12 @@ class StartPositions:
         only = position.partition if isinstance(position, Point) else None
         before = subscription.start.partition_epochs or (subscription.start.epoch,) * topic.partitions
         epochs = tuple(epoch if only in (None, partition) else old for partition, old in enumerate(before))
-        return placed.with_start(epoch=epoch, partition_epochs=epochs)
+        placed = placed.with_start(epoch=epoch, partition_epochs=epochs)
+        now = self._placed_at(subscription, topic)
+        if only is None:
+            return placed.with_start(placed_at=now, partitions_placed_at=())
+        singly = dict(subscription.start.partitions_placed_at) | {only: now}
+        return placed.with_start(partitions_placed_at=tuple(singly.items()))
 
     def catching_up(self, subscription: Subscription) -> list[Write]:
         """The job that brings a push subscription what is already in the log."""
@@ -70,6 +77,10 @@ class StartPositions:
         not_before = self._just_now() if position == "latest" and not topic.fifo else 0
         start_offsets = tuple(offsets[partition] for partition in range(topic.partitions))
         return subscription.with_start(offsets=start_offsets, not_before=not_before)
+
+    def _placed_at(self, subscription: Subscription, topic: Topic) -> float:
+        """Now, but not before a change that is already stored takes effect."""
+        return max(self._platform.clock.now(), topic.access_changed_at, subscription.settings.filter_since)
 
     def _just_now(self) -> float:
         return self._platform.clock.now() - self._platform.settings.clock_skew_seconds - _ROUNDING_SECONDS

@@ -4,18 +4,20 @@ from typing import NamedTuple
 from msgspec import UNSET, UnsetType
 
 from fanlog_service.accounts.model import Caller
-from fanlog_service.aws.table import chunks
+from fanlog_service.aws.table import Write, chunks
 from fanlog_service.errors import Conflict, Invalid
 from fanlog_service.log.model import Position
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
 from fanlog_service.pull.puller import Puller
+from fanlog_service.subscriptions.filter_history import FilterHistory
 from fanlog_service.subscriptions.model import CONFIRMED_AT_ONCE, Subscription
 from fanlog_service.subscriptions.secrets import signing_secret
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.model import Topic
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
+from fanlog_service.usecases.cutover import Cutover
 from fanlog_service.usecases.progress import Progress, ProgressReader
 from fanlog_service.usecases.repeats import Stated
 from fanlog_service.usecases.start_positions import StartPositions
@@ -38,6 +40,8 @@ class SubscriptionUseCases:
         self._topics = TopicStore(platform)
         self._subscriptions = SubscriptionStore(platform)
         self._starts = StartPositions(platform, reader)
+        self._filters = FilterHistory(platform)
+        self._cutover = Cutover(platform)
         self._puller = Puller(platform, reader)
         self._progress = ProgressReader(platform, reader)
 
@@ -91,15 +95,25 @@ class SubscriptionUseCases:
         return self._with_progress(*found)
 
     def update(self, caller: Caller, subscription_id: str, patch: SubscriptionPatch) -> SubscriptionInfo:
+        replaced_filter: list[Write] = []
+
         def edit(old: Subscription, topic: Topic) -> Subscription:
             new = self._editor.edited(caller, old, patch)
+            replaced_filter.clear()
+            if not old.pending and old.settings.filter_identity != new.settings.filter_identity:
+                since = self._cutover.choose(max(old.settings.filter_since, old.start.placed_at))
+                replaced_filter.append(self._filters.keeping(old, since, topic))
+                new = new.with_settings(filter_since=since)
             bound_changes = old.policy.max_backlog not in (None, new.policy.max_backlog)
             if old.pull and bound_changes and rights.may_read(caller, topic):
                 self._puller.apply_overflow(old, topic)
             return new
 
         _, topic = rights.subscription(caller, "write", subscription_id, self._subscriptions)
-        edited = self._subscriptions.change(subscription_id, edit, account=caller.account)
+        edited = self._subscriptions.change(
+            subscription_id, edit, account=caller.account, follow_up=lambda _: replaced_filter
+        )
+        self._cutover.wait_for(edited.settings.filter_since)
         return self._with_progress(edited, topic)
 
     def unsubscribe(self, caller: Caller, subscription_id: str) -> None:

@@ -17,6 +17,7 @@ from fanlog_service.topics.model import (
 )
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
+from fanlog_service.usecases.cutover import Cutover
 from fanlog_service.usecases.repeats import Stated, require_same
 from fanlog_service.web.model import JsonObject, Model, Name
 from fanlog_service.web.paging import Listing
@@ -43,6 +44,7 @@ class TopicUseCases:
         self._platform = platform
         self._reader = reader
         self._topics = TopicStore(platform)
+        self._cutover = Cutover(platform)
 
     def create(self, caller: Caller, wanted: NewTopic, stated: Stated = None) -> Topic:
         account = rights.account(caller, "write")
@@ -80,9 +82,12 @@ class TopicUseCases:
             if retention != topic.retention:
                 # Eviction is worked out on reading, so a looser policy would bring messages back.
                 self._reader.apply_retention(topic)
-            return replace(topic, retention=retention, access_policy=access_policy)
+            at = self._cutover.choose(topic.access_changed_at)
+            return replace(topic, retention=retention).with_access(access_policy, at)
 
-        return self._topics.change(topic_id, change)
+        changed = self._topics.change(topic_id, change)
+        self._cutover.wait_for(changed.access_changed_at)
+        return changed
 
     def delete(self, caller: Caller, topic_id: str) -> None:
         rights.topic(caller, "manage", topic_id, self._topics.get(topic_id))

@@ -1,0 +1,182 @@
+"""Working out what became of one message at one subscription, from records that each tell a part."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from fanlog_service.deadletters.inbox import Inbox
+from fanlog_service.deadletters.store import DeadLetterQueue
+from fanlog_service.filtering.budget import Budget
+from fanlog_service.log.reader import LogReader
+from fanlog_service.messages.model import Message, Place, published_at
+from fanlog_service.platform import Platform
+from fanlog_service.queues import attempts, states
+from fanlog_service.queues.attempts import Attempt, AttemptLog
+from fanlog_service.queues.backlog import Backlog
+from fanlog_service.queues.counters import CounterStore
+from fanlog_service.queues.states import DeliveryState, DeliveryStateStore
+from fanlog_service.subscriptions.cursors import CursorStore
+from fanlog_service.subscriptions.filter_history import FilterHistory
+from fanlog_service.subscriptions.leasing import Cursor, caught_up
+from fanlog_service.subscriptions.matching import AppliedFilter
+from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.topics.model import Topic
+
+Detail = Literal[
+    "delivered",
+    "retrying",
+    "deadLettered",
+    "queued",
+    "filteredOut",
+    "beforeSubscription",
+    "dropped",
+    "unknown",
+]
+
+
+class Trace(NamedTuple):
+    detail: Detail
+    matches_filter: bool | None = None
+    attempts: Sequence[Attempt] = ()
+    next_attempt_at: float | None = None
+
+
+class Tracer:
+    def __init__(self, platform: Platform, reader: LogReader) -> None:
+        self._platform = platform
+        self._reader = reader
+        self._attempts = AttemptLog(platform)
+        self._states = DeliveryStateStore(platform)
+        self._counters = CounterStore(platform)
+        self._cursors = CursorStore(platform)
+        self._filters = FilterHistory(platform)
+        self._inbox = Inbox(platform)
+
+    def trace(
+        self, subscription: Subscription, topic: Topic, message_id: str, message: Message | None
+    ) -> Trace:
+        """`message` is None where it has left the log, or the subscriber may not read it."""
+        runs = self._states.of_message(subscription.id, message_id)
+        made = [attempt for state in runs.values() for attempt in state.attempts]
+        success = None if subscription.pull else self._attempts.prompt_success(subscription.id, message_id)
+        if success and success not in made:
+            made = sorted([success, *made], key=lambda attempt: attempt.at)
+        retrying = [state for state in runs.values() if _is_retrying(state, subscription, message)]
+        matched = self._matched(subscription, message) if message else None
+        detail: Detail
+        if success or any(state.status == "delivered" for state in runs.values()):
+            detail = "delivered"
+        elif subscription.pull:
+            detail = self._pulled(subscription, topic, message, matched, runs)
+        elif runs and self._may_have_forgotten_a_success(message_id, runs):
+            detail = "unknown"
+        elif retrying:
+            detail = "retrying"
+        else:
+            detail = self._given_up(subscription, runs) or self._untried(
+                subscription, topic, message, matched
+            )
+        return Trace(detail, matched, made, retrying[-1].next_attempt_at if retrying else None)
+
+    def _matched(self, subscription: Subscription, message: Message) -> bool | None:
+        start = subscription.start
+        if start.epoch and _is_before_start(subscription, message):
+            # Which filter applied before the last seek depends on the seeks before it, and none is kept.
+            return None
+        return AppliedFilter(subscription, self._filters).verdict(message, Budget())
+
+    def _may_have_forgotten_a_success(self, message_id: str, runs: Mapping[str, DeliveryState]) -> bool:
+        """Whether all that is left is a replay's record. A prompt success leaves only its attempt."""
+        replayed = any(run.startswith("job_") for run in runs)
+        return replayed and "" not in runs and self._age(message_id) >= attempts.KEEP_SECONDS
+
+    def _given_up(self, subscription: Subscription, runs: Mapping[str, DeliveryState]) -> Detail | None:
+        dead = [state.letter for state in runs.values() if state.status == "deadLettered"]
+        letters = list(filter(None, dead))
+        # A state from before letters were named has to be taken at its word.
+        if None in dead or any(
+            DeadLetterQueue(self._platform, subscription.account_id, dlq).get_many([letter_id])
+            for dlq, letter_id in letters
+        ):
+            return "deadLettered"
+        if subscription.pull and any(self._inbox.get(subscription.id, name) for _, name in letters):
+            return "queued"
+        if dead:
+            # The letter was redriven or deleted, and neither leaves a record.
+            return "unknown"
+        return "dropped" if states.DROPPED_RUN in runs else None
+
+    def _untried(
+        self, subscription: Subscription, topic: Topic, message: Message | None, matched: bool | None
+    ) -> Detail:
+        """For a message of a push subscription that has no record."""
+        if message is None or subscription.entitled_to(message, topic) is not True:
+            return "unknown"
+        if excluded := _excluded(subscription, message, matched):
+            return excluded
+        age, place = self._age(message.id), message.place
+        if place is None or age < attempts.PROMPT_SECONDS:
+            return "queued"
+        if subscription.fifo and place.offset >= self._cursor(subscription, place).committed:
+            return "queued"
+        # With nothing in the queue, the record of its sending has expired or could not be written.
+        waiting = age < attempts.KEEP_SECONDS and Backlog(self._platform, subscription).depth()
+        return "queued" if waiting else "unknown"
+
+    def _pulled(
+        self,
+        subscription: Subscription,
+        topic: Topic,
+        message: Message | None,
+        matched: bool | None,
+        runs: Mapping[str, DeliveryState],
+    ) -> Detail:
+        given_up = self._given_up(subscription, runs)
+        if message is None:
+            return given_up or "unknown"
+        if excluded := _excluded(subscription, message, matched):
+            return given_up or excluded
+        if message.place is None:
+            return "queued"
+        offset, cursor = message.place.offset, self._cursor(subscription, message.place)
+        if not cursor.held(self._platform.clock.now()):
+            window = self._reader.window(topic, message.place.partition)
+            cursor = caught_up(cursor, *window, subscription.policy.max_backlog)
+        if offset >= cursor.committed:
+            return given_up if given_up == "deadLettered" else "queued"
+        if offset < cursor.unbroken_from:
+            skipped = cursor.skipped_from is not None and offset >= cursor.skipped_from
+            return given_up or ("dropped" if skipped else "unknown")
+        # The cursor also passes what became a dead letter, and that record expires.
+        if f"epoch{cursor.epoch}" in runs or (
+            self._age(message.id) >= states.KEEP_SECONDS
+            and self._counters.total(subscription.id).dead_lettered
+        ):
+            return given_up or "unknown"
+        return "delivered" if matched else "unknown"
+
+    def _cursor(self, subscription: Subscription, place: Place) -> Cursor:
+        return self._cursors.of_subscription(subscription, [place.partition])[place.partition].cursor
+
+    def _age(self, message_id: str) -> float:
+        return self._platform.clock.now() - published_at(message_id)
+
+
+def _excluded(subscription: Subscription, message: Message, matched: bool | None) -> Detail | None:
+    if subscription.pending or _is_before_start(subscription, message):
+        # After a seek, it may have been delivered before it, or passed over by it.
+        return "unknown" if subscription.start.epoch else "beforeSubscription"
+    return "filteredOut" if matched is False else None
+
+
+def _is_before_start(subscription: Subscription, message: Message) -> bool:
+    start, place = subscription.start, message.place
+    if message.published_at < start.not_before:
+        return True
+    return bool(place and start.offsets and place.offset < start.offsets[place.partition])
+
+
+def _is_retrying(state: DeliveryState, subscription: Subscription, message: Message | None) -> bool:
+    """A seek ends a run. With no message to give its partition, only a seek of all is certain."""
+    epochs = subscription.start.partition_epochs or (subscription.start.epoch,)
+    epoch = subscription.start.epoch_at(message.place) if message else min(epochs)
+    return state.status in ("sending", "retrying") and state.epoch >= epoch
