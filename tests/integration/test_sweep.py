@@ -36,6 +36,16 @@ def test_one_tables_failure_does_not_stop_the_work_on_the_other(stack, overdue, 
     assert (waiting(), [function for function, _ in stack.failures]) == (left, ["sweep"])
 
 
+def test_when_both_parts_fail_the_log_gives_both_causes(stack):
+    stack.allow_failures()
+    stack.aws.fail(code="JobsAreDown", function="sweep", resource="jobs", times=None)
+    stack.aws.fail(code="OutboundIsDown", function="sweep", resource="outbound", times=None)
+    stack.sweep()
+    (line,) = stack.errors_logged()
+    assert (line["exception_name"], "JobsAreDown" in line["exception"]) == ("ClientError", True)
+    assert "OutboundIsDown" in line["exception"]
+
+
 def test_deadlines_pass_although_the_job_for_the_rest_cannot_be_started(stack, overdue):
     waiting = overdue(jobs=0, outbounds=30)
     stack.allow_failures()

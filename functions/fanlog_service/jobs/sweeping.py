@@ -15,7 +15,7 @@ Call = Callable[[], object]
 
 
 def independently(platform: Platform, calls: Iterable[Call]) -> None:
-    """Make every call, side by side, and only then raise what any of them raised."""
+    """Make every call, side by side, and only then raise the first failure."""
 
     def failure_of(call: Call) -> Exception | None:
         try:
@@ -25,7 +25,9 @@ def independently(platform: Platform, calls: Iterable[Call]) -> None:
         return None
 
     if errors := [error for error in platform.parallel(failure_of, calls) if error]:
-        raise ExceptionGroup("some of what is due was not done", errors)
+        for other in sorted(set(map(repr, errors)) - {repr(errors[0])}):
+            errors[0].add_note(f"Another call failed too: {other}")
+        raise errors[0]
 
 
 class WakeJobs(Task, frozen=True):
@@ -49,7 +51,7 @@ class JobWaker:
         due = self._jobs.due(task.shard, task.until, task.after, DUE_PER_SLICE)
         try:
             independently(self._platform, self._wakes(due))
-        except ExceptionGroup:
+        except Exception:
             # They stay due for the next sweep, and must not hold up those behind them.
             report_failure(self._platform.telemetry, "jobs not woken", job_id=job.id)
         more = len(due) == DUE_PER_SLICE
