@@ -109,9 +109,11 @@ class Dispatcher:
     def _log(self, task: FanOut, messages: Sequence[Message]) -> FanOut:
         """Queue for the log as many of the unlogged messages as SQS takes."""
         subscribers = self._cache.load(task.topic_id)
+        if subscribers is None:
+            return replace(task, unlogged=())
         unlogged = set(task.unlogged)
         appending = [message for message in messages if message.id in unlogged]
-        unsent = self._sequence.append(subscribers.topic, appending) if subscribers else ()
+        unsent = self._sequence.append(subscribers.topic, appending, subscribers.needs_signal)
         if len(unsent) == len(unlogged):
             raise Incomplete("the sequence queue took none of the messages")
         return replace(task, unlogged=unsent)

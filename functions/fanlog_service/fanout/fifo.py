@@ -21,6 +21,7 @@ from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.log.reader import LogChunk, LogReader
+from fanlog_service.log.signal import AppendSignal
 from fanlog_service.log.store import LogStore
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Packed
@@ -44,6 +45,7 @@ class FifoFanOut:
         self._cache = cache
         self._reader = LogReader(platform, AcknowledgedOffsets(platform))
         self._log = LogStore(platform)
+        self._signal = AppendSignal(platform)
         self._cursors = CursorStore(platform)
         self._filters = FilterHistory(platform)
         self._sender = CursorSender(platform)
@@ -59,6 +61,8 @@ class FifoFanOut:
         if any(heads[partition].end < end for partition, end in zip(partitions, task.ends, strict=False)):
             # A transaction's items show one by one, and no later record may come to trigger this again.
             raise Incomplete(f"a head of {topic_id} does not show its latest append yet")
+        if task.ends and not after and subscribers.needs_signal:
+            self._signal.send(topic_id)
         waiting = [s for name, s in sorted(subscribers.by_id.items()) if name > after and not s.pull]
         served = waiting[: max(1, SUBSCRIPTIONS_PER_SLICE // len(partitions))]
         if not served:

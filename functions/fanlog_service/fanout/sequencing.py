@@ -21,6 +21,7 @@ from fanlog_service.ids import digest
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.log.model import Entry
+from fanlog_service.log.signal import AppendSignal
 from fanlog_service.log.store import LogStore
 from fanlog_service.messages.model import Message, partition_of
 from fanlog_service.platform import Platform
@@ -46,6 +47,8 @@ class Append(msgspec.Struct, frozen=True):
     partition: int
     entries: tuple[Entry, ...] = ()
     barrier: Barrier | None = None
+    signal: bool = False
+    """Whether to send the topic's `AppendSignal` afterwards."""
 
     @property
     def name(self) -> str:
@@ -63,14 +66,14 @@ class SequenceQueue:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
 
-    def append(self, topic: Topic, messages: Sequence[Message]) -> tuple[str, ...]:
+    def append(self, topic: Topic, messages: Sequence[Message], signal: bool) -> tuple[str, ...]:
         """Return the ids of those that may not have been queued. Given again, they make the same appends."""
         entries: dict[int, list[Entry]] = defaultdict(list)
         for message in messages:
             entry = Entry(message.id, message.content.size, topic.version)
             entries[partition_of(message.id, topic.partitions)].append(entry)
         appends = [
-            Append(FORMAT_VERSION, topic.id, partition, tuple(chunk))
+            Append(FORMAT_VERSION, topic.id, partition, tuple(chunk), signal=signal)
             for partition, run in entries.items()
             for chunk in chunks(run, ENTRIES_PER_APPEND)
         ]
@@ -102,6 +105,7 @@ class Sequencer:
         # Cached, or a topic's every partition would be reading its one item for each batch.
         self._topics = Cache(TopicStore(platform).get, platform.clock, platform.settings.cache_seconds)
         self._log = LogStore(platform)
+        self._signal = AppendSignal(platform)
         self._jobs = JobStore(platform)
 
     def __call__(self, event: dict[str, Any]) -> Failures:
@@ -130,6 +134,8 @@ class Sequencer:
             return
         runs: dict[str, Sequence[Entry]] = {append.name: append.entries for append in appends}
         end = self._log.append(topic, partition, runs, lambda: self._exists(topic_id))
+        if any(append.signal for append in appends):
+            self._signal.send(topic_id)
         for barrier in filter(None, (append.barrier for append in appends)):
             if barrier.start < end:
                 history = Replay(

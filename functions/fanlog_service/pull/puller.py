@@ -11,9 +11,9 @@ from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
 from fanlog_service.filtering.budget import Budget
 from fanlog_service.ids import random_hex
 from fanlog_service.log.reader import LoggedMessage, LogReader
-from fanlog_service.log.store import LogStore
 from fanlog_service.messages.model import MessageView, message_fields
 from fanlog_service.platform import Platform
+from fanlog_service.pull.partitions import PartitionView
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.queues.states import DeliveryState
 from fanlog_service.subscriptions import leasing
@@ -66,7 +66,6 @@ class Puller:
     def __init__(self, platform: Platform, reader: LogReader) -> None:
         self._platform = platform
         self._reader = reader
-        self._log = LogStore(platform)
         self._cursors = CursorStore(platform)
         self._filters = FilterHistory(platform)
         self._inbox = Inbox(platform)
@@ -74,14 +73,14 @@ class Puller:
         self._events = LifecycleEvents(platform)
         self._subscriptions = SubscriptionStore(platform)
 
-    def pull(self, options: PullOptions) -> PullResult:
+    def pull(self, options: PullOptions, view: PartitionView) -> PullResult:
         """Look once, without waiting. An empty result still tells what was skipped."""
         if redriven := self._from_inbox(options):
             return redriven
         subscription, clock = options.subscription, self._platform.clock
         partitions = list(range(options.topic.partitions))
-        cursors = self._cursors.of_subscription(subscription, partitions)
-        heads = self._log.heads(options.topic.id, partitions)
+        view.refresh(subscription, options.topic)
+        cursors = view.cursors
         # In random order, so that no partition is starved and rivals seldom collide.
         self._platform.rng.shuffle(partitions)
         stop_at = clock.now() + SEARCH_SECONDS
@@ -90,7 +89,7 @@ class Puller:
             cursor = cursors[partition].cursor
             if cursor.held(clock.now()) or cursor.epoch != subscription.start.epoch:
                 continue
-            if cursor.committed >= heads[partition].end or clock.now() > stop_at:
+            if cursor.committed >= view.ends[partition] or clock.now() > stop_at:
                 skipped += cursor.skipped
                 continue
             result = self._from_partition(options, partition, cursors[partition], stop_at)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from fanlog_service.filtering.budget import Budget
 from fanlog_service.filtering.index import FilterIndex
 from fanlog_service.filtering.matcher import matches
+from fanlog_service.log.signal import has_signal
 from fanlog_service.messages.model import Message
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.matching import PARSING_STEPS_PER_ENTRY, subject_of
@@ -48,6 +49,11 @@ class TopicSubscribers:
         if not subscription.pull:
             self._unindexed[subscription_id] = subscription
             self._last_edit = max(self._last_edit, subscription.settings.filter_since)
+
+    @property
+    def needs_signal(self) -> bool:
+        """Whether a long poll may be waiting for the topic's `AppendSignal`."""
+        return has_signal(self.topic) and any(s.pull for s in self.by_id.values())
 
     def entitled(self, subscription_id: str) -> Subscription | None:
         """The subscription, unless it is gone or its account has lost the right to subscribe."""

@@ -7,6 +7,7 @@ from fanlog_service.errors import Invalid
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
 from fanlog_service.pull.acknowledger import Acknowledger
+from fanlog_service.pull.partitions import PartitionView
 from fanlog_service.pull.puller import AckToken, PulledMessage, Puller, PullOptions, PullResult
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
@@ -34,6 +35,7 @@ class Pulled(Model):
 
 class PullUseCases:
     def __init__(self, platform: Platform, reader: LogReader) -> None:
+        self._platform = platform
         self._clock = platform.clock
         self._reader = reader
         self._subscriptions = SubscriptionStore(platform)
@@ -43,12 +45,13 @@ class PullUseCases:
     def pull(self, caller: Caller, subscription_id: str, wanted: PullRequest) -> Pulled:
         deadline = self._clock.now() + wanted.wait_seconds
         interval = FIRST_POLL_SECONDS
+        view = PartitionView(self._platform)
         while True:
             # Read on every round, so that a seek, a pause or a revocation reaches a waiting consumer.
             subscription, topic = self._pull_subscription(caller, subscription_id)
             rights.topic(caller, "read", topic.id, topic)
             options = PullOptions(subscription, topic, wanted.max_messages, wanted.ack_deadline_seconds)
-            result = PullResult([], None, 0) if subscription.stopped else self._puller.pull(options)
+            result = PullResult([], None, 0) if subscription.stopped else self._puller.pull(options, view)
             left = deadline - self._clock.now()
             if result.messages or left <= 0:
                 break
