@@ -163,6 +163,55 @@ MUTANTS = (
         "deletion|quotas",
         in_service("usecases/cleanup.py", "self._subscriptions.delete(subscription.id)", "pass"),
     ),
+    simulated(
+        "fail the records of a topic that fails",
+        "P4",
+        in_service(
+            "fanout/dispatcher.py", '"fan-out failed", **ids)', '"fan-out failed", **ids)\n            raise'
+        ),
+    ),
+    simulated(
+        "let rival redrives send at once",
+        "P9|atMostOnce",
+        in_service("deadletters/redrive.py", "if not may_send:", "if False:"),
+    ),
+    simulated(
+        "hide a filter's edit from fan-out",
+        "P2|P4",
+        in_service(
+            "subscriptions/transitions.py", "subscription.start.epoch, filter_,", "subscription.start.epoch,"
+        ),
+    ),
+    simulated(
+        "leave a message's old expiry when retention is raised",
+        "retention",
+        in_service("fanout/ttl.py", "if expires_early(item, topic)", "if False"),
+    ),
+    simulated(
+        "loosen retention without applying the old",
+        "retention",
+        in_service("usecases/topics.py", "self._reader.apply_retention(topic)", "pass"),
+    ),
+    simulated(
+        "retain one message too few",
+        "retention",
+        in_service("log/retention.py", "head.end - max_messages", "head.end - max_messages + 1"),
+    ),
+    simulated(
+        "retain one message too many",
+        "retention",
+        in_service("log/retention.py", "head.end - max_messages", "head.end - max_messages - 1"),
+    ),
+    simulated(
+        "take a queue's refusal for a delivery",
+        "P2",
+        in_service("delivery/sqs.py", "code = error_code(error)", "return SendResult()"),
+    ),
+    simulated(
+        "submit a text again when the carrier's answer is lost",
+        "sms",
+        in_service("receipts/sms.py", '"uncertain" if error.sent else "refused"', '"refused"'),
+    ),
     Mutant(
         "remove a grant",
         IAM,

@@ -1,12 +1,14 @@
-"""Subscribers' servers, which stand in for the network under `push`. They check each call as it comes."""
+"""Subscribers' servers, queues and carriers, as `push` finds them. They check each call as it comes."""
 
 import asyncio
 import hmac
 import json
 from base64 import b64decode, b64encode
+from urllib.parse import parse_qs
 
 from fanlog_service.delivery.http import HttpReply, NoReply
 from tests.simulation.history import Arrival, require
+from tests.support.strict.refusal import Refusal
 
 SECRET = "whsec_" + b64encode(b"a secret for the simulation only").decode()
 
@@ -17,12 +19,18 @@ _OUTCOMES = {
     "hanging": ["hang"],
     "gone": [410],
 }
+# What a carrier that answers so has certainly not sent.
+_CARRIER_REFUSALS = (410, 429, "refuse")
 HEALTHS = tuple(_OUTCOMES)
 
 
 def url_of(name):
     """Never connected to."""
     return f"http://127.0.0.1/{name}"
+
+
+def queue_name_of(name):
+    return f"inbox-{name}"
 
 
 def signature(name, timestamp, body):
@@ -41,37 +49,73 @@ def as_published(topic, view):
 
 
 class Endpoints:
-    def __init__(self, history, storm, clock, dice):
-        self._history = history
-        self._storm = storm
-        self._clock = clock
-        self._dice = dice
+    def __init__(self, world):
+        self._world = world
+        self._history = world.history
         self.broken = []
         """Kept for later, because `push` would take an exception for a failed delivery."""
 
     async def post(self, url, headers, body, timeout):
         await asyncio.sleep(0)
-        self._storm.pass_time(self._dice.uniform(0.001, 0.05))
-        (subscription,) = (s for s in self._history.subscriptions if s.settings.get("endpoint") == url)
-        try:
-            arrival = self._receive(subscription, headers, body)
-        except AssertionError as error:
-            self.broken.append(error)
-            arrival = None
-        outcome = self._dice.choice(_OUTCOMES[subscription.health]) if arrival else 200
+        self._world.storm.pass_time(self._world.dice.uniform(0.001, 0.05))
+        subscription = self._named(url.split("/")[3])
+        sms = subscription.protocol == "sms"
+        arrival = self._checked(self._receive_text if sms else self._receive, subscription, headers, body)
+        outcome = self._outcome(subscription, arrival)
+        if arrival and outcome not in (_CARRIER_REFUSALS if sms else ["refuse"]):
+            subscription.arrivals.append(arrival)
+            if outcome == 200 or sms:
+                arrival.taken = arrival.at
         if outcome == "refuse":
             raise NoReply("could not connect", sent=False)
-        if arrival:
-            subscription.arrivals.append(arrival)
         if outcome == "hang":
-            self._storm.pass_time(timeout)
+            self._world.storm.pass_time(timeout)
             raise NoReply("timeout", sent=True)
-        if arrival and outcome == 200:
+        accepted = (
+            json.dumps({"sid": f"SM{self._history.tick()}"}).encode() if sms and outcome == 200 else b""
+        )
+        return HttpReply(outcome, {"retry-after": "3"} if outcome == 429 else {}, accepted)
+
+    def around_aws_call(self, call, proceed):
+        """Be the subscribers' queues. SQS still checks each message, which is then read at once."""
+        queue = call.operation == "SendMessage" and call.params["QueueUrl"].rpartition("/")[2]
+        if not (queue and queue.startswith(queue_name_of(""))):
+            return proceed(call)
+        subscription = self._named(queue.removeprefix(queue_name_of("")).removesuffix(".fifo"))
+        headers = {name: value["StringValue"] for name, value in call.params["MessageAttributes"].items()}
+        arrival = self._checked(self._receive, subscription, headers, call.params["MessageBody"].encode())
+        if self._outcome(subscription, arrival) != 200:
+            raise Refusal("AccessDenied", "The queue's policy does not allow it", 403)
+        reply = proceed(call)
+        messages = self._world.aws.sqs.queues[queue].messages
+        if messages.pop(reply["MessageId"], None) and arrival:
             arrival.taken = arrival.at
-        return HttpReply(outcome, {"retry-after": "3"} if outcome == 429 else {}, b"")
+            subscription.arrivals.append(arrival)
+        return reply
 
     async def close(self):
         pass
+
+    def _named(self, name):
+        (subscription,) = (each for each in self._history.subscriptions if each.name == name)
+        return subscription
+
+    def _outcome(self, subscription, arrival):
+        return self._world.dice.choice(_OUTCOMES[subscription.health]) if arrival else 200
+
+    def _checked(self, receive, *request):
+        try:
+            return receive(*request)
+        except AssertionError as error:
+            self.broken.append(error)
+            return None
+
+    def _receive_text(self, subscription, headers, body):
+        (text,) = parse_qs(body.decode())["Body"]
+        message = next((m for m in subscription.topic.messages.values() if f"<{m.subject}>" in text), None)
+        require(message, "P7", f"{subscription} got a message of another topic")
+        require(text == message.draft["body"], "P8", f"the text of {message.subject} became {text!r}")
+        return Arrival(message, self._history.tick(), self._world.clock.now(), None)
 
     def _receive(self, subscription, headers, body):
         signed = signature(headers["webhook-id"], headers["webhook-timestamp"], body)
@@ -89,4 +133,4 @@ class Endpoints:
         else:
             view = json.loads(body)
             message, replay_id = as_published(subscription.topic, view), view.get("replayId")
-        return Arrival(message, now, self._clock.now(), None, replay_id)
+        return Arrival(message, now, self._world.clock.now(), None, replay_id)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from fanlog.local.functions import Killed
 from fanlog_service import topology
+from tests.simulation.scheduler import Halted
 from tests.support.strict.faults import Faults
 
 TIMEOUTS = {spec.name: spec.timeout_seconds for spec in topology.FUNCTIONS}
@@ -37,8 +38,9 @@ class _Invocation:
 
 _invocation = ContextVar("simulated_invocation")
 
+_ENDS = (Killed, Halted)
 # A killed function's other deliveries die with it, and asyncio would complain that nobody asked them why.
-logging.getLogger("asyncio").addFilter(lambda log: not (log.exc_info and isinstance(log.exc_info[1], Killed)))
+logging.getLogger("asyncio").addFilter(lambda log: not (log.exc_info and isinstance(log.exc_info[1], _ENDS)))
 
 
 class Storm:

@@ -5,11 +5,12 @@ A call takes time, and may take effect at any point of it. So order is kept as s
 """
 
 from base64 import b64decode
-from collections import Counter
 from dataclasses import dataclass, field
 from itertools import count
 from math import inf
 from typing import NamedTuple
+
+MAX_SMS_CHARACTERS = 1600
 
 
 class Broken(AssertionError):
@@ -34,15 +35,23 @@ class Topic:
     fifo: bool
     partitions: int
     trimmed: bool
-    """Whether retention evicts within a run."""
+    """Whether retention evicts at any time in a run."""
     guest: object
     """The one other account that may publish and subscribe, except during `revocations`."""
     revocations: list = field(default_factory=list)
+    retentions: list = field(default_factory=list)
+    """The first is the one that it was made with."""
     messages: dict = field(default_factory=dict)
     """By subject, which is unique."""
     busy: bool = False
     doomed: bool = False
     """One user makes it, uses it and deletes it, so its subscribers are owed nothing."""
+
+
+class Retention(NamedTuple):
+    max_age_seconds: int
+    max_messages: int | None
+    set: Span
 
 
 @dataclass
@@ -123,17 +132,22 @@ class Subscription:
     arrivals: list = field(default_factory=list)
     dead_lettered: set = field(default_factory=set)
     """The subjects that were seen in its dead-letter queue."""
-    redriven: Counter = field(default_factory=Counter)
+    redriven: set = field(default_factory=set)
+    """The subject, id and time of each letter whose redrive was asked for, however often."""
     seek_calls: int = 0
     unanswered: int = 0
     """How many messages the pulls that failed could have been given."""
 
     def __str__(self):
-        return f"{self.id} ({'FIFO' if self.topic.fifo else 'standard'}, {self.settings['protocol']})"
+        return f"{self.id} ({'FIFO' if self.topic.fifo else 'standard'}, {self.protocol})"
+
+    @property
+    def protocol(self):
+        return self.settings["protocol"]
 
     @property
     def pull(self):
-        return self.settings["protocol"] == "pull"
+        return self.protocol == "pull"
 
     @property
     def policy(self):
@@ -150,6 +164,13 @@ class Subscription:
     @property
     def revocations(self):
         return self.topic.revocations if self.account is self.topic.guest else []
+
+    def can_take(self, message):
+        is_text = "bodyEncoding" not in message.draft and len(message.draft["body"]) <= MAX_SMS_CHARACTERS
+        return is_text or self.protocol != "sms"
+
+    def times_redriven(self, message):
+        return sum(subject == message.subject for subject, *_ in self.redriven)
 
     def verdicts(self, message):
         """What each filter says that may have been in force at any time since the message was sent."""

@@ -11,12 +11,25 @@ from fanlog.local.functions import Killed
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from tests.simulation.history import Broken
-from tests.simulation.promises.delivery import check_delivery
-from tests.simulation.promises.independence import check_publishing_stands_alone, check_the_sick_delay_nobody
+from tests.simulation.promises.delivery import check_delivery, check_each_letter_went_once
+from tests.simulation.promises.independence import (
+    check_a_failing_topic_repeats_nothing_for_another,
+    check_publishing_stands_alone,
+    check_the_sick_delay_nobody,
+)
 from tests.simulation.promises.leftovers import check_nothing_is_left_behind
 from tests.simulation.promises.log import check_log
 from tests.simulation.promises.receipts import check_receipts
-from tests.simulation.users import carriers, consumers, publishers, quitters, strangers, subscribers
+from tests.simulation.promises.retention import check_retention
+from tests.simulation.users import (
+    carriers,
+    consumers,
+    publishers,
+    quitters,
+    redrivers,
+    strangers,
+    subscribers,
+)
 from tests.simulation.world import World
 
 USERS = 4
@@ -24,6 +37,7 @@ STEPS = 18
 ACTIONS = {
     publishers.publish: 24,
     publishers.change_access: 1.5,
+    publishers.change_retention: 1.5,
     quitters.use_and_delete_a_topic: 0.7,
     subscribers.subscribe: 4,
     subscribers.confirm: 8,
@@ -33,7 +47,7 @@ ACTIONS = {
     subscribers.unsubscribe: 1,
     subscribers.seek: 3,
     subscribers.replay: 2,
-    subscribers.redrive: 4,
+    redrivers.redrive: 4,
     consumers.consume: 16,
     carriers.send_outbound: 6,
     carriers.forge_receipt: 0.5,
@@ -103,6 +117,7 @@ def _recover(world, weather):
         world.clock.sleep(1)
     check_publishing_stands_alone(world)
     check_the_sick_delay_nobody(world)
+    check_a_failing_topic_repeats_nothing_for_another(world)
     live = [subscription for subscription in history.subscriptions if subscription.live]
     for subscription in live:
         subscription.health = "well"
@@ -115,9 +130,11 @@ def _recover(world, weather):
     for subscription in live:
         subscribers.set_paused(world, subscription, False)
     _take_everything(world, live)
-    for account in world.accounts:
-        subscribers.redrive_everything(world, account)
+    calm = history.tick()
+    letters = [letter for each in world.accounts for letter in redrivers.redrive_everything(world, each)]
     _take_everything(world, live)
+    for subscription in live:
+        check_each_letter_went_once(subscription, letters, calm)
     world.clock.sleep(max(route.deadline_seconds for route in history.routes) + MINUTE)
     world.wait_until_settled()
 
@@ -146,6 +163,8 @@ def _judge(world):
         raise world.endpoints.broken[0]
     _check_only_faults_were_raised(world)
     places = {topic: check_log(world, topic) for topic in history.topics}
+    for topic in history.topics:
+        check_retention(world, topic, places[topic])
     for subscription in history.subscriptions:
         check_delivery(world, subscription, places.get(subscription.topic))
     for route in history.routes:
@@ -155,12 +174,15 @@ def _judge(world):
 
 def _check_only_faults_were_raised(world):
     """A retry can hide a bug from every promise."""
-    for _, error in world.failures:
-        if not isinstance(error, (Killed, TimeoutError, *AWS_FAILURES)):
-            raise error
+    if errors := [error for _, error in world.failures]:
+        _, bugs = BaseExceptionGroup("functions raised", errors).split((Killed, TimeoutError, *AWS_FAILURES))
+        if bugs:
+            raise bugs
     for line in world.logs.splitlines():
         logged = re.search(r'"exception_name":\s*"(\w+)"', line)
-        assert not (logged and hasattr(builtins, logged[1])), f"a function logged a bug: {line}"
+        # What a group holds was raised, and so has been judged above.
+        is_bug = logged and hasattr(builtins, logged[1]) and logged[1] != "ExceptionGroup"
+        assert not is_bug, f"a function logged a bug: {line}"
         if '"message":"push failed"' in line:
             assert logged[1] in _names_of(AWS_FAILURES), f"push logged a bug: {line}"
 
@@ -176,9 +198,12 @@ def _counts(world):
         {
             "messages acknowledged": sum(message.reply is not None for message in messages),
             "messages handed to subscribers": sum(len(each.arrivals) for each in history.subscriptions),
-            "dead letters redriven": sum(each.redriven.total() for each in history.subscriptions),
+            "dead letters redriven": sum(len(each.redriven) for each in history.subscriptions),
             "receipts acknowledged": sum(len(route.acknowledged) for route in history.routes),
             "subscriptions": len(history.subscriptions),
+            **Counter(f"subscriptions by {each.protocol}" for each in history.subscriptions),
+            "changes of filter": sum(len(each.filters) - 1 for each in history.subscriptions),
+            "changes of retention": sum(len(topic.retentions) - 1 for topic in history.topics),
             "topics deleted": len(history.doomed_topics),
             "seeks": sum(len(each.seeks) for each in history.subscriptions),
             "replays": sum(len(each.replays) for each in history.subscriptions),

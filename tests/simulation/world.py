@@ -29,8 +29,10 @@ class World(Stack):
         self.history = History()
         self.scheduler = Scheduler(self.clock)
         self.clock.sleep = self.scheduler.sleep
+        self.endpoints = Endpoints(self)
+        # Before the storm, so that its faults lie between `push` and the subscribers' queues.
+        self.aws.intercept(self.endpoints.around_aws_call)
         self.storm = Storm(self, Random(f"faults {seed}"))
-        self.endpoints = Endpoints(self.history, self.storm, self.clock, self.dice)
         self.replace("push", partial(push.build, poster=self.endpoints))
         self.accounts = [self.new_client(name) for name in ("north", "south", "east")]
         self.stranger = self.new_client("stranger")

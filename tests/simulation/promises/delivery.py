@@ -58,6 +58,7 @@ def _check_nothing_vanished(world, subscription, places):
         for message in subscription.topic.messages.values()
         if (since := _owed_since(subscription, message, places)) is not None
         and last_taken.get(message, -1) < since
+        and not _is_accounted_for_as_a_text(world, subscription, message)
     ]
     progress = world.call(subscription.account, "GET", path_of(subscription))["progress"]
     drops = subscription.policy.get("overflow", "").startswith("drop")
@@ -68,6 +69,28 @@ def _check_nothing_vanished(world, subscription, places):
     require(
         len(missing) <= allowed, "P2", f"{subscription} never got {missing}, and {allowed} may be dropped"
     )
+
+
+def _is_accounted_for_as_a_text(world, subscription, message):
+    """What is no text stays a dead letter. A submit that may have gone through says so in its outbound."""
+    if not subscription.can_take(message):
+        return message.subject in subscription.dead_lettered
+    if subscription.protocol != "sms":
+        return False
+    path = f"/v1/outbound?clientRef={message.reply['messageId']}"
+    (route_id,) = subscription.settings["routeIds"]
+    return any(
+        attempt["routeId"] == route_id and attempt["outcome"] == "uncertain"
+        for outbound in world.call(subscription.account, "GET", path)["outbound"]
+        for attempt in outbound["attempts"]
+    )
+
+
+def check_each_letter_went_once(subscription, letters, since):
+    """For redrives made when nothing else is going on."""
+    waited = Counter(letter["subject"] for letter in letters if letter["subscriptionId"] == subscription.id)
+    came = Counter(each.message.subject for each in subscription.arrivals if each.at > since)
+    require(came <= waited, "P9", f"{subscription} got {dict(came - waited)} more than it had dead letters")
 
 
 def _check_replays(subscription):
@@ -93,13 +116,15 @@ def _check_no_forbidden_repeat(subscription):
     # A standard message can be logged at two offsets, and a pull goes by offset.
     sends = Counter((each.message, each.place, each.replay_id) for each in subscription.arrivals)
     for (message, _, _), times in sends.items() if subscription.at_most_once else ():
-        asked_for = 1 + subscription.seek_calls + subscription.redriven[message.subject]
+        asked_for = 1 + subscription.seek_calls + subscription.times_redriven(message)
         require(times <= asked_for, "atMostOnce", f"{subscription} got {message.subject} {times} times")
+    for (message, _, _), times in sends.items() if subscription.protocol == "sms" else ():
+        require(times <= 1 + subscription.seek_calls, "sms", f"{message.subject} was texted {times} times")
     acknowledged = {}
     for arrival in subscription.arrivals:
         if (earlier := acknowledged.get(arrival.place)) and earlier.acknowledged < arrival.at:
             sought = any(seek.span.ended > earlier.at for seek in subscription.seeks)
-            asked_for = sought or subscription.redriven[arrival.message.subject]
+            asked_for = sought or subscription.times_redriven(arrival.message)
             require(asked_for, "P5", f"{subscription} was handed {arrival.place} again after its ack")
         if arrival.acknowledged < inf:
             acknowledged[arrival.place] = arrival

@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from tests.simulation.endpoints import as_published
 from tests.simulation.history import require
-from tests.simulation.users.publishers import TRIMMED_TO
 from tests.simulation.users.subscribers import read_log
 
 
@@ -14,7 +13,7 @@ def check_log(world, topic):
     for partition in range(topic.partitions):
         views = read_log(world, topic, partition)
         offsets = [view["offset"] for view in views]
-        first = offsets[0] if topic.trimmed and len(offsets) == TRIMMED_TO else 0
+        first = offsets[0] if topic.trimmed and offsets else 0
         dense = offsets == list(range(first, first + len(offsets)))
         require(dense, "P5", f"partition {partition} of {topic.id} has the offsets {offsets}")
         for view in views:

@@ -4,7 +4,7 @@ from base64 import b64encode
 
 from fanlog_service import topology
 from fanlog_service.clock import DAY, MINUTE
-from tests.simulation.history import Message, Revocation, Topic, require
+from tests.simulation.history import Message, Retention, Revocation, Span, Topic, require
 
 COLOURS = ("red", "green", "blue")
 AWKWARD = ("\x00\x1f", "\uffff", "é😀", '{"b": 1, "a": 1.10}', " \r\n", "\\u0041", "9" * 30, "x" * 2000)
@@ -14,16 +14,17 @@ TRIMMED_TO = 6
 def create_topic(world, fifo, doomed=False):
     dice, history = world.dice, world.history
     owner, guest = dice.sample(world.accounts, 2)
-    partitions, trimmed = dice.choice([1, 2, 3]), dice.random() < 0.15
+    partitions, trimmed = dice.choice([1, 2, 3]), dice.random() < 0.25
+    retention = Retention(60 * DAY, TRIMMED_TO if trimmed else None, Span(0, 0))
     settings = {
         "name": f"topic-{history.tick()}",
         "type": "fifo" if fifo else "standard",
         "partitions": partitions,
-        "retention": {"maxAgeSeconds": 60 * DAY, **({"maxMessages": TRIMMED_TO} if trimmed else {})},
+        "retention": _stated(retention),
         "accessPolicy": {"publish": [guest.account_id], "subscribe": [guest.account_id]},
     }
     topic_id = world.call(owner, "POST", "/v1/topics", settings)["topicId"]
-    topic = Topic(topic_id, owner, fifo, partitions, trimmed, guest, doomed=doomed)
+    topic = Topic(topic_id, owner, fifo, partitions, trimmed, guest, retentions=[retention], doomed=doomed)
     (history.doomed_topics if doomed else history.topics).append(topic)
     return topic
 
@@ -54,7 +55,8 @@ def publish(world, topic=None, size=None):
     if deduplicated and dice.random() < 0.3:
         again = world.insist(send)
         in_time = world.clock.now() - messages[0].sent_at < 10 * MINUTE
-        require(again == replies or not in_time, "P5", f"a repeat of {replies} was answered {again}")
+        same = again == [reply | {"duplicate": True} for reply in replies]
+        require(same or not in_time, "P5", f"a repeat of {replies} was answered {again}")
     return messages
 
 
@@ -83,6 +85,27 @@ def change_access(world):
     topic.busy = False
 
 
+def change_retention(world):
+    """The age only rises. The count of a trimmed topic goes up and down, and comes and goes."""
+    topic = world.dice.choice(world.history.topics)
+    if topic.busy:
+        return
+    topic.busy = True
+    # Publishers have the old retention in their caches from here on.
+    publish(world, topic, size=4)
+    count = world.dice.choice([None, 2, TRIMMED_TO]) if topic.trimmed else None
+    retention = Retention(topic.retentions[-1].max_age_seconds + 10 * DAY, count, world.history.begin())
+    topic.retentions.append(retention)
+    world.call(topic.owner, "PATCH", f"/v1/topics/{topic.id}", {"retention": _stated(retention)})
+    world.history.end(retention.set)
+    publish(world, topic)
+    topic.busy = False
+
+
+def _stated(retention):
+    return {"maxAgeSeconds": retention.max_age_seconds, "maxMessages": retention.max_messages}
+
+
 def is_revoked(topic):
     return bool(topic.revocations) and topic.revocations[-1].restored.ended == float("inf")
 
@@ -102,7 +125,7 @@ def _draft(dice, topic, deduplicated):
     subject = f"{topic.id[-4:]}-{len(topic.messages)}"
     draft = {
         "subject": subject,
-        "body": "".join(dice.sample(AWKWARD, 2)),
+        "body": f"<{subject}>".join(dice.sample(AWKWARD, 2)),
         "attributes": {"size": dice.choice([1, 2.5, 10**20]), "colour": dice.choice(COLOURS)},
     }
     if dice.random() < 0.2:

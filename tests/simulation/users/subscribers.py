@@ -4,8 +4,8 @@ from functools import wraps
 from math import inf
 
 from fanlog_service.clock import as_datetime
-from tests.simulation.endpoints import HEALTHS, SECRET, as_published, url_of
-from tests.simulation.history import Filter, Replay, Seek, Subscription, require
+from tests.simulation.endpoints import HEALTHS, SECRET, as_published, queue_name_of, url_of
+from tests.simulation.history import Filter, Replay, Seek, Subscription
 from tests.simulation.users.publishers import COLOURS
 
 # What a guest is told while its right to subscribe is revoked.
@@ -33,21 +33,23 @@ def on_one(suits):
 def subscribe(world, topic=None):
     dice, history = world.dice, world.history
     topic = topic or dice.choice(history.topics)
-    name, pull, colours = f"s{len(history.subscriptions)}", dice.random() < 0.35, _colours(dice)
+    name, colours = f"s{history.tick()}", _colours(dice)
+    (protocol,) = dice.choices(["pull", "http", "sqs", "sms"], [35, 45, 10, 10])
+    account = dice.choice([topic.owner, topic.guest])
     a_moment_ago = {"time": as_datetime(int(world.clock.now()) - 5).isoformat()}
     settings = {
         "externalId": name,
         "filterPolicy": _filter_policy(colours),
         "startFrom": dice.choice(["latest", "latest", "earliest", a_moment_ago]),
-        "deliveryPolicy": _policy(dice, topic, pull),
-        "protocol": "pull" if pull else "http",
-        **({} if pull else {"endpoint": url_of(name), "signingSecret": SECRET}),
+        "deliveryPolicy": _policy(dice, topic, protocol),
+        "protocol": protocol,
+        **_new_endpoint(world, account, name, protocol, topic.fifo),
     }
-    span, account = history.begin(), dice.choice([topic.owner, topic.guest])
+    span = history.begin()
     subscription = Subscription(name, topic, account, settings, [Filter(colours, span)])
     subscription.health = dice.choice(["well", "well", "flaky", "flaky", "dead"])
     history.subscriptions.append(subscription)
-    if pull:
+    if protocol in ("pull", "sms"):
         subscription.confirmed = span
     refusals = (404,) if topic.doomed else REVOKED
     reply = world.call(account, "POST", f"/v1/topics/{topic.id}/subscriptions", settings, refusals)
@@ -122,7 +124,7 @@ def seek(world, subscription):
         set_paused(world, subscription, False)
 
 
-@on_one(lambda s: s.live and not (s.pull or s.topic.fifo or s.topic.trimmed))
+@on_one(lambda s: s.live and s.protocol in ("http", "sqs") and not (s.topic.fifo or s.topic.trimmed))
 def replay(world, subscription):
     partition = world.dice.randrange(subscription.topic.partitions)
     logged = read_log(world, subscription.topic, partition)
@@ -132,33 +134,6 @@ def replay(world, subscription):
     if reply and reply.status not in REVOKED:
         messages = [as_published(subscription.topic, view) for view in logged[offset:]]
         subscription.replays.append(Replay(reply.json()["jobId"], messages))
-
-
-@on_one(lambda s: s.live)
-def redrive(world, subscription):
-    letters = [x for x in dead_letters(world, subscription.account) if x["subscriptionId"] == subscription.id]
-    if chosen := world.dice.sample(letters, min(len(letters), 8)):
-        subscription.redriven.update(letter["subject"] for letter in chosen)
-        ids = [letter["deadLetterId"] for letter in chosen]
-        world.ask(subscription.account, "POST", "/v1/dlqs/default/redrive", {"deadLetterIds": ids})
-
-
-def redrive_everything(world, account):
-    letters = dead_letters(world, account)
-    for subscription in world.history.subscriptions:
-        subscription.redriven.update(x["subject"] for x in letters if x["subscriptionId"] == subscription.id)
-    if letters:
-        world.call(account, "POST", "/v1/dlqs/default/redrive", {})
-
-
-def dead_letters(world, account):
-    letters = world.listed(account, "/v1/dlqs/default/messages", "messages")
-    known = {subscription.id: subscription for subscription in world.history.subscriptions}
-    for letter in letters:
-        if subscription := known.get(letter["subscriptionId"]):
-            require(subscription.account is account, "P7", f"another account saw {subscription}'s letter")
-            subscription.dead_lettered.add(as_published(subscription.topic, letter).subject)
-    return letters
 
 
 def read_log(world, topic, partition):
@@ -191,8 +166,25 @@ def _filter_policy(colours):
     return colours and {"colour": list(colours)}
 
 
-def _policy(dice, topic, pull):
-    policy = {}
+def _new_endpoint(world, account, name, protocol, fifo):
+    if protocol == "pull":
+        return {}
+    if protocol == "sms":
+        send = {"accountSid": "user", "authToken": "hunter2", "from": "+15555550100", "baseUrl": url_of(name)}
+        route = {"name": name, "provider": "twilio", "secret": SECRET, "send": send}
+        return {
+            "endpoint": "+15555550101",
+            "routeIds": [world.call(account, "POST", "/v1/routes", route)["routeId"]],
+        }
+    if protocol == "sqs":
+        queue = queue_name_of(name) + (".fifo" if fifo else "")
+        world.aws.sqs.create_queue({"QueueName": queue, "Attributes": {"FifoQueue": "true"} if fifo else {}})
+        return {"endpoint": world.aws.sqs.queues[queue].arn, "signingSecret": SECRET}
+    return {"endpoint": url_of(name), "signingSecret": SECRET}
+
+
+def _policy(dice, topic, protocol):
+    policy, pull = {}, protocol == "pull"
     if dice.random() < 0.25:
         policy["guarantee"] = "atMostOnce"
     if dice.random() < 0.2:
@@ -206,5 +198,5 @@ def _policy(dice, topic, pull):
         "timeoutSeconds": dice.choice([1, 5]),
         "retryDelaysSeconds": dice.choice([[], [2], [0, 20], [5, 400]]),
         "maxConcurrency": dice.choice([1, 4, 100]),
-        "raw": dice.random() < 0.2,
+        "raw": protocol == "http" and dice.random() < 0.2,
     }

@@ -166,6 +166,8 @@ class StrictAws(Faults):
             raise
 
     def _with_retries(self, client, call):
+        # `push` sends single messages only to subscribers' queues, with a client that makes one attempt.
+        attempts = 1 if (call.function, call.operation) == ("push", "SendMessage") else SDK_ATTEMPTS
         while True:
             proceed = partial(self._exchange, client)
             for interceptor in self._interceptors if call.function != RUNTIME else ():
@@ -174,7 +176,7 @@ class StrictAws(Faults):
                 return proceed(call)
             except (Refusal, BotoConnectionError, HTTPClientError) as error:
                 final = isinstance(error, Refusal) and error.status < 500 and error.code not in _RETRIED_CODES
-                if final or call.attempt >= SDK_ATTEMPTS:
+                if final or call.attempt >= attempts:
                     raise
             call = replace(call, attempt=call.attempt + 1)
 
