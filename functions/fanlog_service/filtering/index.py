@@ -42,7 +42,7 @@ class FilterIndex:
         """
         if policy and budget:
             weight = self._scopes[policy.scope].weight if policy.scope in self._scopes else 1
-            budget.spend(policy.entries * 3 + sum(map(len, policy.alternatives)) * (20 + weight))
+            budget.spend(policy.entries * 5 + sum(map(len, policy.alternatives)) * (20 + weight))
         self.discard(id)
         if policy is None or policy.matches_everything:
             self._unfiltered.add(id)

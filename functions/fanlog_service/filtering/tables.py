@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 from fanlog_service.filtering.patterns import AT, Cut
 
 K = TypeVar("K", bound=Hashable)
+_Flip = tuple[float, int, int]
 
 # A mask is as long as its highest slot, so keeping one for every rare value would take quadratic memory.
 _FEWEST_SLOTS_WORTH_A_MASK = 6
@@ -82,12 +83,14 @@ class Affixes:
 class Intervals:
     """A number line on which each end of an interval flips its slot, on or off, for all that lies above."""
 
-    __slots__ = ("_checkpoints", "_flips", "_stride")
+    __slots__ = ("_checkpoints", "_flips", "_sorted", "_stride")
 
     def __init__(self) -> None:
-        self._flips: list[tuple[float, int, int]] = []
-        # The mask after every `_stride` flips. An edit discards those above it and a lookup restores them.
-        self._checkpoints = [0]
+        self._flips: set[_Flip] = set()
+        # An edit discards these two and a lookup restores them, so that many edits pay for one sort.
+        self._sorted: list[_Flip] = []
+        # The mask after every `_stride` flips.
+        self._checkpoints: list[int] = []
         self._stride = 1
 
     @property
@@ -96,32 +99,29 @@ class Intervals:
 
     @property
     def steps_to_restore(self) -> int:
-        return len(self._flips) // 2
+        return 0 if self._checkpoints else 2 * len(self._flips)
 
     def toggle(self, intervals: Iterable[tuple[Cut, Cut]], slot: int) -> None:
-        for cut in _outline(intervals):
-            flip = (*cut, slot)
-            at = bisect_left(self._flips, flip)
-            if self._flips[at : at + 1] == [flip]:
-                del self._flips[at]
-            else:
-                self._flips.insert(at, flip)
-            del self._checkpoints[at // self._stride + 1 :]
-        if len(self._flips) > self._stride * _MOST_CHECKPOINTS:
-            self._stride = len(self._flips) // _MOST_CHECKPOINTS + 1
-            self._checkpoints = [0]
+        self._flips ^= {(*cut, slot) for cut in _outline(intervals)}
+        self._sorted, self._checkpoints = [], []
+        self._stride = len(self._flips) // _MOST_CHECKPOINTS + 1
 
     def mask(self, number: float) -> int:
-        passed = bisect_left(self._flips, (number, AT))
-        checkpoints, stride = self._checkpoints, self._stride
-        nearest = passed // stride
-        while len(checkpoints) <= nearest:
-            end = len(checkpoints) * stride
-            checkpoints.append(self._flipped(checkpoints[-1], end - stride, end))
-        return self._flipped(checkpoints[nearest], nearest * stride, passed)
+        if not self._checkpoints:
+            self._restore()
+        passed = bisect_left(self._sorted, (number, AT))
+        nearest = passed // self._stride
+        return self._flipped(self._checkpoints[nearest], nearest * self._stride, passed)
+
+    def _restore(self) -> None:
+        self._sorted = sorted(self._flips)
+        checkpoints = [0]
+        for start in range(0, len(self._sorted), self._stride):
+            checkpoints.append(self._flipped(checkpoints[-1], start, start + self._stride))
+        self._checkpoints = checkpoints
 
     def _flipped(self, mask: int, start: int, end: int) -> int:
-        for _, _, slot in self._flips[start:end]:
+        for _, _, slot in self._sorted[start:end]:
             mask ^= 1 << slot
         return mask
 
