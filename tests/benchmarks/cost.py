@@ -26,9 +26,11 @@ ENVIRONMENT_SECONDS = HOUR
 
 
 def measure(rig):
+    single = _messaging(rig, 1, BUSY_ROUND, BUSY_RATE, rounds=5)
     scenarios = {
-        "single": (_messaging(rig, 1, BUSY_ROUND, BUSY_RATE, rounds=5), 1, 0.95),
-        "batch": (_messaging(rig, 10, BUSY_ROUND, BUSY_RATE, rounds=5), 10, 0.6),
+        "single": (single, 1, 0.95),
+        # A queue's messages are the same however they were published, and replaying them is mostly waiting.
+        "batch": (_messaging(rig, 10, BUSY_ROUND, BUSY_RATE, rounds=5, push=single["push"]), 10, 0.6),
         "trickle": (_messaging(rig, 1, 1, 1, rounds=31), 1, 5),
     }
     for name, (steps, batch, target) in scenarios.items():
@@ -60,7 +62,7 @@ def _share(function, usage):
     return usage["messages"] / (SUBSCRIPTIONS if function == "push" else 1)
 
 
-def _messaging(rig, batch, per_round, rate, rounds):
+def _messaging(rig, batch, per_round, rate, rounds, push=None):
     """Each function's mean invocation, when the stream's poller finds `per_round` messages at a time."""
     with rig.recording_stack() as stack:
         topic = stack.client.create_topic("orders")
@@ -90,7 +92,11 @@ def _messaging(rig, batch, per_round, rate, rounds):
     for function, invocations in recorded.items():
         messages = rounds * per_round * (SUBSCRIPTIONS if function == "push" else 1) / len(invocations)
         per_second = len(invocations) / (rounds * per_round / rate)
-        steps[function] = {**_replay(rig, invocations[:REPLAYED], per_second), "messages": messages}
+        if function == "push" and push:
+            assert push["messages"] == messages
+            steps[function] = push
+        else:
+            steps[function] = {**_replay(rig, invocations[:REPLAYED], per_second), "messages": messages}
     return steps
 
 

@@ -13,8 +13,8 @@ class Figure(NamedTuple):
     @property
     def target(self):
         if self.at_most is not None:
-            return f"≤ {self.at_most:,g}"
-        return "" if self.at_least is None else f"≥ {self.at_least:,g}"
+            return f"≤ {self.at_most:,.10g}"
+        return "" if self.at_least is None else f"≥ {self.at_least:,.10g}"
 
     @property
     def missed(self):

@@ -3,14 +3,17 @@
 import json
 import time
 from random import Random
+from typing import NamedTuple
 
 from moto.sns.utils import FilterPolicyMatcher
 
+from fanlog_service.filtering.budget import STEPS_PER_SECOND, Budget
 from fanlog_service.filtering.index import FilterIndex
 from fanlog_service.filtering.policy import parse_policy
 from fanlog_service.filtering.subject import Subject
-from tests.benchmarks.figures import speedup
+from tests.benchmarks.figures import Figure, overhead, speedup
 from tests.benchmarks.rig import interleave
+from tests.unit.filtering.costly import CASES, body_of, words
 
 FILTERS = 10_000
 MESSAGE = {"event": "order.created", "region": "eu-west-1", "amount": 250, "tier": "gold", "store": "s42"}
@@ -18,7 +21,35 @@ MESSAGE = {"event": "order.created", "region": "eu-west-1", "amount": 250, "tier
 
 def measure(rig):
     yield speedup("filter_speedup", _compare(0.01), 1000)
-    yield speedup("filter_broad_speedup", _compare(0.8), 25)
+    yield speedup("filter_broad_speedup", _compare(0.8), 150)
+    yield from _worst()
+
+
+def _worst():
+    """Each time from the policy's JSON, so that nothing compiled is left from the time before."""
+    cases = {name: (policy, body_of(values)) for name, make in CASES.items() for policy, values in [make()]}
+    costs = {name: _from_nothing(*case) for name, case in cases.items()}
+    slowest = max(costs, key=lambda name: costs[name].cpu)
+    plain = {"k": ["none"]}, body_of(words())
+    pairs = interleave(lambda: _from_nothing(*cases[slowest]).cpu, lambda: _from_nothing(*plain).cpu, 3)
+    figure = overhead("filter_worst_cpu", pairs, 50)
+    yield figure._replace(detail=f"{slowest.capitalize()}: {figure.detail}")
+    step = max(cost.cpu / cost.steps for cost in costs.values())
+    most = max(cost.steps for cost in costs.values())
+    detail = f"In no case did a step take more than {step * 1e6:.1f} µs on average"
+    yield Figure("filter_worst_steps", most, detail, at_most=STEPS_PER_SECOND)
+
+
+class _Cost(NamedTuple):
+    cpu: float
+    steps: int
+
+
+def _from_nothing(policy, body):
+    index, budget, started = FilterIndex(), Budget(), time.process_time()
+    index.set("costly", parse_policy(policy, "body"), budget)
+    assert not index.match(Subject({}, body), budget)
+    return _Cost(time.process_time() - started, budget.spent)
 
 
 def _condition(rng, field, holds):

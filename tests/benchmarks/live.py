@@ -19,7 +19,8 @@ from tests.support.endpoint import Endpoint
 
 NEIGHBOURS = 20
 PROBES = 15
-PROBE_SECONDS = 0.8
+# Long enough for one probe to reach every subscriber before the next.
+PROBE_SECONDS, LONE_PROBE_SECONDS = 0.8, 0.2
 SOAK_SECONDS = 60
 SOAK_IN_FLIGHT = 20
 RECEIPT_SECONDS = 0.2
@@ -65,7 +66,7 @@ class _Feed:
 def _isolation(client, healthy, neighbours):
     """Neighbours that answer come first, to tell the cost of a wider topic from that of their hanging."""
     feed = _Feed(client, healthy)
-    yield from _probe(feed, "alone", "as the topic's only subscriber")
+    yield from _probe(feed, "alone", "as the topic's only subscriber", LONE_PROBE_SECONDS)
     _subscribe(client, feed.topic_id, neighbours, NEIGHBOURS)
     yield from _probe(feed, "beside_healthy", f"beside {NEIGHBOURS} that answer")
     assert _wait(lambda: len(neighbours.notifications) >= NEIGHBOURS * (PROBES + 1))
@@ -75,12 +76,12 @@ def _isolation(client, healthy, neighbours):
     assert len({call.path for call in neighbours.notifications}) == NEIGHBOURS
 
 
-def _probe(feed, name, company):
+def _probe(feed, name, company, seconds=PROBE_SECONDS):
     feed.publish()
     feed.drain()
     for _ in range(PROBES):
         feed.publish()
-        time.sleep(PROBE_SECONDS)
+        time.sleep(seconds)
     latencies, lost = feed.drain()
     assert not lost, f"{lost} messages never reached the healthy subscriber"
     yield Figure(f"latency_{name}_median_ms", median(latencies), f"Emulator: publish to delivery, {company}")

@@ -1,6 +1,9 @@
 """Each function's peak resident memory on the largest batch that it can be given."""
 
 import json
+from collections import ChainMap
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from fanlog import Draft
 from fanlog.local.polling import first_batch
@@ -13,7 +16,7 @@ from fanlog_service.receipts.providers.fields import MAX_ELEMENTS
 from fanlog_service.usecases.ingest import MAX_BODY_BYTES
 from fanlog_service.web.request import MAX_JSON_BYTES
 from tests.benchmarks.figures import Figure
-from tests.benchmarks.rig import SPECS
+from tests.benchmarks.rig import SPECS, Rig
 from tests.benchmarks.traffic import order, twilio_receipt
 from tests.integration.receipts.carriers import Line
 from tests.support.publishing import publish_all
@@ -25,18 +28,25 @@ LIMIT_PERCENT = 70
 
 
 def measure(rig):
-    peaks = {}
-    for prepare in (_large_messages, _large_requests, _full_appends, _large_receipts, _many_outbounds):
-        with rig.recording_stack() as stack:
-            for function, what in prepare(stack):
-                invocation = max(stack.take(function), key=lambda each: len(json.dumps(each.event)))
-                rig.load(stack.snapshot())
-                with rig.start(function) as environment:
-                    peaks[function] = environment.invoke(invocation).peak_megabytes, what
+    """Nothing here is timed, so two cases run at once, each against a null AWS of its own."""
+    cases = (_large_receipts, _large_messages, _large_requests, _full_appends, _many_outbounds)
+    with ThreadPoolExecutor(2) as pool:
+        peaks = ChainMap(*pool.map(_peaks, cases))
     for name, spec in SPECS.items():
         peak, what = peaks[name]
         detail = f"{peak:.0f} of {spec.memory_mb:,} MB: {what}"
         yield Figure(f"memory_{name}_percent", 100 * peak / spec.memory_mb, detail, at_most=LIMIT_PERCENT)
+
+
+def _peaks(prepare):
+    peaks = {}
+    with closing(Rig()) as rig, rig.recording_stack() as stack:
+        for function, what in prepare(stack):
+            invocation = max(stack.take(function), key=lambda each: len(json.dumps(each.event)))
+            rig.load(stack.snapshot())
+            with rig.start(function) as environment:
+                peaks[function] = environment.invoke(invocation).peak_megabytes, what
+    return peaks
 
 
 def _only_record(stack, *functions):

@@ -7,6 +7,8 @@ Each request is metered in the units that AWS bills.
 import asyncio
 import json
 import socket
+import ssl
+import sys
 from base64 import b64decode
 from collections import Counter, defaultdict
 from math import ceil
@@ -174,7 +176,7 @@ class NullAws:
         return {"CiphertextBlob": params["Plaintext"]}
 
 
-def main():
+def main(certificate):
     aws = NullAws()
     app = web.Application(client_max_size=1024**3)
     app.router.add_post("/", aws.call)
@@ -183,10 +185,21 @@ def main():
     app.router.add_get("/confirmation", aws.read_confirmation)
     app.router.add_post("/hook/{name}", aws.sink)
     app.router.add_route("*", "/2015-03-31/{rest:.*}", aws.mappings)
-    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-    print(listener.getsockname()[1], flush=True)
-    web.run_app(app, sock=listener, print=None, access_log=None, backlog=1024)
+    asyncio.run(_serve(app, certificate))
+
+
+async def _serve(app, certificate):
+    """Prints two ports: one for plain HTTP, and one for TLS."""
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate)
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    for context in (None, tls):
+        listener = socket.create_server(("127.0.0.1", 0))
+        await web.SockSite(runner, listener, ssl_context=context, backlog=1024).start()
+        print(listener.getsockname()[1], flush=True)
+    await asyncio.Event().wait()
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from base64 import b64encode
 from collections import Counter
 from contextlib import closing, contextmanager
@@ -12,6 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
+import trustme
 import urllib3
 
 from fanlog_service import topology
@@ -104,13 +106,23 @@ class Environment:
 class Rig:
     def __init__(self):
         self._bundle = build_bundle(HOST)
-        self._server = subprocess.Popen([sys.executable, "-P", HERE / "null_aws.py"], stdout=subprocess.PIPE)
+        self._folder = tempfile.TemporaryDirectory()
+        self._authorities, certificate = (Path(self._folder.name, name) for name in ("ca.pem", "server.pem"))
+        authority = trustme.CA()
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(certificate)
+        # Beside botocore's own, so that loading them costs what it does in Lambda.
+        usual = (self._bundle / "botocore" / "cacert.pem").read_bytes()
+        self._authorities.write_bytes(usual + b"\n" + authority.cert_pem.bytes())
+        command = [sys.executable, "-P", HERE / "null_aws.py", certificate]
+        self._server = subprocess.Popen(command, stdout=subprocess.PIPE)
         self.url = f"http://127.0.0.1:{int(self._server.stdout.readline())}"
+        self._tls_url = f"https://127.0.0.1:{int(self._server.stdout.readline())}"
         self._environ = {}
 
     def close(self):
         self._server.kill()
         self._server.wait()
+        self._folder.cleanup()
 
     def ask(self, method, path, body=None):
         return urllib3.request(method, self.url + path, body=body, timeout=60)
@@ -129,7 +141,7 @@ class Rig:
         return Counter(self.ask("GET", "/meter").json())
 
     @contextmanager
-    def start(self, name, stock=False):
+    def start(self, name, stock=False, tls=False):
         """A function or a module of `handlers`, on the bundle's botocore and the service's settings for it.
 
         With `stock`, a baseline gets boto3 as it is installed.
@@ -146,7 +158,8 @@ class Rig:
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-            "AWS_ENDPOINT_URL": self.url,
+            "AWS_ENDPOINT_URL": self._tls_url if tls else self.url,
+            "AWS_CA_BUNDLE": str(self._authorities),
             "SINK_URL": f"{self.url}/hook/0",
         }
         module = SPECS[name].module if name in SPECS else name
@@ -163,15 +176,23 @@ class Pairs(NamedTuple):
     baseline: float
     ratio: float
 
+    @classmethod
+    def of(cls, ours, baseline):
+        ratios = (a / b for a, b in zip(ours, baseline, strict=True))
+        return cls(median(ours), median(baseline), median(ratios))
+
+
+def in_turn(measurements, rounds):
+    """Each measurement's results, by its name. The order reverses every round, and the first only warms."""
+    results = {name: [] for name in measurements}
+    for number in range(rounds + 1):
+        for name in list(measurements)[:: -1 if number % 2 else 1]:
+            results[name].append(measurements[name]())
+    return {name: each[1:] for name, each in results.items()}
+
 
 def interleave(ours, baseline, pairs):
-    """Call two measurements in turn, swapping which goes first. The first pair only warms them."""
-    measured = []
-    for number in range(pairs + 1):
-        order = -1 if number % 2 else 1
-        measured.append([measure() for measure in (ours, baseline)[::order]][::order])
-    del measured[0]
-    return Pairs(*map(median, zip(*measured, strict=True)), median(a / b for a, b in measured))
+    return Pairs.of(**in_turn({"ours": ours, "baseline": baseline}, pairs))
 
 
 def _base64(value):
