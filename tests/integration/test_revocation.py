@@ -111,3 +111,17 @@ def test_a_message_older_than_the_remembered_changes_is_never_pushed_and_never_v
     stack.settle()
     assert (endpoint.bodies, [body for body, _ in letters(guest)]) == ([], kept)
     assert guest.get_subscription(subscription.id).progress.dropped == dropped
+
+
+def test_history_that_a_revocation_cuts_off_becomes_dead_letters(
+    stack, topic, guest, endpoint, publish, allow
+):
+    publish("earlier")
+    stack.settle()
+    stack.stop("jobs")
+    stack.subscribe(topic.id, endpoint, client=guest, start_from="earliest")
+    allow()
+    publish("during")
+    stack.start("jobs")
+    stack.advance(MINUTE)
+    assert (endpoint.bodies, letters(guest)) == ([], [("earlier", "accessRevoked")])

@@ -5,6 +5,7 @@ from itertools import compress
 from msgspec import Struct
 from msgspec.structs import replace
 
+from fanlog_service.fanout.enqueuer import Enqueuer
 from fanlog_service.filtering.budget import Budget
 from fanlog_service.jobs.model import Job, JobFailed, Step, Task
 from fanlog_service.log.reader import LogReader
@@ -39,6 +40,7 @@ class Replayer:
         self._platform = platform
         self._reader = LogReader(platform, AcknowledgedOffsets(platform))
         self._filters = FilterHistory(platform)
+        self._enqueuer = Enqueuer(platform)
         self._topics = TopicStore(platform)
         self._subscriptions = SubscriptionStore(platform)
 
@@ -46,7 +48,10 @@ class Replayer:
         """`processed` counts the messages sent, and `skipped` those that retention took first."""
         subscription = self._subscriptions.get(task.subscription_id)
         topic = self._topics.get(subscription.topic_id) if subscription else None
-        if not (subscription and topic and subscription.entitled(topic)):
+        # Nobody watches a history job, so what a revocation cuts off must become dead letters.
+        if not (
+            subscription and topic and not topic.deleted and (task.history or subscription.entitled(topic))
+        ):
             raise JobFailed("the subscription was deleted, or lost its right to the topic")
         if not task.spans:
             return Step()
@@ -63,6 +68,8 @@ class Replayer:
             # Fan-out itself delivered whatever it saw once the subscription had joined.
             if not (task.history and entry.topic_version >= subscription.start.joined_version)
         ]
+        if task.history:
+            deliveries = list(self._enqueuer.permitted(topic, subscription, deliveries))
         Backlog(self._platform, subscription).add(deliveries)
         spans = (replace(span, start=reached), *later) if reached < span.stop else tuple(later)
         return Step(replace(task, spans=spans) if spans else None, len(deliveries), chunk.start - span.start)
