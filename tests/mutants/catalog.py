@@ -212,6 +212,25 @@ MUTANTS = (
         "sms",
         in_service("receipts/sms.py", '"uncertain" if error.sent else "refused"', '"refused"'),
     ),
+    simulated(
+        "judge a waiting message by today's filter",
+        "P2",
+        in_service("subscriptions/matching.py", "if time < period.since:", "if False:"),
+    ),
+    simulated(
+        "judge a waiting message by today's rights",
+        "P2|P7",
+        in_service(
+            "subscriptions/model.py",
+            "topic.could_subscribe(self.account_id, self.start.due_at(message))",
+            "self.entitled(topic)",
+        ),
+    ),
+    simulated(
+        "call a redriven message dead-lettered",
+        "P9",
+        in_service("usecases/tracing.py", "if None in dead or any(", "if dead or any("),
+    ),
     Mutant(
         "remove a grant",
         IAM,

@@ -172,13 +172,19 @@ class Subscription:
     def times_redriven(self, message):
         return sum(subject == message.subject for subject, *_ in self.redriven)
 
-    def verdicts(self, message):
-        """What each filter says that may have been in force at any time since the message was sent."""
+    def due_spans(self, message):
+        """When the message may have become due: as it was published, or by a later confirmation or seek."""
+        asked = [self.confirmed, *(seek.span for seek in self.seeks)]
+        return [message.published, *(span for span in asked if span.ended > message.published.began)]
+
+    def verdicts(self, message, replayed=False):
+        """What each filter says that may have been in force then. A replay takes any later one."""
+        spans = [Span(message.published.began)] if replayed else self.due_spans(message)
         replaced = [later.set.ended for later in self.filters[1:]] + [inf]
         return {
             each.matches(message)
             for each, until in zip(self.filters, replaced, strict=True)
-            if until > message.published.began
+            if any(each.set.began < span.ended and span.began < until for span in spans)
         }
 
 

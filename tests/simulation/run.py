@@ -11,6 +11,7 @@ from fanlog.local.functions import Killed
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from tests.simulation.history import Broken
+from tests.simulation.promises.answers import check_message_states
 from tests.simulation.promises.delivery import check_delivery, check_each_letter_went_once
 from tests.simulation.promises.independence import (
     check_a_failing_topic_repeats_nothing_for_another,
@@ -167,6 +168,7 @@ def _judge(world):
         check_retention(world, topic, places[topic])
     for subscription in history.subscriptions:
         check_delivery(world, subscription, places.get(subscription.topic))
+    check_message_states(world)
     for route in history.routes:
         check_receipts(world, route)
     check_nothing_is_left_behind(world)
@@ -174,15 +176,12 @@ def _judge(world):
 
 def _check_only_faults_were_raised(world):
     """A retry can hide a bug from every promise."""
-    if errors := [error for _, error in world.failures]:
-        _, bugs = BaseExceptionGroup("functions raised", errors).split((Killed, TimeoutError, *AWS_FAILURES))
-        if bugs:
-            raise bugs
+    for _, error in world.failures:
+        if not isinstance(error, (Killed, TimeoutError, *AWS_FAILURES)):
+            raise error
     for line in world.logs.splitlines():
         logged = re.search(r'"exception_name":\s*"(\w+)"', line)
-        # What a group holds was raised, and so has been judged above.
-        is_bug = logged and hasattr(builtins, logged[1]) and logged[1] != "ExceptionGroup"
-        assert not is_bug, f"a function logged a bug: {line}"
+        assert not (logged and hasattr(builtins, logged[1])), f"a function logged a bug: {line}"
         if '"message":"push failed"' in line:
             assert logged[1] in _names_of(AWS_FAILURES), f"push logged a bug: {line}"
 

@@ -5,6 +5,7 @@ By now every dead letter has been redriven, so one that could not be shows as a 
 
 from collections import Counter, defaultdict
 from datetime import datetime
+from itertools import product
 from math import inf
 
 from tests.simulation.history import require
@@ -27,9 +28,9 @@ def _owed_since(subscription, message, places):
     published = message.published
     if not message.reply or subscription.verdicts(message) != {True}:
         return None
-    # A revocation stops the subscription, with whatever was on its way.
-    if any(published.began < revocation.restored.ended for revocation in subscription.revocations):
-        return None
+    for revocation, due in product(subscription.revocations, subscription.due_spans(message)):
+        if revocation.revoked.began < due.ended and due.began < revocation.restored.ended:
+            return None
     for to, span in reversed(subscription.seeks):
         if span.ended == inf:
             return None
@@ -42,7 +43,8 @@ def _owed_since(subscription, message, places):
     start = subscription.settings["startFrom"]
     if subscription.confirmed.ended < published.began:
         return 0
-    if start == "latest" or subscription.topic.trimmed:
+    # A revocation ends the job that brings history.
+    if start == "latest" or subscription.topic.trimmed or subscription.revocations:
         return None
     asked_for = start == "earliest" or message.sent_at >= datetime.fromisoformat(start["time"]).timestamp()
     return 0 if asked_for else None
@@ -58,7 +60,7 @@ def _check_nothing_vanished(world, subscription, places):
         for message in subscription.topic.messages.values()
         if (since := _owed_since(subscription, message, places)) is not None
         and last_taken.get(message, -1) < since
-        and not _is_accounted_for_as_a_text(world, subscription, message)
+        and not is_accounted_for_as_a_text(world, subscription, message)
     ]
     progress = world.call(subscription.account, "GET", path_of(subscription))["progress"]
     drops = subscription.policy.get("overflow", "").startswith("drop")
@@ -71,7 +73,7 @@ def _check_nothing_vanished(world, subscription, places):
     )
 
 
-def _is_accounted_for_as_a_text(world, subscription, message):
+def is_accounted_for_as_a_text(world, subscription, message):
     """What is no text stays a dead letter. A submit that may have gone through says so in its outbound."""
     if not subscription.can_take(message):
         return message.subject in subscription.dead_lettered
@@ -96,7 +98,7 @@ def check_each_letter_went_once(subscription, letters, since):
 def _check_replays(subscription):
     taken = {(each.replay_id, each.message) for each in subscription.arrivals if each.taken < inf}
     for replay in [] if subscription.revocations else subscription.replays:
-        owed = [message for message in replay.messages if subscription.verdicts(message) == {True}]
+        owed = [message for message in replay.messages if subscription.verdicts(message, True) == {True}]
         missing = [message.subject for message in owed if (replay.id, message) not in taken]
         require(not missing, "P2", f"the replay {replay.id} never brought {subscription} {missing}")
 
@@ -104,11 +106,15 @@ def _check_replays(subscription):
 def _check_nothing_unwanted(subscription):
     for arrival in subscription.arrivals:
         message = arrival.message
-        wanted = True in subscription.verdicts(message)
+        wanted = True in subscription.verdicts(message, bool(arrival.replay_id))
         require(wanted, "P2", f"{subscription} got {message.subject}, which its filter refuses")
         for revocation in subscription.revocations:
             barred = revocation.revoked.ended < message.published.began
-            barred &= arrival.time < revocation.restored_at
+            # Once the right is back, it may ask for the log again. Push does not bring it unasked.
+            unasked = not (subscription.pull or arrival.replay_id) and all(
+                due.ended < revocation.restored.began for due in subscription.due_spans(message)
+            )
+            barred &= unasked or arrival.time < revocation.restored_at
             require(not barred, "P7", f"{subscription} got {message.subject}, published after its revocation")
 
 

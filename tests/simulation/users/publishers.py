@@ -75,12 +75,15 @@ def change_access(world):
     if is_revoked(topic):
         restore_access(world, topic)
     else:
-        # Push has a check of its own, so a leak in fan-out shows only while push has the right in its cache.
         publish(world, topic, size=4)
-        world.clock.sleep(2)
+        # Push has a check of its own, so a leak in fan-out shows only while push has the right in its cache.
+        world.clock.sleep(world.dice.choice([0, 2]))
         topic.revocations.append(Revocation(world.history.begin()))
         _allow(world, topic, [], topic.revocations[-1].revoked)
         publish(world, topic, size=4)
+        if world.dice.random() < 0.3:
+            # So soon that fan-out may not yet have seen those.
+            restore_access(world, topic)
         world.clock.sleep(2)
     topic.busy = False
 
