@@ -13,7 +13,8 @@ from datetime import datetime
 import pytest
 
 from fanlog import Broker
-from fanlog.local import LocalStack, live, streams
+from fanlog.local import LocalStack, streams
+from fanlog.local.folder import Folder
 from fanlog_service.lambdas import fanout
 from tests.unit.local.test_live import control, eventually, get
 
@@ -128,13 +129,14 @@ def test_a_subscription_that_comes_back_with_the_snapshot_is_delivered_to(tmp_pa
 
 @contextmanager
 def editing_saved(path):
-    folder = live.Folder(path)
+    folder = Folder(path)
     saved, _ = folder.load()
     yield saved
     folder.save(saved)
     folder.close()
 
 
+@pytest.mark.slow
 def test_parked_records_are_reported_and_tried_again_at_the_next_start(toys, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(streams, "RETRY_SECONDS", (0,))
     toys["control"].answer = control
