@@ -22,6 +22,7 @@ from fanlog.local.errors import LocalStackError
 from fanlog.local.folder import Backlog, Folder, LocalAccount, Saved
 from fanlog.local.functions import Observer
 from fanlog.local.gateway import UNAVAILABLE
+from fanlog.local.lag import all_logged
 from fanlog.local.report import Report
 from fanlog.local.runtime import RUNTIME, Options, Runtime
 from fanlog.local.server import Server
@@ -31,7 +32,6 @@ from fanlog_service.clock import SystemClock
 from fanlog_service.invocation import Builder
 from fanlog_service.provisioning.resources import QueueResources
 from fanlog_service.subscriptions.reconcile_requests import ReconcileRequestStore
-from fanlog_service.topology import FANOUT, SEQUENCE_QUEUE
 
 DRAIN_SECONDS = 3
 CATCH_UP_SECONDS = 10
@@ -96,7 +96,7 @@ class LocalStack:
     def caught_up(self) -> bool:
         """Whether every message that has been accepted is in its topic's log."""
         self._require_started()
-        return self._emulator.running and self._caught_up()
+        return self._emulator.running and all_logged(self._runtime)
 
     def start(self) -> Self:
         """Return once the stack is ready. Raises `LocalStackError`."""
@@ -196,20 +196,8 @@ class LocalStack:
     def _catch_up(self) -> None:
         """Log what the last run left unlogged, so that the first caller sees true backlogs."""
         deadline = time.monotonic() + CATCH_UP_SECONDS
-        while not self._caught_up() and time.monotonic() < deadline:
+        while not all_logged(self._runtime) and time.monotonic() < deadline:
             time.sleep(0.05)
-
-    def _caught_up(self) -> bool:
-        # In the order that a message travels, so that none can slip between the two looks.
-        (stream,) = [each for each in self._runtime.streams if each.function == FANOUT]
-        stream.read()
-        if stream.backlog() or stream.parked:
-            return False
-        depths = self._runtime.client(RUNTIME, "sqs").get_queue_attributes(
-            QueueUrl=self._runtime.environ[SEQUENCE_QUEUE.setting],
-            AttributeNames=["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"],
-        )
-        return not any(map(int, depths["Attributes"].values()))
 
     def _save(self) -> None:
         with self._saving:
