@@ -15,8 +15,8 @@ class Automaton:
         self._backwards = sorted({b"", *(piece[::-1] for piece in pieces)})
         self.pieces = [piece[::-1] for piece in self._backwards]
         self.ranks = {piece: rank for rank, piece in enumerate(self.pieces)}
-        # A state is a prefix of some piece. An edge's key is its state and its byte, as one integer.
-        self._edges: dict[int, int] = {}
+        # A state is a prefix of some piece. For each byte, the state to which it leads from each other.
+        self._edges: list[dict[int, int]] = [{} for _ in range(256)]
         self._fallbacks = [0]
         self._longest = [0]
         self._next_shorter = [0] * len(self.pieces)
@@ -24,12 +24,13 @@ class Automaton:
 
     def scan(self, text: bytes) -> list[int]:
         """For each byte, the rank of the longest piece that ends there, or 0."""
-        edge, fallbacks, longest = self._edges.get, self._fallbacks, self._longest
+        edges, fallbacks, longest = self._edges, self._fallbacks, self._longest
         state, ranks = 0, []
         for byte in text:
-            while (target := edge(state << 8 | byte, 0)) == 0 and state:
+            targets = edges[byte]
+            while state and state not in targets:
                 state = fallbacks[state]
-            state = target
+            state = targets.get(state, 0)
             ranks.append(longest[state])
         return ranks
 
@@ -55,19 +56,19 @@ class Automaton:
         while growing:
             unfinished = []
             for piece, parent in growing:
-                byte = piece[depth]
-                state = edges.setdefault(parent << 8 | byte, len(fallbacks))
-                if state == len(fallbacks):
-                    fallbacks.append(self._after(fallbacks[parent], byte) if parent else 0)
-                    longest.append(longest[fallbacks[state]])
+                targets = edges[piece[depth]]
+                if parent not in targets:
+                    shorter = fallbacks[parent]
+                    while shorter and shorter not in targets:
+                        shorter = fallbacks[shorter]
+                    fallback = targets.get(shorter, 0)
+                    targets[parent] = len(fallbacks)
+                    fallbacks.append(fallback)
+                    longest.append(longest[fallback])
+                state = targets[parent]
                 if len(piece) > depth + 1:
                     unfinished.append((piece, state))
                 else:
                     rank = self.ranks[piece]
                     self._next_shorter[rank], longest[state] = longest[state], rank
             growing, depth = unfinished, depth + 1
-
-    def _after(self, state: int, byte: int) -> int:
-        while (target := self._edges.get(state << 8 | byte, 0)) == 0 and state:
-            state = self._fallbacks[state]
-        return target

@@ -74,6 +74,14 @@ def test_or_is_combined_with_its_siblings_at_any_level():
     assert not verdict(policy, body={"to": {"city": "Oslo"}})
 
 
+def test_or_can_put_a_second_condition_on_a_key():
+    second = [{"sku": [{"anything-but": "EU-TEST"}]}, {"sku": [{"exists": False}]}]
+    policy = {"sku": [{"prefix": "EU-"}], "$or": second}
+    assert [sku for sku in ("EU-1", "EU-TEST", "US-1") if verdict(policy, attributes={"sku": sku})] == [
+        "EU-1"
+    ]
+
+
 def test_or_over_operators_is_an_ordinary_key():
     assert verdict({"$or": [{"prefix": "a"}, {"suffix": "b"}]}, attributes={"$or": "ax"})
 
