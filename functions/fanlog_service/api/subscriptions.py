@@ -82,6 +82,7 @@ class SubscriptionPage(Model):
 
 class NewSecret(Model):
     signing_secret: str | None = None
+    expire_old: bool = False
 
 
 class SigningSecret(Model):
@@ -145,8 +146,14 @@ class SubscriptionRoutes:
 
     @route("POST", "/v1/subscriptions/{subscriptionId}/rotate-secret")
     def rotate_secret(self, caller: Caller, subscription_id: str, body: NewSecret) -> SigningSecret:
-        """Change the signing secret. The old one also signs for 24 hours."""
-        return SigningSecret(self._subscriptions.rotate_secret(caller, subscription_id, body.signing_secret))
+        """Change the signing secret. The last five that were replaced also sign, each for 24 hours.
+
+        `expireOld` ends them all at once, for a secret that has leaked.
+        """
+        secret = self._subscriptions.rotate_secret(
+            caller, subscription_id, body.signing_secret, body.expire_old
+        )
+        return SigningSecret(secret)
 
     @route("POST", "/v1/subscriptions/{subscriptionId}/seek")
     def seek(self, caller: Caller, subscription_id: str, body: Seek) -> SubscriptionView:

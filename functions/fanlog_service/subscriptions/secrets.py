@@ -4,6 +4,7 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from random import Random
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,6 +15,7 @@ from fanlog_service.ids import random_hex
 from fanlog_service.subscriptions.model import Subscription
 
 ROTATION_SECONDS = DAY
+MAX_OLD_SECRETS = 5
 MAX_HEADERS = 20
 # All of a subscription's secrets share one KMS ciphertext, which holds 4,096 bytes.
 MAX_HEADER_BYTES = 3_000
@@ -27,6 +29,11 @@ _OUR_HEADERS = re.compile(
 )
 
 
+class OldSecret(NamedTuple):
+    secret: str
+    until: float
+
+
 class SubscriptionSecrets(msgspec.Struct, frozen=True):
     signing: str
     confirm_token: str
@@ -34,17 +41,23 @@ class SubscriptionSecrets(msgspec.Struct, frozen=True):
     headers: dict[str, str] = {}
     previous: str | None = None
     previous_until: float = 0
+    earlier: tuple[OldSecret, ...] = ()
+    """Those that were replaced before `previous`, the latest first."""
 
     def signing_keys(self, now: float) -> list[bytes]:
-        live = [self.signing, *([self.previous] if self.previous and now < self.previous_until else [])]
-        return [_key_of(secret) for secret in live]
+        return [_key_of(secret) for secret in (self.signing, *(old.secret for old in self._old(now)))]
 
-    def rotated(self, signing: str, now: float) -> "SubscriptionSecrets":
-        if signing == self.signing:
-            return self
+    def rotated(self, signing: str, now: float, *, expire_old: bool) -> "SubscriptionSecrets":
+        replaced = () if expire_old else (OldSecret(self.signing, now + ROTATION_SECONDS), *self._old(now))
+        kept = [old for old in replaced if old.secret != signing][:MAX_OLD_SECRETS]
+        previous, until = kept[0] if kept else (None, 0)
         return msgspec.structs.replace(
-            self, signing=signing, previous=self.signing, previous_until=now + ROTATION_SECONDS
+            self, signing=signing, previous=previous, previous_until=until, earlier=tuple(kept[1:])
         )
+
+    def _old(self, now: float) -> list[OldSecret]:
+        latest = [OldSecret(self.previous, self.previous_until)] if self.previous else []
+        return [old for old in (*latest, *self.earlier) if now < old.until]
 
     def seal(self, vault: Vault, subscription_id: str) -> bytes:
         return vault.seal(msgspec.msgpack.encode(self), subscription_id)

@@ -90,10 +90,11 @@ class SubscriptionEditor:
             new = self._sealed(new, replace(secrets, headers=headers))
         return self._checked(caller, new, old.settings)
 
-    def rotated(self, subscription: Subscription, secret: str) -> Subscription:
-        return self._sealed(
-            subscription, self.secrets(subscription).rotated(secret, self._platform.clock.now())
+    def rotated(self, subscription: Subscription, secret: str, expire_old: bool) -> Subscription:
+        secrets = self.secrets(subscription).rotated(
+            secret, self._platform.clock.now(), expire_old=expire_old
         )
+        return self._sealed(subscription, secrets)
 
     def asked_again(self, subscription: Subscription) -> Subscription:
         now = self._platform.clock.now()

@@ -120,10 +120,14 @@ class SubscriptionUseCases:
         rights.subscription(caller, "write", subscription_id, self._subscriptions)
         self._subscriptions.delete(subscription_id)
 
-    def rotate_secret(self, caller: Caller, subscription_id: str, imported: str | None) -> str:
+    def rotate_secret(
+        self, caller: Caller, subscription_id: str, imported: str | None, expire_old: bool
+    ) -> str:
         rights.subscription(caller, "write", subscription_id, self._subscriptions)
         secret = signing_secret(imported, self._rng)
-        self._subscriptions.change(subscription_id, lambda latest, _: self._editor.rotated(latest, secret))
+        self._subscriptions.change(
+            subscription_id, lambda latest, _: self._editor.rotated(latest, secret, expire_old)
+        )
         return secret
 
     def seek(self, caller: Caller, subscription_id: str, to: Position) -> SubscriptionInfo:

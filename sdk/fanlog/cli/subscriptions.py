@@ -183,11 +183,18 @@ def seek(
 
 @app.command()
 def rotate_secret(
-    ctx: typer.Context, subscription: SubscriptionName, secret: Secret = None, as_json: AsJson = False
+    ctx: typer.Context,
+    subscription: SubscriptionName,
+    secret: Secret = None,
+    as_json: AsJson = False,
+    expire_old: Annotated[
+        bool, typer.Option("--expire-old", help="Stop signing with the old secrets now, as after a leak.")
+    ] = False,
 ) -> None:
     """Replace the signing secret. The old one also signs for 24 hours."""
     client = connect(ctx)
-    rotated = client.rotate_secret(names.subscription(client, subscription).id, values.secret(secret))
+    subscription_id = names.subscription(client, subscription).id
+    rotated = client.rotate_secret(subscription_id, values.secret(secret), expire_old=expire_old)
     show({"signingSecret": rotated}, as_json)
 
 

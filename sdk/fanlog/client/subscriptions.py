@@ -218,11 +218,13 @@ class Subscriptions(Capability):
         """Delete the subscription with its backlog."""
         self._session.delete(route("subscriptions", subscription_id))
 
-    def rotate_secret(self, subscription_id: str, signing_secret: str | None = None) -> str:
-        """Return the new signing secret. The old one also signs for 24 hours."""
+    def rotate_secret(
+        self, subscription_id: str, signing_secret: str | None = None, *, expire_old: bool = False
+    ) -> str:
+        """Return the new signing secret. Old ones also sign for 24 hours, unless `expire_old` is set."""
         path = route("subscriptions", subscription_id, "rotate-secret")
-        body = stated(signingSecret=signing_secret)
-        # A second rotation would push out the secret that the receiver still uses.
+        body = stated(signingSecret=signing_secret, expireOld=expire_old or None)
+        # Only five old secrets are kept, so repeats could push out the one that the receiver still uses.
         return self._session.call("POST", path, _Secret, body, repeatable=False).signing_secret
 
     def test_filter(
