@@ -20,8 +20,8 @@ from fanlog_service.subscriptions.mapping_plan import REQUESTS_PER_INVOCATION
 MONTH = 30 * DAY
 ACK_TARGET_MS = 250
 IDLE_QUEUE_MONTH = 0.26
-# One KMS key, and about 60 alarms and 20 metrics.
-STANDING_MONTH = 1 + 60 * 0.10 + 20 * 0.30
+# One KMS key, and about 80 alarms and 20 metrics.
+STANDING_MONTH = 1 + 80 * 0.10 + 20 * 0.30
 # A body is kept for the default seven days and three of grace, and other items about as long.
 STORED_DAYS = 10
 NEW_TABLE_UNITS = {"reads": 12_000, "writes": 4_000}
