@@ -32,10 +32,13 @@ class Upload:
     published: int = 0
     last_line: int | None = None
     in_flight: list[Located] = field(default_factory=list)
+    duplicates: int = 0
+    """Those of `published` that the topic already had, by their deduplication ids."""
 
     def run(self, messages: Iterable[Located], on_progress: Callable[[int], object]) -> None:
         for batch in batches(messages):
             self.in_flight = batch
-            self.client.publish_batch(self.topic_id, [message.draft for message in batch])
+            replies = self.client.publish_batch(self.topic_id, [message.draft for message in batch])
+            self.duplicates += sum(reply.duplicate for reply in replies)
             self.published, self.last_line, self.in_flight = self.published + len(batch), batch[-1].line, []
             on_progress(self.published)

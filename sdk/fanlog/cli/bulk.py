@@ -41,9 +41,12 @@ def publish(client: Client, topic_name: str, path: str, layout: Layout, skip: in
             _account_for(upload, error, skip, total, as_json)
             raise typer.Exit(exit_code(error)) from error
     if as_json:
-        print_json({"published": upload.published, "skipped": skip, "total": total})
+        duplicates = {"duplicates": upload.duplicates} if upload.duplicates else {}
+        print_json({"published": upload.published, "skipped": skip, "total": total, **duplicates})
     else:
-        print(f"Published {counted(upload.published, 'message')} to {topic.name}.")
+        print(f"Published {counted(upload.published - upload.duplicates, 'message')} to {topic.name}.")
+        if upload.duplicates:
+            tell(f"Left out {counted(upload.duplicates, 'duplicate')}, by their deduplication ids.")
 
 
 def _checked_count(messages: Iterator[Located], topic_type: str | None, skip: int) -> int:

@@ -79,7 +79,7 @@ def create(
         events_topic_id=names.topic_id(client, events_topic),
         route_ids=[names.route(client, route).id for route in routes] if routes else None,
     )
-    show(subscribed, as_json)
+    _show_with_warnings(subscribed, as_json)
     if subscribed.status == "PendingConfirmation" and not as_json:
         tell("The endpoint is sent a confirmUrl, and gets no messages until that is fetched.")
 
@@ -111,7 +111,7 @@ def list_(
 def get(ctx: typer.Context, subscription: SubscriptionName, as_json: AsJson = False) -> None:
     """Show a subscription's settings, health and backlog."""
     client = connect(ctx)
-    show(client.get_subscription(names.subscription(client, subscription).id), as_json)
+    _show_with_warnings(client.get_subscription(names.subscription(client, subscription).id), as_json)
 
 
 @app.command()
@@ -144,7 +144,9 @@ def update(
     )
     if no_filter:
         changes["filter_policy"] = None
-    show(client.update_subscription(names.subscription(client, subscription).id, **changes), as_json)
+    _show_with_warnings(
+        client.update_subscription(names.subscription(client, subscription).id, **changes), as_json
+    )
 
 
 @app.command()
@@ -254,3 +256,9 @@ def delete(ctx: typer.Context, subscription: SubscriptionName, yes: options.Yes 
         typer.confirm(f"Delete {found.id}, with its backlog?", abort=True, err=True)
     client.unsubscribe(found.id)
     tell(f"Deleted {found.id}.")
+
+
+def _show_with_warnings(subscription: "fanlog.Subscription | fanlog.Subscribed", as_json: bool) -> None:
+    show(subscription if as_json else msgspec.structs.replace(subscription, warnings=()), as_json)
+    for warning in subscription.warnings:
+        tell(f"Warning: {warning}")

@@ -81,6 +81,7 @@ class Subscription(Record, frozen=True, kw_only=True):
     breaker_open: bool = False
     created_at: datetime
     progress: Progress | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -93,6 +94,7 @@ class Subscribed(Record, frozen=True):
     subscription_id: str
     status: str
     signing_secret: str | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:

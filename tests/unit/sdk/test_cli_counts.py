@@ -24,3 +24,17 @@ def test_a_subscription_shows_its_waiting_dead_letters(cli, script):
     script.subscription["progress"] = {"deadLettered": 9, "deadLettersWaiting": 2}
     rows = [row.split() for row in cli("subscriptions", "get", "sub_1").stdout.splitlines()]
     assert ["progress.deadLettersWaiting", "2"] in rows
+
+
+def test_a_file_of_messages_does_not_count_duplicates_as_published(cli, script, tmp_path):
+    replies = [{"messageId": "msg_1"}, {"messageId": "msg_1", "duplicate": True}]
+    script.on("POST /v1/topics/top_1/messages/batch", {"messages": replies})
+    (tmp_path / "orders.jsonl").write_text('{"id": 1}\n{"id": 1}\n')
+    result = cli("publish", "orders", "--file", str(tmp_path / "orders.jsonl"))
+    assert result.stdout == "Published 1 message to orders.\n"
+    assert "Left out 1 duplicate" in result.stderr
+
+
+def test_a_subscriptions_warnings_are_passed_on(cli, script):
+    script.subscription["warnings"] = ["maxBacklog counts every message"]
+    assert cli("subscriptions", "get", "sub_1").stderr == "Warning: maxBacklog counts every message\n"

@@ -42,7 +42,14 @@ export async function deliveryView({ subscriptionId, messageId }) {
   ];
 }
 
-function verdict({ state, matchesFilter, nextAttemptAt }, subscription, message) {
+const UNSENT = {
+  queued: ["Not yet.", "It is waiting in the backlog."],
+  filteredOut: ["No.", "It does not match the filter that applied to it."],
+  beforeSubscription: ["No.", "It was published before the subscription started."],
+  dropped: ["No.", "It was dropped, because the backlog was at its limit."],
+};
+
+function verdict({ state, detail, nextAttemptAt }, subscription, message) {
   if (state === "delivered") return ["Yes.", "It was delivered."];
   if (state === "retrying") {
     return [
@@ -56,15 +63,9 @@ function verdict({ state, matchesFilter, nextAttemptAt }, subscription, message)
       ["It was dead-lettered. ", link(deadLettersAddress(subscription), "Open the dead letters")],
     ];
   }
+  if (detail in UNSENT) return UNSENT[detail];
   if (!message) return ["No record.", "Check the id: the topic's log does not hold this message."];
-  if (matchesFilter === false) return ["No.", "It does not match the subscription's present filter."];
-  if (Date.parse(message.publishedAt) < Date.parse(subscription.createdAt)) {
-    return ["No record.", "It was published before the subscription was made."];
-  }
-  return [
-    "No record.",
-    "It may be waiting in the backlog, predate the confirmation, or be too old to trace.",
-  ];
+  return ["Not known.", "Its record has expired, a seek passed over it, or its dead letter has left its queue."];
 }
 
 function attempts(list) {

@@ -64,6 +64,7 @@ function overview(subscription, topic) {
       actions: [refreshButton(), pauseButton(subscription)],
     }),
     advice && notice(tone, advice),
+    subscription.warnings.map((warning) => notice("warn", warning)),
     figures(
       ["Backlog", number(progress.backlog)],
       ["Delivered", number(progress.delivered)],
