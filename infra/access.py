@@ -51,8 +51,8 @@ ACCESS = {
         tables={
             CONTROL_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem ConditionCheckItem",
             MESSAGES_TABLE: "BatchGetItem",
-            LOG_TABLE: "BatchGetItem Query PutItem",
-            DELIVERIES_TABLE: "BatchGetItem Query QueryIndex BatchWriteItem",
+            LOG_TABLE: "GetItem BatchGetItem Query PutItem",
+            DELIVERIES_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem BatchWriteItem",
             JOBS_TABLE: "GetItem PutItem",
             OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem",
         },
@@ -122,11 +122,11 @@ ACCESS = {
     "jobs": Access(
         tables={
             CONTROL_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem",
-            MESSAGES_TABLE: "BatchGetItem PutItem",
+            MESSAGES_TABLE: "BatchGetItem PutItem UpdateItem",
             LOG_TABLE: "BatchGetItem Query PutItem BatchWriteItem",
-            DELIVERIES_TABLE: "BatchGetItem Query UpdateItem BatchWriteItem",
-            JOBS_TABLE: "GetItem PutItem",
-            OUTBOUND_TABLE: "GetItem BatchGetItem QueryIndex PutItem BatchWriteItem",
+            DELIVERIES_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem BatchWriteItem",
+            JOBS_TABLE: "GetItem QueryIndex PutItem",
+            OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem BatchWriteItem",
         },
         queues={SEQUENCE_QUEUE: "SendMessage", PROBE_QUEUE: "SendMessage"},
         subscription_queues="SendMessage ReceiveMessage DeleteMessage GetQueueAttributes",
@@ -140,6 +140,7 @@ ACCESS = {
     "fold": Access(
         tables={
             CONTROL_TABLE: "GetItem",
+            JOBS_TABLE: "PutItem",
             OUTBOUND_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem BatchWriteItem",
         },
     ),
@@ -153,6 +154,6 @@ ACCESS = {
         },
     ),
     "sweep": Access(
-        tables={JOBS_TABLE: "GetItem QueryIndex PutItem", OUTBOUND_TABLE: "GetItem QueryIndex PutItem"},
+        tables={JOBS_TABLE: "GetItem QueryIndex PutItem", OUTBOUND_TABLE: "GetItem Query QueryIndex PutItem"},
     ),
 }
