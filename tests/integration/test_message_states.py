@@ -155,3 +155,12 @@ def test_what_a_seek_passed_over_is_unknown(client, topic, publish, told):
     message = publish()
     client.seek(subscription.id, "latest")
     assert told(subscription, message) == ("noRecord", "unknown")
+
+
+def test_a_retry_whose_success_went_unrecorded_is_not_still_retrying(stack, topic, endpoint, publish, told):
+    subscription = stack.subscribe(topic.id, endpoint)
+    endpoint.respond = lambda call: 500 if call.json["attempt"] == 1 else 200
+    message = publish()
+    with stack.aws.fail("BatchWriteItem", function="push", times=None):
+        stack.advance(2 * MINUTE)
+    assert (len(endpoint.notifications), told(subscription, message)) == (2, ("noRecord", "unknown"))

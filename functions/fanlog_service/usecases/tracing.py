@@ -20,6 +20,7 @@ from fanlog_service.subscriptions.leasing import Cursor, caught_up
 from fanlog_service.subscriptions.matching import AppliedFilter
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.topics.model import Topic
+from fanlog_service.topology import PUSH
 
 Detail = Literal[
     "delivered",
@@ -70,12 +71,14 @@ class Tracer:
         elif runs and self._may_have_forgotten_a_success(message_id, runs):
             detail = "unknown"
         elif retrying:
-            detail = "retrying"
+            detail = "retrying" if self._may_be_queued(subscription, retrying[-1]) else "unknown"
         else:
             detail = self._given_up(subscription, runs) or self._untried(
                 subscription, topic, message, matched
             )
-        return Trace(detail, matched, made, retrying[-1].next_attempt_at if retrying else None)
+        return Trace(
+            detail, matched, made, retrying[-1].next_attempt_at if retrying and detail != "unknown" else None
+        )
 
     def _matched(self, subscription: Subscription, message: Message) -> bool | None:
         start = subscription.start
@@ -88,6 +91,12 @@ class Tracer:
         """Whether all that is left is a replay's record. A prompt success leaves only its attempt."""
         replayed = any(run.startswith("job_") for run in runs)
         return replayed and "" not in runs and self._age(message_id) >= attempts.KEEP_SECONDS
+
+    def _may_be_queued(self, subscription: Subscription, state: DeliveryState) -> bool:
+        """A retry that is overdue, with nothing in the queue, was made and its outcome was not recorded."""
+        due = state.next_attempt_at or state.updated_at
+        recent = self._platform.clock.now() < due + PUSH.timeout_seconds
+        return recent or Backlog(self._platform, subscription).depth() > 0
 
     def _given_up(self, subscription: Subscription, runs: Mapping[str, DeliveryState]) -> Detail | None:
         dead = [state.letter for state in runs.values() if state.status == "deadLettered"]
