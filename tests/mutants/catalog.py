@@ -115,7 +115,7 @@ MUTANTS = (
         "deliver before confirmation",
         "P3",
         in_service(
-            "subscriptions/cache.py",
+            "subscriptions/subscribers.py",
             "or subscription.pending:",
             "or subscription.pending and subscription.fifo:",
         ),
@@ -146,12 +146,17 @@ MUTANTS = (
     simulated(
         "drop overflow without counting it",
         "P2",
-        in_service("fanout/enqueuer.py", "Counts(dropped=count)", "Counts()"),
+        in_service("fanout/enqueuer.py", "dropped=self.overflow(", "dropped=0 * self.overflow("),
+    ),
+    simulated(
+        "drop a FIFO overflow without counting it",
+        "P2",
+        in_service("fanout/cursor_sender.py", " + expired + dropped,", " + expired,"),
     ),
     simulated(
         "keep sending after a revocation",
         "P7",
-        in_service("subscriptions/cache.py", " and found.entitled(self.topic)", ""),
+        in_service("subscriptions/model.py", " if self.guest else True", " if False else True"),
     ),
     simulated(
         "trim bodies",

@@ -3,10 +3,13 @@
 A full queue shows nothing of what lies behind the blocked group, so the topic's log is searched instead.
 """
 
+from itertools import compress
+
 from msgspec.structs import replace
 
 from fanlog_service.clock import HOUR, MINUTE
 from fanlog_service.delivery.rules import group_of
+from fanlog_service.filtering.budget import Budget
 from fanlog_service.jobs.model import Step
 from fanlog_service.log.reader import LogReader, Window
 from fanlog_service.log.store import LogStore
@@ -15,8 +18,9 @@ from fanlog_service.platform import Platform
 from fanlog_service.queues.attempts import AttemptLog
 from fanlog_service.queues.states import DeliveryStateStore
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
-from fanlog_service.subscriptions.cache import filter_of
+from fanlog_service.subscriptions.filter_history import FilterHistory
 from fanlog_service.subscriptions.health import Watch
+from fanlog_service.subscriptions.matching import AppliedFilter
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import MAX_FAILED_GROUPS
@@ -33,6 +37,7 @@ class HiddenGroups:
         self._subscriptions = SubscriptionStore(platform)
         self._attempts = AttemptLog(platform)
         self._states = DeliveryStateStore(platform)
+        self._filters = FilterHistory(platform)
         self._log = LogStore(platform)
         self._reader = LogReader(platform, AcknowledgedOffsets(platform))
 
@@ -51,9 +56,10 @@ class HiddenGroups:
             partition = self._platform.rng.choice(unread)
             span = range(searched[partition], min(ends[partition], searched[partition] + SLICE))
             chunk = self._reader.read(topic, partition, span, evicted_too=True)
-            searched[partition] = chunk.end
-            wanted = filter_of(subscription)
-            others = [m for *_, m in chunk.logged if group_of(m) not in failing and wanted(m)]
+            messages = [logged.message for logged in chunk.logged]
+            wanted = AppliedFilter(subscription, self._filters).wanted(messages, Budget())
+            searched[partition] = chunk.start + len(wanted)
+            others = [message for message in compress(messages, wanted) if group_of(message) not in failing]
             if others and self._is_untried(subscription, others[-1]):
                 self._subscriptions.change(
                     subscription.id, lambda s, _: s.with_health(others_waiting=bool(s.health.crowded_since))

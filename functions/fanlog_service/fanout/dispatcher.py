@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from fanlog_service.messages.model import Message, publication_of
 from fanlog_service.messages.store import MessageStore, messages_in
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.cache import SubscriptionCache
+from fanlog_service.subscriptions.subscribers import FiltersTooLarge
 
 
 @dataclass
@@ -34,9 +36,10 @@ class _TopicBatch:
 
 
 class Dispatcher:
-    def __init__(self, platform: Platform) -> None:
+    def __init__(self, platform: Platform, max_filter_bytes: float = inf) -> None:
+        """A topic whose filters come to more than `max_filter_bytes` is left to a job."""
         self._platform = platform
-        self._cache = SubscriptionCache(platform)
+        self._cache = SubscriptionCache(platform, max_filter_bytes)
         self._standard = StandardFanOut(platform)
         self._fifo = FifoFanOut(platform, self._cache)
         self._sequence = SequenceQueue(platform)
@@ -101,6 +104,8 @@ class Dispatcher:
             if topic := self._cache.last_seen(topic_id):
                 self._ttl_extender.extend(topic, batch.items)
             task = replace(task, expiring=())
+        except FiltersTooLarge:
+            pass
         except Exception:
             ids = {"topic_id": topic_id, "message_ids": list(batch.messages)}
             report_failure(self._platform.telemetry, "fan-out failed", **ids)

@@ -26,12 +26,13 @@ from fanlog_service.log.store import LogStore
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Packed
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
-from fanlog_service.subscriptions.cache import SubscriptionCache, TopicSubscribers
+from fanlog_service.subscriptions.cache import SubscriptionCache
 from fanlog_service.subscriptions.cursors import CursorStore, StoredCursor
 from fanlog_service.subscriptions.filter_history import FilterHistory
 from fanlog_service.subscriptions.leasing import Lease
 from fanlog_service.subscriptions.matching import STEPS_PER_SLICE, AppliedFilter, Subjects
 from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.subscribers import TopicSubscribers
 
 CHUNK_LENGTH = 100
 SLICE_SECONDS = 5

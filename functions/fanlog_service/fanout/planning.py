@@ -11,10 +11,10 @@ from fanlog_service.jobs.fanout import Part
 from fanlog_service.messages.model import Message
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery
-from fanlog_service.subscriptions.cache import TopicSubscribers
 from fanlog_service.subscriptions.filter_history import FilterHistory
 from fanlog_service.subscriptions.matching import STEPS_PER_SLICE, AppliedFilter, Subjects
 from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.subscribers import TopicSubscribers
 
 
 class Plan(NamedTuple):
@@ -35,8 +35,7 @@ class Planner:
         budget = Budget(STEPS_PER_SLICE)
         matched = list(_by_index(subscribers, messages, budget))
         if matched:
-            # The index knows only the present filters.
-            singly = subscribers.edited_since(min(message.published_at for message in messages))
+            singly = subscribers.not_answered_for(min(message.published_at for message in messages))
         elif in_job:
             # One message is too much for the index, so the subscriptions take it a few at a time.
             matched, singly = [set()], {s.id for s in subscribers.by_id.values() if not s.pull}

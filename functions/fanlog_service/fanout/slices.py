@@ -10,6 +10,8 @@ from fanlog_service.jobs.store import JobStore
 SUBSCRIPTIONS_PER_SLICE = 100
 MESSAGES_PER_SLICE = 5_000
 SLICE_BYTES = 32 * 1024 * 1024
+# Reading more of one topic's filters would hold the shard up, so such a topic is left wholly to jobs.
+STREAM_FILTER_BYTES = 4 * 1024 * 1024
 
 
 def start_once(jobs: JobStore, task: FanOut, *cause: object) -> None:

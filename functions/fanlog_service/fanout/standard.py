@@ -16,8 +16,8 @@ from fanlog_service.messages.model import Message
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Packed
 from fanlog_service.queues.envelope import Delivery
-from fanlog_service.subscriptions.cache import TopicSubscribers
 from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.subscribers import TopicSubscribers
 from fanlog_service.topics.model import Topic
 
 QUEUE_RETRY_SECONDS = HOUR
