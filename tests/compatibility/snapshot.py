@@ -6,6 +6,8 @@ from functools import partial
 
 from fanlog_service import topology
 from fanlog_service.delivery.http import HttpReply
+from fanlog_service.jobs.store import JobStore
+from fanlog_service.jobs.sweeping import WakeJobs
 from fanlog_service.lambdas import push
 from fanlog_service.queues.envelope import Probe, outgoing
 from fanlog_service.subscriptions.store import SubscriptionStore
@@ -41,7 +43,10 @@ def take():
     endpoints = Endpoints("retrying", "dead")
     stack = endpoints.stack(start=1_800_000_000)
     ids = _with_messages(stack, endpoints) | _with_receipts(stack)
+    neighbour = stack.new_client("neighbour")
+    ids["neighbour"] = _with_history(stack, neighbour)
     _with_unfinished_work(stack, endpoints, ids)
+    ids["neighbour"] |= _with_work_handed_to_jobs(stack, neighbour)
     credentials = stack.client.credentials
     snapshot = {
         "now": stack.clock.now(),
@@ -181,6 +186,51 @@ def _with_unfinished_receipts(stack, ids):
     stack.clock.sleep(2)
     stack.sweep()
     client.delete_route(client.create_route("doomed", "generic").id)
+
+
+def _with_history(stack, client):
+    """A replaced filter, a signal for long polls, and a lock that a redrive left behind."""
+    wide = client.create_topic("wide", partitions=16).id
+    options = {"filter_policy": {"n": [1]}, "delivery_policy": {"maxDeliveries": 1}}
+    pull = client.subscribe(wide, protocol="pull", **options).id
+    client.publish(wide, "redriven", attributes={"n": 1})
+    stack.settle()
+    client.nack(pull, client.pull(pull).ack_token)
+    client.pull(pull)
+    with stack.aws.fail("DeleteItem", function="jobs", times=None):
+        client.redrive()
+        stack.settle()
+    client.publish(wide, "before the edit", attributes={"n": 1})
+    client.update_subscription(pull, filter_policy={"n": [2]})
+    stack.settle()
+    return {"key": [client.credentials.access_key, client.credentials.secret_key], "pull": pull}
+
+
+def _with_work_handed_to_jobs(stack, client):
+    """While `jobs` is stopped."""
+    statuses = client.create_topic("statuses").id
+    route = client.create_route("carrier", "generic", url_token=True, status_topic_id=statuses)
+
+    def report(reference):
+        stack.request(
+            "POST", route.receipt_url, json.dumps({"providerRef": reference, "status": "delivered"})
+        )
+
+    def register(reference):
+        return client.register_outbound(route.id, provider_refs=[reference]).id
+
+    report("early")
+    outbounds = [register("unfolded"), register("unannounced")]
+    stack.settle()
+    with stack.aws.throttle("GetItem", function="notify", times=None):
+        report("unannounced")
+        stack.settle()
+    with stack.aws.throttle(function="fold", resource="outbound", times=None):
+        report("unfolded")
+        outbounds.append(register("early"))
+        stack.settle()
+    JobStore(stack.platform()).start(WakeJobs(0, stack.clock.now(), "0"))
+    return {"statuses": statuses, "outbounds": outbounds}
 
 
 def _as_text(item):

@@ -30,6 +30,7 @@ def test_the_snapshots_hold_every_kind_of_item_and_task_each_with_its_version():
         for name, table in tables
         if name == "jobs"
         for job in table
+        if job["sk"]["S"] != "CHECKPOINT"
     ]
     running = {job["kind"] for job in jobs if job["status"] == "running"}
     assert running >= {task.kind for task in Task.__subclasses__() if task.__module__.startswith("fanlog")}
@@ -79,8 +80,20 @@ def test_a_released_stack_carries_on(path):
     stack.settle()
     assert [client.get_outbound(name).state for name in (ids["open"], early.id)] == ["sent", "failed"]
     assert [receipt.raw for receipt in client.list_quarantine(ids["route"])] == ["?"]
+    if "neighbour" in ids:
+        check_the_neighbour_carries_on(stack, ids["neighbour"])
     assert '"ERROR"' not in stack.logs
     stack.close()
+
+
+def check_the_neighbour_carries_on(stack, ids):
+    """It holds the kinds of item and job that the first snapshot lacks."""
+    client = stack.client_for(*ids["key"])
+    pulled = [message.body for _ in range(2) for message in client.pull(ids["pull"]).messages]
+    assert sorted(pulled) == ["before the edit", "redriven"]
+    assert {client.get_outbound(name).state for name in ids["outbounds"]} == {"delivered"}
+    notices = [json.loads(notice.body) for notice in client.list_messages(ids["statuses"])]
+    assert {notice["outboundId"] for notice in notices} == set(ids["outbounds"])
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("folder-*.tar.gz")), ids=lambda path: path.name)
