@@ -1,8 +1,11 @@
 """Messages that fail at an endpoint which takes others. SQS's limits of 120,000 are scaled down."""
 
 import pytest
+from msgspec.structs import replace
 
 from fanlog_service.clock import DAY, HOUR, MINUTE
+from fanlog_service.subscriptions.health import Health
+from fanlog_service.subscriptions.store import SubscriptionStore
 from tests.support.publishing import publish_all
 
 LIMIT = 60
@@ -99,6 +102,62 @@ def test_a_blocked_group_that_fills_the_queue_makes_way(stack, client, fifo, end
     assert accepted[8:] == blocked
 
 
+def test_groups_that_wait_out_an_outage_are_not_cleared_when_it_ends(stack, client, fifo, endpoint):
+    stack.limit_queues(LIMIT)
+    stack.subscribe(fifo.id, endpoint)
+    endpoint.status = 503
+    for group in "abc":
+        publish_all(client, fifo.id, numbered(group, 18), group_id=group)
+        stack.advance(HOUR, max_ticks=6)
+    accepted = refusing_bad(endpoint)
+    client.publish(fifo.id, "first to arrive", group_id="z")
+    stack.advance(6 * HOUR, max_ticks=24)
+    assert list(client.list_dead_letters()) == []
+    assert [[body for body in accepted if body[0] == g] for g in "abc"] == [numbered(g, 18) for g in "abc"]
+
+
+@pytest.mark.parametrize("kind", ["standard", "fifo"])
+def test_an_open_breaker_finds_a_good_message_behind_many_bad_ones(stack, client, endpoint, kind):
+    topic = client.create_topic("orders", type=kind)
+    group = (lambda name: {"group_id": name}) if kind == "fifo" else (lambda name: {})
+    accepted = refusing_bad(endpoint)
+    subscription = stack.subscribe(topic.id, endpoint, delivery_policy={"retryDelaysSeconds": [200] * 9})
+    for name in "abcdef":
+        publish_all(client, topic.id, numbered("bad", 20), **group(name))
+    stack.advance(15 * MINUTE)
+    assert client.get_subscription(subscription.id).breaker_open
+
+    publish_all(client, topic.id, numbered("bad", 80), **group("a"))
+    client.publish(topic.id, "good", **group("z"))
+    stack.advance(3 * MINUTE)
+    assert (accepted, client.get_subscription(subscription.id).breaker_open) == (["good"], False)
+
+
+def test_a_resume_frees_a_full_queue_that_looked_like_an_outage(stack, client, fifo, endpoint):
+    stack.limit_queues(120)
+    accepted = refusing_bad(endpoint)
+    subscription = stack.subscribe(fifo.id, endpoint)
+    for group in "abcde":
+        client.publish(fifo.id, "bad", group_id=group)
+    publish_all(client, fifo.id, numbered("behind", 120), group_id="a")
+    client.publish(fifo.id, "good", group_id="z")
+    stack.advance(3 * HOUR, max_ticks=12)
+    assert (accepted, client.get_subscription(subscription.id).breaker_open) == ([], True)
+    client.resume(subscription.id)
+    stack.advance(2 * HOUR, max_ticks=24)
+    assert accepted == ["good"]
+
+
+def test_a_breaker_that_an_earlier_release_opened_for_one_group_closes(stack, client, fifo, endpoint):
+    refusing_bad(endpoint)
+    subscription = stack.subscribe(fifo.id, endpoint)
+    client.publish(fifo.id, "bad", group_id="a")
+    stored = Health(failing_since=stack.clock.now(), breaker_open=True)
+    SubscriptionStore(stack.platform()).change(subscription.id, lambda s, _: replace(s, health=stored))
+    stack.advance(3 * MINUTE)
+    assert not client.get_subscription(subscription.id).breaker_open
+
+
 def test_blocked_groups_neither_open_the_breaker_nor_disable(stack, client, fifo, endpoint):
     accepted = refusing_bad(endpoint)
     subscription = stack.subscribe(fifo.id, endpoint)
@@ -152,12 +211,15 @@ def test_passing_failures_start_no_job(stack, client, topic, endpoint):
 
 def test_pausing_and_resuming_do_not_make_an_endpoint_healthy(stack, client, topic, endpoint):
     endpoint.status = 500
-    subscription = stack.subscribe(topic.id, endpoint, delivery_policy={"retryDelaysSeconds": [3600]})
+    subscription = stack.subscribe(topic.id, endpoint, delivery_policy={"retryDelaysSeconds": [3600] * 2})
     client.publish(topic.id, "x")
     stack.advance(MINUTE)
     since = client.get_subscription(subscription.id).failing_since
     client.pause(subscription.id)
+    stack.advance(2 * DAY, max_ticks=2)
     assert client.resume(subscription.id).failing_since == since is not None
+    stack.advance(MINUTE)
+    assert (len(endpoint.notifications), client.get_subscription(subscription.id).failing_since) == (2, since)
 
     endpoint.status = 200
     stack.advance(HOUR)

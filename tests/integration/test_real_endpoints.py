@@ -19,8 +19,8 @@ def attempt_at(stack, topic, endpoint, respond):
     ("subscribed", "sent"),
     [
         ("/team%40shop/run?scope=%2Fhooks%2Frun&sig=q1%2Fw2%3D", None),
-        ("/a%2fb/%7Ec//d/../e;v=1?b=2&a=1&a=x+y%20z&flag&ids[]=3&rate=5%", None),
-        ("/café?q=a|b#part", "/caf%C3%A9?q=a%7Cb"),
+        ("/a%2fb/%7Ec//d/../e;v=1?b=2&a=1&a=x+y%20z&flag&ids[]=3", None),
+        ("/café?q=a|b&rate=5%#part", "/caf%C3%A9?q=a%7Cb&rate=5%25"),
         ("?only=query", "/?only=query"),
     ],
 )

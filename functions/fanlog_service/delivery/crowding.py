@@ -10,6 +10,8 @@ up that could be delivered, and the backlog is better left to wait in order.
 from collections.abc import Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.clock import MINUTE
 from fanlog_service.delivery.health import HealthTracker
@@ -60,6 +62,14 @@ class CrowdingGuard:
         self._platform = platform
         self._health = health
 
+    def retry_stuck_now(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:
+        """A blocked group may only be waiting out an outage that has ended, so it gets one more attempt."""
+        if subscription.fifo and subscription.health.others_waiting:
+            now = self._platform.clock.now()
+            for item in batch:
+                if item.state and _is_stuck(item, now):
+                    item.state = replace(item.state, next_attempt_at=None)
+
     def make_room(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:
         """It may change the verdicts. The queue is asked only when the batch has a failing message."""
         if subscription.halted:
@@ -87,14 +97,15 @@ class CrowdingGuard:
         heads = {g: item for item in batch if _is_stuck(item, now) and (g := group_of(item.delivery.message))}
         if not heads or self._measure(subscription) < CROWDED:
             return
-        if _others_are_waiting(subscription, batch):
-            self._health.update(subscription, lambda latest: _with_cleared(latest, list(heads), now))
+        failures = [Failure(group, first_attempt=False) for group in heads]
+        self._health.update(subscription, lambda latest: with_failures(latest, failures))
+        refused = [group for group, head in heads.items() if head.attempt]
+        if refused and subscription.health.others_waiting:
+            self._health.update(subscription, lambda latest: _with_cleared(latest, refused, now))
             longest_wait = HALTED_SECONDS
+        elif subscription.health.crowded_since:
+            return
         else:
-            failures = [Failure(group, first_attempt=False) for group in heads]
-            self._health.update(subscription, lambda latest: with_failures(latest, failures))
-            if subscription.health.crowded_since:
-                return
             longest_wait = RECHECK_SECONDS
         for item in batch:
             if group_of(item.delivery.message) in heads and isinstance(item.verdict, Wait):

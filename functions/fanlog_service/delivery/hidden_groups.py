@@ -73,7 +73,8 @@ class HiddenGroups:
         )
 
     def _starts(self, subscription: Subscription, topic: Topic, ends: list[int]) -> list[int]:
-        since = (subscription.health.crowded_since or 0) - UNNOTICED_SECONDS
+        health = subscription.health
+        since = min(filter(None, [health.crowded_since, health.failing_since]), default=0) - UNNOTICED_SECONDS
         return self._platform.parallel(
             lambda n: self._reader.first_appended_since(topic, n, Window(0, ends[n]), since), range(len(ends))
         )

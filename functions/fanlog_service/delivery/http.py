@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import re
 import socket
 import ssl
 from collections.abc import Iterator, Mapping
@@ -24,6 +25,8 @@ MAX_HEADERS = 1_000
 KEEP_ALIVE_SECONDS = 4
 # From the socket's last bytes, through TLS's shutdown, to the pool: a turn for each step, and some to spare.
 CATCH_UP_TURNS = 8
+
+_LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
 class HttpReply(NamedTuple):
@@ -115,7 +118,7 @@ class GuardedPoster:
 def _as_written(url: str) -> URL:
     """The client would normalise the path and query, which breaks a signature in them. Only characters
     that a URL may not hold are encoded."""
-    parts = urlsplit(url)
+    parts = urlsplit(_LONE_PERCENT.sub("%25", url))
     path, query = (quote(part, safe="%/?:@!$&'()*+,;=[]") for part in (parts.path, parts.query))
     authority = URL(url).raw_authority
     return URL.build(scheme=parts.scheme, authority=authority, path=path, query_string=query, encoded=True)

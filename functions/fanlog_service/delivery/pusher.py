@@ -10,6 +10,7 @@ from fanlog_service.aws.queues import Received
 from fanlog_service.delivery.crowding import CrowdingGuard, set_aside_cleared
 from fanlog_service.delivery.health import HealthTracker
 from fanlog_service.delivery.locks import DeliveryLocks
+from fanlog_service.delivery.probing import ProbeChooser
 from fanlog_service.delivery.recorder import OutcomeRecorder
 from fanlog_service.delivery.rules import BLOCKED_SECONDS, Done, GiveUp, Verdict, Wait, after_confirmation
 from fanlog_service.delivery.sender import BatchSender, InFlightDelivery
@@ -42,6 +43,7 @@ class Pusher:
         self._locks = DeliveryLocks(platform)
         self._recorder = OutcomeRecorder(platform)
         self._health = HealthTracker(platform)
+        self._probes = ProbeChooser(platform)
         self._crowding = CrowdingGuard(platform, self._health)
         # One loop for the environment's life, since kept-alive connections belong to it.
         self._loop = asyncio.new_event_loop()
@@ -87,8 +89,8 @@ class Pusher:
         return [received for received, _ in batch]
 
     def _probe(self, subscription: Subscription) -> None:
-        backlog = Backlog(self._platform, subscription)
-        backlog.remove(self._push(subscription, backlog.receive(1, PUSH.timeout_seconds), probing=True))
+        finished = self._push(subscription, self._probes.receive(subscription), probing=True)
+        Backlog(self._platform, subscription).remove(finished)
 
     def _push(
         self, subscription: Subscription, batch: Sequence[Queued], probing: bool = False
@@ -129,6 +131,7 @@ class Pusher:
                 finished = is_finished(subscription, item.delivery, item.state)
                 item.verdict = Done() if finished else GiveUp("accessRevoked")
             return
+        self._crowding.retry_stuck_now(subscription, batch)
         sender = BatchSender(
             self._platform, subscription, self._transports[subscription.protocol], self._deadline
         )

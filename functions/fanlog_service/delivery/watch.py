@@ -62,12 +62,14 @@ class Watcher:
         return Step()
 
     def _check_crowding(self, subscription: Subscription, task: Watch) -> Step:
-        if share_used(self._platform, subscription) < CROWDED:
+        share = share_used(self._platform, subscription)
+        if share < CROWDED:
             self._subscriptions.change(
                 subscription.id, lambda s, _: s.with_health(crowded_since=None, others_waiting=False)
             )
             return Step()
-        if subscription.fifo and not subscription.health.others_waiting:
+        health = subscription.health
+        if subscription.fifo and share >= 1 and not (health.others_waiting or health.down):
             return self._hidden_groups.search(subscription, task)
         return Step(task, wait_seconds=MINUTE)
 
@@ -83,6 +85,7 @@ class Watcher:
         lasting = subscription.health.failing_seconds(now) >= BREAKER_AFTER_SECONDS
         # With nothing left to probe with, only new traffic can tell whether the endpoint is back.
         is_open = depth > 0 if subscription.health.breaker_open else lasting and depth >= BREAKER_BACKLOG
+        is_open &= subscription.health.down
         if is_open != subscription.health.breaker_open:
             self._subscriptions.change(
                 subscription.id,

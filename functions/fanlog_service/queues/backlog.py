@@ -74,6 +74,6 @@ class Backlog:
         return self._queue.count("ApproximateNumberOfMessagesNotVisible")
 
     def request_probe(self) -> None:
-        """Ask `push` to try one message although the breaker is open. Best effort."""
+        """Ask `push` to try some messages although the breaker is open. Best effort."""
         probes = Queue(self._platform.clients, self._platform.settings.queue_url(PROBE_QUEUE))
         probes.send([outgoing(self._subscription, Probe())])

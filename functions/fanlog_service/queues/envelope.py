@@ -37,7 +37,7 @@ class Confirmation(msgspec.Struct, frozen=True, tag="confirmation", array_like=T
 
 
 class Probe(msgspec.Struct, frozen=True, tag="probe", array_like=True):
-    """Asks `push` to try one message of a subscription whose breaker is open."""
+    """Asks `push` to try some messages of a subscription whose breaker is open."""
 
 
 Envelope = Delivery | Confirmation | Probe

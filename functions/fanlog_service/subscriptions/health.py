@@ -41,7 +41,7 @@ class Health(Struct, frozen=True, omit_defaults=True):
     @property
     def down(self) -> bool:
         """Whether the endpoint is failing, rather than a few messages."""
-        return self.breaker_open or self.failed_messages >= FAILURES_OF_A_DOWN_ENDPOINT
+        return self.failed_messages >= FAILURES_OF_A_DOWN_ENDPOINT
 
     def failing_seconds(self, now: float) -> float:
         """A resume starts this again, so that the endpoint gets a fair try."""

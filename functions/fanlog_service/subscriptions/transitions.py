@@ -46,8 +46,13 @@ def with_paused(subscription: Subscription, paused: bool) -> Subscription:
         return subscription
     if paused:
         return replace(subscription, status="Paused", status_reason=None)
-    # Only a success ends `failing_since`.
-    return replace(subscription.with_health(breaker_open=False), status="Confirmed", status_reason=None)
+    # Only a success ends `failing_since`. But it takes new failures to call the endpoint down again.
+    resumed = (
+        subscription.with_health(breaker_open=False, failed_messages=0)
+        if subscription.halted
+        else subscription
+    )
+    return replace(resumed, status="Confirmed", status_reason=None)
 
 
 def disabled(subscription: Subscription, reason: str) -> Subscription:
@@ -115,8 +120,12 @@ def record_oldest_message(subscription: Subscription, queued_at: float, now: flo
 def after_halt_changed(subscription: Subscription, now: float) -> Subscription:
     if subscription.halted:
         return subscription.with_health(halted_at=now)
+    health = subscription.health
+    if health.failed_lately(health.halted_at or now):
+        # The time for which it was halted is no gap between two spells.
+        subscription = subscription.with_health(failed_at=now)
     # It may be halted again before any of what piled up has been seen.
-    oldest = backlog_since(subscription.health, now)
+    oldest = backlog_since(health, now)
     return record_oldest_message(subscription.with_health(halted_at=None, resumed_at=now), oldest, now)
 
 
