@@ -33,7 +33,7 @@ class Upload:
     last_line: int | None = None
     in_flight: list[Located] = field(default_factory=list)
     duplicates: int = 0
-    """Those of `published` that the topic already had, by their deduplication ids."""
+    """Those of `published` whose deduplication ids the topic had, perhaps from an attempt of this upload."""
 
     def run(self, messages: Iterable[Located], on_progress: Callable[[int], object]) -> None:
         for batch in batches(messages):

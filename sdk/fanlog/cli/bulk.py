@@ -43,10 +43,15 @@ def publish(client: Client, topic_name: str, path: str, layout: Layout, skip: in
     if as_json:
         duplicates = {"duplicates": upload.duplicates} if upload.duplicates else {}
         print_json({"published": upload.published, "skipped": skip, "total": total, **duplicates})
+    elif upload.duplicates:
+        # How many are new is not known: an attempt whose reply was lost may have stored them.
+        print(f"Sent {counted(upload.published, 'message')} to {topic.name}.")
+        tell(
+            f"{upload.duplicates:,} of them repeated a deduplication id, and each id is stored once. "
+            "The first sending may have been this command's own, if it had to retry."
+        )
     else:
-        print(f"Published {counted(upload.published - upload.duplicates, 'message')} to {topic.name}.")
-        if upload.duplicates:
-            tell(f"Left out {counted(upload.duplicates, 'duplicate')}, by their deduplication ids.")
+        print(f"Published {counted(upload.published, 'message')} to {topic.name}.")
 
 
 def _checked_count(messages: Iterator[Located], topic_type: str | None, skip: int) -> int:

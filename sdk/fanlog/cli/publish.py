@@ -108,7 +108,11 @@ def _publish_one(client: "fanlog.Client", topic: str, draft: "fanlog.Draft", as_
         deduplication_id=draft.deduplication_id,
     )
     if published.duplicate and not as_json:
-        tell("Not published: it is a duplicate by --dedup. This is the first message's id.", style="yellow")
+        tell(
+            "Stored once: this --dedup id was sent before, by another command or by this one before it "
+            "retried. This is the first message's id.",
+            style="yellow",
+        )
     return print_json(published) if as_json else print(published.id)
 
 

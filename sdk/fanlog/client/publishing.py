@@ -47,7 +47,8 @@ class Draft(msgspec.Struct, frozen=True):
 class Published(Record, frozen=True):
     """A durable message. Only a FIFO topic knows the partition and offset this early.
 
-    A `duplicate` repeated a deduplication id, and stored nothing. It equals the first message's record.
+    A `duplicate` repeated a deduplication id, and equals the record of the one message stored under it. This
+    very call may have stored that message, if the client retried after a lost reply.
     """
 
     message_id: str

@@ -9,7 +9,8 @@ def test_a_duplicate_is_remarked_on_and_its_id_is_still_the_only_output(cli, scr
     publish = ("publish", "orders", "x", "--group", "g", "--dedup", "d")
     fresh, repeat = cli(*publish), cli(*publish)
     assert (fresh.stdout, fresh.stderr, repeat.stdout) == ("msg_1\n", "", "msg_1\n")
-    assert "duplicate" in repeat.stderr
+    assert repeat.stderr.startswith("Stored once: this --dedup id was sent before")
+    assert "by this one before it retried" in " ".join(repeat.stderr.split())
     assert json.loads(cli(*publish, "--json").stdout)["duplicate"] is True
 
 
@@ -26,13 +27,15 @@ def test_a_subscription_shows_its_waiting_dead_letters(cli, script):
     assert ["progress.deadLettersWaiting", "2"] in rows
 
 
-def test_a_file_of_messages_does_not_count_duplicates_as_published(cli, script, tmp_path):
+def test_a_file_of_messages_does_not_call_left_out_what_its_own_retry_may_have_stored(cli, script, tmp_path):
     replies = [{"messageId": "msg_1"}, {"messageId": "msg_1", "duplicate": True}]
     script.on("POST /v1/topics/top_1/messages/batch", {"messages": replies})
     (tmp_path / "orders.jsonl").write_text('{"id": 1}\n{"id": 1}\n')
     result = cli("publish", "orders", "--file", str(tmp_path / "orders.jsonl"))
-    assert result.stdout == "Published 1 message to orders.\n"
-    assert "Left out 1 duplicate" in result.stderr
+    assert result.stdout == "Sent 2 messages to orders.\n"
+    remark = " ".join(result.stderr.split())
+    assert "1 of them repeated a deduplication id, and each id is stored once" in remark
+    assert "this command's own, if it had to retry" in remark
 
 
 def test_a_subscriptions_warnings_are_passed_on(cli, script):
