@@ -164,3 +164,93 @@ def test_a_retry_whose_success_went_unrecorded_is_not_still_retrying(stack, topi
     with stack.aws.fail("BatchWriteItem", function="push", times=None):
         stack.advance(2 * MINUTE)
     assert (len(endpoint.notifications), told(subscription, message)) == (2, ("noRecord", "unknown"))
+
+
+@pytest.mark.parametrize(("delays", "detail"), [([], "deadLettered"), ([3600], "retrying")])
+@pytest.mark.parametrize("missed_by", ["subscribing later", "its filter"])
+def test_a_failed_replay_of_an_old_message_that_was_never_sent_is_reported(
+    stack, client, topic, endpoint, publish, told, missed_by, delays, detail
+):
+    client.update_topic(topic.id, retention={"maxAgeSeconds": 30 * DAY})
+    policy = {"retryDelaysSeconds": delays}
+    if missed_by == "its filter":
+        subscription = stack.subscribe(topic.id, endpoint, delivery_policy=policy, filter_policy=BLUE)
+    message = publish()
+    stack.advance(8 * DAY, max_ticks=2)
+    if missed_by == "subscribing later":
+        subscription = stack.subscribe(topic.id, endpoint, delivery_policy=policy)
+    client.update_subscription(subscription.id, filter_policy=RED)
+    endpoint.status = 500
+    client.replay(subscription.id, "earliest")
+    stack.advance(5)
+    assert told(subscription, message) == (detail, detail)
+    assert bool(client.get_message_state(subscription.id, message.id).next_attempt_at) == bool(delays)
+
+
+@pytest.mark.parametrize(("days_before", "days_after"), [(0, 10), (1, 18)])
+def test_a_replay_shows_its_next_attempt_although_an_earlier_delivery_is_forgotten(
+    stack, client, topic, endpoint, publish, told, days_before, days_after
+):
+    client.update_topic(topic.id, retention={"maxAgeSeconds": 30 * DAY})
+    message = publish()
+    stack.advance(days_before * DAY + 1, max_ticks=2)
+    subscription = stack.subscribe(
+        topic.id, endpoint, start_from="earliest", delivery_policy={"retryDelaysSeconds": [3600]}
+    )
+    stack.advance(MINUTE)
+    assert endpoint.bodies == ["red"]
+    stack.advance(days_after * DAY, max_ticks=2)
+    endpoint.status = 500
+    client.replay(subscription.id, "earliest")
+    stack.advance(5)
+    assert told(subscription, message) == ("noRecord", "unknown")
+    assert client.get_message_state(subscription.id, message.id).next_attempt_at
+
+
+def test_an_acknowledged_message_is_not_filtered_out_by_a_seek_through_a_new_filter(
+    stack, client, topic, publish, told
+):
+    subscription = client.subscribe(topic.id, protocol="pull", filter_policy=RED)
+    red = publish("red")
+    drain(client, subscription)
+    client.update_subscription(subscription.id, filter_policy=BLUE)
+    green = publish("green")
+    stack.advance(2)
+    client.seek(subscription.id, "earliest")
+    assert [told(subscription, m)[1] for m in (red, green)] == ["unknown", "filteredOut"]
+    assert client.get_message_state(subscription.id, red.id).matches_filter is None
+
+
+def test_an_acknowledged_message_is_not_dropped_by_an_overflow_after_a_seek(
+    stack, client, topic, publish, told
+):
+    subscription = client.subscribe(topic.id, protocol="pull", delivery_policy={"maxBacklog": 1})
+    message = publish()
+    drain(client, subscription)
+    stack.advance(2)
+    client.seek(subscription.id, "earliest")
+    publish()
+    assert told(subscription, message)[1] == "unknown"
+
+
+def test_a_message_that_a_replay_may_have_queued_is_not_ruled_out(
+    stack, client, topic, endpoint, publish, told
+):
+    earlier = publish("blue")
+    stack.advance(200)
+    subscription = stack.subscribe(topic.id, endpoint, filter_policy=RED)
+    blue = publish("blue")
+    stack.advance(2)
+    client.update_subscription(subscription.id, filter_policy=BLUE, paused=True)
+    messages = [earlier, blue, publish("green")]
+    stack.advance(40)
+    assert [told(subscription, m)[1] for m in messages] == ["beforeSubscription", *["filteredOut"] * 2]
+    client.replay(subscription.id, "earliest")
+    stack.advance(5)
+    assert client.get_subscription(subscription.id).progress.backlog == 2
+    assert [told(subscription, m)[1] for m in messages] == ["unknown", "unknown", "filteredOut"]
+
+    later = publish("red")
+    stack.advance(2)
+    client.update_subscription(subscription.id, filter_policy=RED)
+    assert told(subscription, later)[1] == "filteredOut"

@@ -1,9 +1,12 @@
 """How many dead letters are there now, as against how many there have ever been."""
 
 import pytest
+from msgspec.structs import replace
 
 from fanlog_service.clock import DAY
 from fanlog_service.deadletters import counting
+from fanlog_service.deadletters.store import SHARDS
+from fanlog_service.subscriptions.store import SubscriptionStore
 from tests.support.publishing import publish_all
 
 NO_RETRIES = {"retryDelaysSeconds": []}
@@ -67,9 +70,60 @@ def test_with_too_many_queues_to_search_the_count_says_that_it_may_be_short(stac
     subscription = failing(redrive_policy={"dlq": "old"})
     client.publish(topic.id, "x")
     stack.settle()
-    for number in range(10):
+    counts = []
+    for number in range(11):
         client.update_subscription(subscription, redrive_policy={"dlq": f"new{number}"})
+        counts.append(of_subscription(client, subscription))
+    assert counts == [(1, False)] * 10 + [(1, True)]
+
+
+def as_first_released(stack, subscription_id):
+    SubscriptionStore(stack.platform()).change(
+        subscription_id, lambda stored, _: replace(stored, earlier_dlqs=(), earlier_dlqs_known=False)
+    )
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_the_queues_of_other_subscriptions_neither_cap_a_count_nor_add_to_its_cost(
+    stack, client, topic, endpoint, failing, released
+):
+    kept, moved, *_ = (failing(external_id=name, redrive_policy={"dlq": name}) for name in "abcdefghijk")
+    client.publish(topic.id, "x")
+    stack.settle()
+    endpoint.status = 200
+    client.redrive("a")
+    client.update_subscription(moved, redrive_policy={"dlq": "new"})
+    stack.settle()
+    if released:
+        as_first_released(stack, kept)
+        as_first_released(stack, moved)
+    assert [of_subscription(client, each) for each in (kept, moved)] == [(0, False), (1, False)]
+    stack.aws.calls.clear()
+    assert [of_subscription(client, each) for each in (kept, moved)] == [(0, False), (1, False)]
+    assert len(stack.aws.calls_by("control", "Query")) == 3 * SHARDS
+
+
+def test_a_released_subscription_among_too_many_queues_says_that_its_count_may_be_short(
+    stack, client, topic, failing, monkeypatch
+):
+    monkeypatch.setattr("fanlog_service.usecases.progress.MAX_QUEUES_SEARCHED", 2)
+    subscription = failing(redrive_policy={"dlq": "old"})
+    client.publish(topic.id, "x")
+    stack.settle()
+    for name in "ab":
+        client.update_subscription(subscription, redrive_policy={"dlq": name})
+    as_first_released(stack, subscription)
     assert of_subscription(client, subscription) == (0, True)
+
+
+def test_reading_a_subscription_with_many_letters_takes_few_calls(stack, client, topic, failing):
+    subscription = failing()
+    publish_all(client, topic.id, range(150))
+    stack.advance(5)
+    stack.aws.calls.clear()
+    assert of_subscription(client, subscription) == (100, True)
+    assert len(stack.aws.calls) <= 12
+    assert of_queues(client) == {"default": (150, False)}
 
 
 @pytest.mark.parametrize(
@@ -79,6 +133,7 @@ def test_counting_stops_at_a_number_of_letters_or_bytes_and_says_so(
     stack, client, topic, failing, monkeypatch, letters, body, counted
 ):
     monkeypatch.setattr(counting, "MAX_COUNTED", 8)
+    monkeypatch.setattr(counting, "MAX_COUNTED_OF_SUBSCRIPTION", 8)
     subscription = failing()
     publish_all(client, topic.id, [body] * letters)
     stack.settle()

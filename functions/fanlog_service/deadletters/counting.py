@@ -1,13 +1,19 @@
 """How many dead letters wait. The letters themselves are read, because no counter could follow expiry."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
-from fanlog_service.deadletters.store import SHARDS, DeadLetterQueue
+from fanlog_service.deadletters.store import SHARDS, DeadLetterQueue, Footprint
 
 MAX_COUNTED = 1000
 FULL_COUNTS_PER_REQUEST = 5
+# Lower, because clients poll a subscription for its backlog.
+MAX_COUNTED_OF_SUBSCRIPTION = 100
 # Counting a letter reads all of it, so toward the limit a large one weighs as several.
 BYTES_PER_WEIGHT = 8 * 1024
+# A letter's size shows only once it is fetched, so a count fetches them in several batches.
+_BATCHES = 4
 
 
 class Waiting(NamedTuple):
@@ -22,14 +28,27 @@ class LetterCounter:
     def __init__(self) -> None:
         self._allowance = FULL_COUNTS_PER_REQUEST * MAX_COUNTED
 
-    def count(self, queue: DeadLetterQueue, subscription_id: str | None = None) -> Waiting:
+    def count(self, queue: DeadLetterQueue) -> Waiting:
         limit = max(1, min(self._allowance, MAX_COUNTED))
-        letters = weight = 0
-        capped = False
-        for size, expired in queue.footprints(subscription_id, limit // SHARDS + 1):
-            if capped := weight >= limit:
-                break
-            letters += not expired
-            weight += 1 + size // BYTES_PER_WEIGHT
+        waiting, weight = _count(queue.footprints(limit // SHARDS + 1), limit)
         self._allowance -= weight
-        return Waiting(letters, capped)
+        return waiting
+
+
+def count_of(subscription_id: str, queues: Iterable[DeadLetterQueue]) -> Waiting:
+    limit = MAX_COUNTED_OF_SUBSCRIPTION
+    # One letter past the limit shows that there are more.
+    batch_size = limit // _BATCHES + 1
+    footprints = chain.from_iterable(queue.footprints_of(subscription_id, batch_size) for queue in queues)
+    return _count(footprints, limit)[0]
+
+
+def _count(footprints: Iterable[Footprint], limit: int) -> tuple[Waiting, int]:
+    """The count, and the weight of what it read."""
+    letters = weight = 0
+    for size, gone in footprints:
+        if weight >= limit:
+            return Waiting(letters, capped=True), weight
+        letters += not gone
+        weight += 1 + size // BYTES_PER_WEIGHT
+    return Waiting(letters, capped=False), weight

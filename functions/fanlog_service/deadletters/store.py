@@ -32,7 +32,8 @@ class DeadLetter(msgspec.Struct, frozen=True):
 
 class Footprint(NamedTuple):
     size: int
-    expired: bool
+    gone: bool
+    """It has expired, or was removed."""
 
 
 def dead_letter_id(subscription_id: str, delivery: Delivery, fifo: bool) -> str:
@@ -75,15 +76,20 @@ class DeadLetterQueue:
         """Through the index, which may lack a letter that was written a moment ago."""
         return self._letters(self._items_of(subscription_id, after))
 
-    def footprints(self, subscription_id: str | None, page_size: int) -> Iterator[Footprint]:
-        """One for each stored letter, or each of one subscription's, without decoding any."""
-        now = self._platform.clock.now()
-        items = (
-            self._items_of(subscription_id, None)
-            if subscription_id
-            else self._merged(self._name, None, page_size, index=False)
-        )
-        return (Footprint(len(item["doc"]), not _is_live(item, now)) for item in items)
+    def may_hold(self, subscription_id: str) -> bool:
+        """Whether the index lists any letter of the subscription."""
+        return any(self._entries_of(subscription_id, None, page_size=1))
+
+    def footprints(self, page_size: int) -> Iterator[Footprint]:
+        """One for each stored letter, without decoding any."""
+        return map(self._footprint, self._merged(self._name, None, page_size, index=False))
+
+    def footprints_of(self, subscription_id: str, batch_size: int) -> Iterator[Footprint]:
+        """One for each entry in the index, which does not know whether its letter has gone."""
+        for entries in chunks(self._entries_of(subscription_id, None), batch_size):
+            items = self._items(entry["sk"] for entry in entries)
+            yield from map(self._footprint, items)
+            yield from [Footprint(0, gone=True)] * (len(entries) - len(items))
 
     def remove(self, letter_ids: Iterable[str]) -> None:
         self._table.write_each(map(self.removing, letter_ids))
@@ -99,8 +105,14 @@ class DeadLetterQueue:
         return sorted(items.values(), key=lambda item: item["sk"])
 
     def _items_of(self, subscription_id: str, after: str | None) -> Iterator[Item]:
-        for entries in chunks(self._merged(f"{self._name}#{subscription_id}", after, 100, index=True), 25):
+        for entries in chunks(self._entries_of(subscription_id, after), 25):
             yield from self._items(entry["sk"] for entry in entries)
+
+    def _entries_of(self, subscription_id: str, after: str | None, page_size: int = 100) -> Iterable[Item]:
+        return self._merged(f"{self._name}#{subscription_id}", after, page_size, index=True)
+
+    def _footprint(self, item: Item) -> Footprint:
+        return Footprint(len(item["doc"]), gone=not _is_live(item, self._platform.clock.now()))
 
     def _merged(self, name: str, after: str | None, page_size: int, *, index: bool) -> Iterable[Item]:
         shards = [

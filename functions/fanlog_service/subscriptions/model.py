@@ -1,4 +1,5 @@
 import re
+from collections.abc import Iterable
 from random import Random
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ Status = Literal["PendingConfirmation", "Confirmed", "Paused", "Disabled"]
 # The others ask their endpoint first.
 CONFIRMED_AT_ONCE: tuple[Protocol, ...] = ("pull", "sms")
 DEFAULT_DLQ = "default"
+MAX_EARLIER_DLQS = 10
 
 # The id holds its topic's, so a subscription is one item, found by id and listed by topic without an index.
 SUBSCRIPTION_ID = re.compile(r"sub_([0-9a-f]{20})[0-9a-f]{16}")
@@ -107,6 +109,12 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     confirmation_asked_at: float = 0
     start: Start = Start()
     health: Health = Health()
+    replayed_at: float = 0
+    """When a replay was last asked for. What a replay queues has no record until it is tried."""
+    earlier_dlqs: tuple[str, ...] = ()
+    """Other queues that may hold its dead letters. More than `MAX_EARLIER_DLQS` means a list cut short."""
+    earlier_dlqs_known: bool = False
+    """False for one stored before that list was kept, until its account's queues have been searched."""
 
     @property
     def policy(self) -> DeliveryPolicy:
@@ -169,6 +177,11 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def with_settings(self, **changes: object) -> "Subscription":
         return replace(self, settings=replace(self.settings, **changes))
+
+    def with_earlier_dlqs(self, names: Iterable[str]) -> "Subscription":
+        # Once the list is too long it stays so, since what was cut from it is not known.
+        merged = tuple(dict.fromkeys([*self.earlier_dlqs, *names]))
+        return replace(self, earlier_dlqs=merged[: MAX_EARLIER_DLQS + 1])
 
     def with_start(self, **changes: object) -> "Subscription":
         return replace(self, start=replace(self.start, **changes))

@@ -1,3 +1,5 @@
+from msgspec.structs import replace
+
 from fanlog_service.accounts.model import Caller
 from fanlog_service.errors import Conflict, Invalid, NotFound
 from fanlog_service.fanout.replay import Replay, Span
@@ -26,6 +28,7 @@ class LogPage(Model):
 
 class LogUseCases:
     def __init__(self, platform: Platform, reader: LogReader) -> None:
+        self._clock = platform.clock
         self._reader = reader
         self._positions = Positions(platform, reader)
         self._topics = TopicStore(platform)
@@ -67,4 +70,7 @@ class LogUseCases:
         if any(start > stops[partition] for partition, start in starts.items()):
             raise Invalid("from: it is later than until")
         spans = tuple(Span(n, start, stops[n]) for n, start in starts.items() if start < stops[n])
+        self._subscriptions.change(
+            subscription_id, lambda latest, _: replace(latest, replayed_at=self._clock.now())
+        )
         return self._jobs.start(Replay(subscription_id, spans), subscription.account_id)

@@ -1,8 +1,11 @@
 """How far a subscription has got."""
 
-from msgspec import UNSET, UnsetType
+from itertools import compress
 
-from fanlog_service.deadletters.counting import LetterCounter, Waiting
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
+
+from fanlog_service.deadletters.counting import Waiting, count_of
 from fanlog_service.deadletters.inbox import Inbox
 from fanlog_service.deadletters.store import DeadLetterQueue
 from fanlog_service.log.reader import LogReader
@@ -12,12 +15,12 @@ from fanlog_service.queues.backlog import Backlog
 from fanlog_service.queues.counters import CounterStore
 from fanlog_service.subscriptions.cursors import CursorStore
 from fanlog_service.subscriptions.leasing import Cursor, caught_up
-from fanlog_service.subscriptions.model import DEFAULT_DLQ, Subscription
+from fanlog_service.subscriptions.model import DEFAULT_DLQ, MAX_EARLIER_DLQS, Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.model import Topic
 from fanlog_service.web.model import Model
 
-MAX_QUEUES_SEARCHED = 10
+MAX_QUEUES_SEARCHED = 100
 
 
 class PartitionProgress(Model):
@@ -76,22 +79,33 @@ class ProgressReader:
         return progress
 
     def _waiting(self, subscription: Subscription, ever_filed: int) -> Waiting:
-        counter = LetterCounter()
-
-        def count_in(name: str) -> Waiting:
-            return counter.count(
-                DeadLetterQueue(self._platform, subscription.account_id, name), subscription.id
-            )
-
-        own = count_in(subscription.settings.dlq)
-        if own.capped or own.letters >= ever_filed:
-            return own
-        # The rest may be in a queue that the subscription used to name, and nothing records which.
-        names = {DEFAULT_DLQ, *self._subscriptions.dlq_names(subscription.account_id)}
+        waiting = self._count(subscription)
+        if subscription.earlier_dlqs_known or waiting.capped or waiting.letters >= ever_filed:
+            return waiting
+        names = sorted({DEFAULT_DLQ, *self._subscriptions.dlq_names(subscription.account_id)})
         if len(names) > MAX_QUEUES_SEARCHED:
-            return Waiting(own.letters, capped=True)
-        counts = [own, *map(count_in, sorted(names - {subscription.settings.dlq}))]
-        return Waiting(sum(count.letters for count in counts), any(count.capped for count in counts))
+            return Waiting(waiting.letters, capped=True)
+        return self._count(self._with_earlier_dlqs_found(subscription, names))
+
+    def _count(self, subscription: Subscription) -> Waiting:
+        names = dict.fromkeys([subscription.settings.dlq, *subscription.earlier_dlqs[:MAX_EARLIER_DLQS]])
+        letters, capped = count_of(subscription.id, [self._queue(subscription, name) for name in names])
+        return Waiting(letters, capped or len(subscription.earlier_dlqs) > MAX_EARLIER_DLQS)
+
+    def _with_earlier_dlqs_found(self, subscription: Subscription, names: list[str]) -> Subscription:
+        """What is found is stored, so that only one request pays for the search."""
+        others = [name for name in names if name != subscription.settings.dlq]
+        used = self._platform.parallel(
+            lambda name: self._queue(subscription, name).may_hold(subscription.id), others
+        )
+        found = list(compress(others, used))
+        return self._subscriptions.change(
+            subscription.id,
+            lambda latest, _: replace(latest.with_earlier_dlqs(found), earlier_dlqs_known=True),
+        )
+
+    def _queue(self, subscription: Subscription, name: str) -> DeadLetterQueue:
+        return DeadLetterQueue(self._platform, subscription.account_id, name)
 
     def _cursors_and_ends(
         self, subscription: Subscription, topic: Topic, entitled: bool

@@ -70,6 +70,7 @@ class SubscriptionEditor:
             confirmation_round=1,
             confirmation_asked_at=now,
             start=Start(wanted.start_from or "latest"),
+            earlier_dlqs_known=True,
         )
         return self._sealed(self._checked(caller, draft, None), secrets)
 
@@ -82,6 +83,8 @@ class SubscriptionEditor:
             events_topic_id=_chosen(patch.events_topic_id, old.settings.events_topic_id),
             route_ids=_chosen(patch.route_ids, old.settings.route_ids),
         )
+        if new.settings.dlq != old.settings.dlq:
+            new = new.with_earlier_dlqs([old.settings.dlq])
         if patch.paused is not UNSET:
             new = with_paused(new, patch.paused)
         if patch.headers is not UNSET:

@@ -63,22 +63,23 @@ class Tracer:
             made = sorted([success, *made], key=lambda attempt: attempt.at)
         retrying = [state for state in runs.values() if _is_retrying(state, subscription, message)]
         matched = self._matched(subscription, message) if message else None
+        due = retrying[-1] if retrying and self._may_be_queued(subscription, retrying[-1]) else None
         detail: Detail
         if success or any(state.status == "delivered" for state in runs.values()):
             detail = "delivered"
         elif subscription.pull:
             detail = self._pulled(subscription, topic, message, matched, runs)
-        elif runs and self._may_have_forgotten_a_success(message_id, runs):
+        elif self._may_have_forgotten_a_success(subscription, message_id, matched, runs):
             detail = "unknown"
         elif retrying:
-            detail = "retrying" if self._may_be_queued(subscription, retrying[-1]) else "unknown"
+            detail = "retrying" if due else "unknown"
         else:
             detail = self._given_up(subscription, runs) or self._untried(
                 subscription, topic, message, matched
             )
-        return Trace(
-            detail, matched, made, retrying[-1].next_attempt_at if retrying and detail != "unknown" else None
-        )
+        if message and matched is False and self._may_have_met_another_filter(subscription, message):
+            matched = None
+        return Trace(detail, matched, made, due.next_attempt_at if due else None)
 
     def _matched(self, subscription: Subscription, message: Message) -> bool | None:
         start = subscription.start
@@ -87,10 +88,40 @@ class Tracer:
             return None
         return AppliedFilter(subscription, self._filters).verdict(message, Budget())
 
-    def _may_have_forgotten_a_success(self, message_id: str, runs: Mapping[str, DeliveryState]) -> bool:
-        """Whether all that is left is a replay's record. A prompt success leaves only its attempt."""
-        replayed = any(run.startswith("job_") for run in runs)
-        return replayed and "" not in runs and self._age(message_id) >= attempts.KEEP_SECONDS
+    def _excluded(self, subscription: Subscription, message: Message, matched: bool | None) -> Detail | None:
+        if subscription.pending or _is_before_start(subscription, message):
+            # It may have been delivered before a seek, or passed over by it, or queued by a replay.
+            asked_for = subscription.start.epoch or self._may_have_been_replayed(subscription, message)
+            return "unknown" if asked_for else "beforeSubscription"
+        if matched is False:
+            return "unknown" if self._may_have_met_another_filter(subscription, message) else "filteredOut"
+        return None
+
+    def _may_have_met_another_filter(self, subscription: Subscription, message: Message) -> bool:
+        """A seek or a replay judges a message again, by the filter of that moment."""
+        return message.published_at < subscription.settings.filter_since and (
+            _precedes_a_seek(subscription, message) or self._may_have_been_replayed(subscription, message)
+        )
+
+    def _may_have_been_replayed(self, subscription: Subscription, message: Message) -> bool:
+        return message.published_at <= subscription.replayed_at + self._platform.settings.clock_skew_seconds
+
+    def _may_have_forgotten_a_success(
+        self,
+        subscription: Subscription,
+        message_id: str,
+        matched: bool | None,
+        runs: Mapping[str, DeliveryState],
+    ) -> bool:
+        """Whether only a replay's record is left, and that of an earlier success could have expired."""
+        if "" in runs or not any(run.startswith("job_") for run in runs):
+            return False
+        published = published_at(message_id)
+        first_chance = max(published, subscription.created_at, subscription.start.placed_at)
+        # A prompt success leaves only its attempt, which expires sooner than a state.
+        prompt = matched is not False and attempts.is_prompt(message_id, first_chance)
+        kept = attempts.KEEP_SECONDS if prompt else states.KEEP_SECONDS
+        return self._platform.clock.now() >= first_chance + kept
 
     def _may_be_queued(self, subscription: Subscription, state: DeliveryState) -> bool:
         """A retry that is overdue, with nothing in the queue, was made and its outcome was not recorded."""
@@ -120,7 +151,7 @@ class Tracer:
         """For a message of a push subscription that has no record."""
         if message is None or subscription.entitled_to(message, topic) is not True:
             return "unknown"
-        if excluded := _excluded(subscription, message, matched):
+        if excluded := self._excluded(subscription, message, matched):
             return excluded
         age, place = self._age(message.id), message.place
         if place is None or age < attempts.PROMPT_SECONDS:
@@ -142,7 +173,7 @@ class Tracer:
         given_up = self._given_up(subscription, runs)
         if message is None:
             return given_up or "unknown"
-        if excluded := _excluded(subscription, message, matched):
+        if excluded := self._excluded(subscription, message, matched):
             return given_up or excluded
         if message.place is None:
             return "queued"
@@ -154,7 +185,9 @@ class Tracer:
             return given_up if given_up == "deadLettered" else "queued"
         if offset < cursor.unbroken_from:
             skipped = cursor.skipped_from is not None and offset >= cursor.skipped_from
-            return given_up or ("dropped" if skipped else "unknown")
+            # It may have been acknowledged before a seek brought it back.
+            dropped = skipped and not _precedes_a_seek(subscription, message)
+            return given_up or ("dropped" if dropped else "unknown")
         # The cursor also passes what became a dead letter, and that record expires.
         if f"epoch{cursor.epoch}" in runs or (
             self._age(message.id) >= states.KEEP_SECONDS
@@ -170,11 +203,9 @@ class Tracer:
         return self._platform.clock.now() - published_at(message_id)
 
 
-def _excluded(subscription: Subscription, message: Message, matched: bool | None) -> Detail | None:
-    if subscription.pending or _is_before_start(subscription, message):
-        # After a seek, it may have been delivered before it, or passed over by it.
-        return "unknown" if subscription.start.epoch else "beforeSubscription"
-    return "filteredOut" if matched is False else None
+def _precedes_a_seek(subscription: Subscription, message: Message) -> bool:
+    start = subscription.start
+    return start.epoch_at(message.place) > 0 and message.published_at < start.due_at(message)
 
 
 def _is_before_start(subscription: Subscription, message: Message) -> bool:
