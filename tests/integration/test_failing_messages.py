@@ -140,6 +140,7 @@ def test_a_resume_frees_a_full_queue_that_looked_like_an_outage(stack, client, f
     for group in "abcde":
         client.publish(fifo.id, "bad", group_id=group)
     publish_all(client, fifo.id, numbered("behind", 120), group_id="a")
+    stack.settle()
     client.publish(fifo.id, "good", group_id="z")
     stack.advance(3 * HOUR, max_ticks=12)
     assert (accepted, client.get_subscription(subscription.id).breaker_open) == ([], True)
