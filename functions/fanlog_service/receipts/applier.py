@@ -71,8 +71,7 @@ class ReceiptApplier:
         waiting = [entry for entry in entries if entry.reason == "unknownReference"]
         waiting.sort(key=lambda entry: entry.position)
         # The route may just have been corrected, and nothing would bring these receipts back.
-        for route_id in sorted({entry.admitted.route_id for entry in waiting}):
-            self._routes.reload(route_id)
+        self._platform.parallel(self._routes.reload, sorted({entry.admitted.route_id for entry in waiting}))
         still = self._place([entry.admitted for entry in waiting])
         before, after = {entry.id for entry in waiting}, {entry.id for entry in still}
         self._quarantine.add(entry for entry in still if entry.id not in before)
@@ -81,9 +80,8 @@ class ReceiptApplier:
 
     def _place(self, receipts: Sequence[AdmittedReceipt]) -> list[Quarantined]:
         """Append to ledgers what can be, and return the rest."""
-        routes = {
-            route_id: self._route(route_id) for route_id in sorted({each.route_id for each in receipts})
-        }
+        route_ids = sorted({each.route_id for each in receipts})
+        routes = dict(zip(route_ids, self._platform.parallel(self._route, route_ids), strict=True))
 
         def quarantined(admitted: AdmittedReceipt, reason: QuarantineReason) -> Quarantined:
             return Quarantined(admitted, reason, routes[admitted.route_id].scheme.key_of(admitted.receipt))

@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from fanlog_service.aws.batches import report_failure
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.jobs.sweeping import Call, independently
@@ -39,7 +40,11 @@ class Deadlines:
 
     def resume(self, task: SweepDeadlines, job: Job) -> Step:
         due = self._outbound.due(task.shard, task.until, task.after, DUE_PER_SLICE)
-        independently(self._platform, self._expiries(due))
+        try:
+            independently(self._platform, self._expiries(due))
+        except Exception:
+            # They stay due for the next sweep, and must not hold up those behind them.
+            report_failure(self._platform.telemetry, "deadlines not applied", job_id=job.id)
         more = len(due) == DUE_PER_SLICE
         return Step(SweepDeadlines(task.shard, task.until, due[-1].position) if more else None, len(due))
 

@@ -50,7 +50,8 @@ class Notifier:
         """Publish notices, or else leave them to jobs. Returns those for which neither could be done."""
         targets: dict[str, tuple[str, str] | None] = {}
         unfinished: list[PublishNotices | AnnounceNotices] = []
-        for route_id in sorted({notice.route_id for notice in notices}):
+
+        def find_target(route_id: str) -> None:
             try:
                 targets[route_id] = self._target(route_id)
             except Exception:
@@ -58,6 +59,8 @@ class Notifier:
                 unfinished.append(
                     AnnounceNotices(route_id, tuple(n for n in notices if n.route_id == route_id))
                 )
+
+        self._platform.parallel(find_target, sorted({notice.route_id for notice in notices}))
         by_topic = defaultdict(list)
         for notice in notices:
             if target := targets.get(notice.route_id):

@@ -4,6 +4,7 @@ Lambda repeats every record from the first that fails, whichever tenant's it is.
 job, and a record fails only if it cannot be read or that job cannot be written.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ class _Work(NamedTuple):
     """What one record asks of `fold`."""
 
     record: Record
+    route_id: str
     receipts: Sequence[AdmittedReceipt] = ()
     claimed: ClaimKey | None = None
 
@@ -35,27 +37,28 @@ class FoldHandler:
     """Takes admitted receipts from one stream, and new claims from the other."""
 
     def __init__(self, platform: Platform) -> None:
+        self._platform = platform
         self._telemetry = platform.telemetry
         self._applier = ReceiptApplier(platform)
         self._jobs = JobStore(platform)
 
     def __call__(self, event: dict[str, Any]) -> Failures:
         failed: list[Record] = []
+        failing_routes: set[str] = set()
+        left: list[_Work] = []
         for group in self._groups(event["Records"], failed):
-            try:
-                self._apply(group)
-            except Exception:
-                # A group shares its reads. Only one at a time shows which record cannot be handled.
-                keys = [ids_of(work.record)["pk"] for work in group]
-                self._telemetry.log.exception("batch failed", keys=keys)
-                failed += [work.record for work in group if not self._apply_or_defer(work)]
-        return failures(failed)
+            # A failure can take many seconds, so a route that has had one is not tried again here.
+            failing_routes |= self._apply_by_route([w for w in group if w.route_id not in failing_routes])
+            left += [work for work in group if work.route_id in failing_routes]
+        deferred = self._platform.parallel(self._defer, left)
+        return failures(failed + [work.record for work, safe in zip(left, deferred, strict=True) if not safe])
 
     def _groups(self, records: Sequence[Record], unreadable: list[Record]) -> Iterator[list[_Work]]:
         group: list[_Work] = []
         for record in records:
             try:
-                group.append(_work_of(record))
+                if work := _work_of(record):
+                    group.append(work)
             except Exception:
                 report_failure(self._telemetry, "record failed", **ids_of(record))
                 unreadable.append(record)
@@ -65,18 +68,31 @@ class FoldHandler:
         if group:
             yield group
 
-    def _apply(self, group: Sequence[_Work]) -> None:
-        if receipts := [receipt for work in group for receipt in work.receipts]:
-            self._applier.fold(receipts)
-        self._applier.release(work.claimed for work in group if work.claimed)
+    def _apply_by_route(self, group: Sequence[_Work]) -> set[str]:
+        """Returns the routes that failed."""
+        by_route = defaultdict(list)
+        for work in group:
+            by_route[work.route_id].append(work)
+        # Together they share their reads, but only apart do they show whose the failure is.
+        if len(by_route) > 1 and self._apply(group):
+            return set()
+        applied = self._platform.parallel(self._apply, by_route.values())
+        return {route_id for route_id, done in zip(by_route, applied, strict=True) if not done}
 
-    def _apply_or_defer(self, work: _Work) -> bool:
-        """Says whether the work is done or safe in a job."""
+    def _apply(self, group: Sequence[_Work]) -> bool:
         try:
-            self._apply([work])
-            return True
+            if receipts := [receipt for work in group for receipt in work.receipts]:
+                self._applier.fold(receipts)
+            self._applier.release(work.claimed for work in group if work.claimed)
         except Exception:
-            report_failure(self._telemetry, "receipts left to a job", **ids_of(work.record))
+            self._telemetry.log.exception("batch failed", keys=[ids_of(work.record)["pk"] for work in group])
+            return False
+        return True
+
+    def _defer(self, work: _Work) -> bool:
+        """Says whether the work is safe in jobs. Each record has its own, so a bad one holds up no other."""
+        self._telemetry.log.error("receipts left to a job", extra=ids_of(work.record))
+        self._telemetry.alert("RecordFailures")
         try:
             if work.claimed:
                 self._jobs.start(ReleaseReceipts(work.claimed.route_id, work.claimed))
@@ -89,11 +105,14 @@ class FoldHandler:
         return True
 
 
-def _work_of(record: Record) -> _Work:
+def _work_of(record: Record) -> _Work | None:
     item = image_of(record)
     if item["pk"].startswith("CLAIM#"):
-        return _Work(record, claimed=claims_of(item).key)
-    return _Work(record, admitted_in(item) if item["pk"].startswith("ADMITTED#") else ())
+        key = claims_of(item).key
+        return _Work(record, key.route_id, claimed=key)
+    if item["pk"].startswith("ADMITTED#") and (receipts := admitted_in(item)):
+        return _Work(record, receipts[0].route_id, receipts)
+    return None
 
 
 class NotifyHandler:
