@@ -89,7 +89,7 @@ ACCESS = {
             CONTROL_TABLE: "GetItem Query",
             MESSAGES_TABLE: "BatchGetItem UpdateItem",
             LOG_TABLE: "BatchGetItem Query PutItem",
-            DELIVERIES_TABLE: "UpdateItem BatchWriteItem",
+            DELIVERIES_TABLE: "BatchGetItem UpdateItem BatchWriteItem",
             JOBS_TABLE: "PutItem",
         },
         queues={SEQUENCE_QUEUE: "SendMessage"},

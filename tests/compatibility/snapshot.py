@@ -106,7 +106,7 @@ def _with_messages(stack, endpoints):
         "events": events,
         "healthy": subscribe(orders, "healthy", filter_policy={"n": [1]}, headers={"x-key": "value"}),
         "retrying": subscribe(orders, "retrying", delivery_policy={"retryDelaysSeconds": [600]}),
-        "dead": subscribe(orders, "dead", delivery_policy={"retryDelaysSeconds": []}),
+        "dead": subscribe(orders, "dead", delivery_policy={"retryDelaysSeconds": [], "maxBacklog": 100}),
         "paused": subscribe(ledger, "paused", events_topic_id=events, delivery_policy={"maxBacklog": 3}),
         "pull": client.subscribe(ledger, protocol="pull").id,
         "inbox": client.subscribe(orders, protocol="pull", delivery_policy={"maxDeliveries": 1}).id,

@@ -56,3 +56,49 @@ def test_a_pull_with_both_a_filter_and_a_bound_is_warned(stack, client, topic):
     assert "filterPolicy" in warning
     edited = stack.signed("PATCH", f"/v1/subscriptions/{made['subscriptionId']}", {"filterPolicy": None})
     assert edited.json()["warnings"] == []
+
+
+@pytest.mark.parametrize("overflow", ["dropNewest", "deadLetter"])
+@pytest.mark.parametrize("trouble", ["crash", "lost reply"])
+def test_a_standard_message_is_queued_or_given_up_but_never_both(
+    stack, client, topic, endpoint, trouble, overflow
+):
+    policy = {"maxBacklog": 10, "overflow": overflow}
+    subscription = stack.subscribe(topic.id, endpoint, delivery_policy=policy)
+    stack.allow_failures()
+    stack.stop("push")
+    which = {"function": "fanout", "resource": subscription.id}
+    if trouble == "crash":
+        fault = stack.aws.crash("SendMessageBatch", after=True, **which)
+    else:
+        fault = stack.aws.lose_reply("SendMessageBatch", attempts=3, **which)
+    publish_all(client, topic.id, range(13))
+    stack.advance(3 * MINUTE)
+    stack.start("push")
+    stack.advance(MINUTE)
+
+    assert fault.hits == 1
+    assert set(endpoint.bodies) == {str(number) for number in range(10)}
+    dropped = client.get_subscription(subscription.id).progress.dropped
+    letters = sorted(letter.body for letter in client.list_dead_letters())
+    assert (dropped, letters) == ((3, []) if overflow == "dropNewest" else (0, ["10", "11", "12"]))
+
+
+def test_a_message_that_was_given_up_is_not_queued_by_a_repeat_that_finds_room(
+    stack, client, topic, endpoint
+):
+    stack.subscribe(topic.id, endpoint, delivery_policy={"maxBacklog": 1, "overflow": "deadLetter"})
+    stack.stop("push")
+    for body in ("fits", "overflows"):
+        client.publish(topic.id, body)
+        stack.settle()
+    event = next(event for function, event in reversed(stack.invocations) if function == "fanout")
+    stack.start("push")
+    stack.advance(MINUTE)
+    stack.stop("push")
+    Dispatcher(stack.platform(topology.FANOUT.name))(event)
+    client.publish(topic.id, "finds room")
+    stack.settle()
+    stack.start("push")
+    stack.advance(MINUTE)
+    assert endpoint.bodies == ["fits", "finds room"]

@@ -1,11 +1,13 @@
 """Putting messages into one subscription's queue, within its right to them and the backlog that it allows."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 from msgspec.structs import replace
 
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
+from fanlog_service.fanout.admissions import AdmissionStore
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Backlog, Packed
 from fanlog_service.queues.counters import CounterStore, Counts
@@ -19,6 +21,7 @@ from fanlog_service.topics.model import Topic
 class Enqueuer:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
+        self._admissions = AdmissionStore(platform)
         self._dead_letters = DeadLetterWriter(platform)
         self._states = DeliveryStateStore(platform)
         self._counters = CounterStore(platform)
@@ -31,8 +34,7 @@ class Enqueuer:
         left = deliveries
         try:
             left = self.permitted(topic, subscription, left)
-            room = self.room(subscription, len(left))
-            fitting, left = left[:room], left[room:]
+            fitting, left = self._admit(subscription, left)
             if unsent := self.send(subscription, fitting, packed):
                 return [*unsent, *left]
             self._counters.add(subscription.id, Counts(dropped=self.overflow(subscription, left)))
@@ -82,6 +84,15 @@ class Enqueuer:
         self._platform.telemetry.count("Dropped", count)
         if reason:
             self._events.emit(subscription, "subscription.dropped", reason)
+
+    def _admit(
+        self, subscription: Subscription, deliveries: Sequence[Delivery]
+    ) -> tuple[Sequence[Delivery], Sequence[Delivery]]:
+        """Those that fit in the backlog, and the excess."""
+        if not subscription.policy.max_backlog:
+            return deliveries, ()
+        fits = self._admissions.admit(subscription.id, deliveries, self.room(subscription, len(deliveries)))
+        return list(compress(deliveries, fits)), list(compress(deliveries, (not each for each in fits)))
 
     def _drop(self, subscription: Subscription, deliveries: Sequence[Delivery], reason: str) -> int:
         if deliveries:
