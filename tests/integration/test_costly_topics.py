@@ -5,8 +5,8 @@ from itertools import islice
 
 import pytest
 
+from fanlog_service.fanout import budgets
 from fanlog_service.fanout import fifo as fifo_fan_out
-from fanlog_service.fanout import planning
 from fanlog_service.filtering.budget import Budget
 from fanlog_service.jobs.runner import JobRunner
 from fanlog_service.subscriptions import matching
@@ -29,8 +29,9 @@ def lasts(texts):
 
 @pytest.fixture
 def small_budget(monkeypatch):
-    for module in (matching, planning, fifo_fan_out):
+    for module in (matching, budgets, fifo_fan_out):
         monkeypatch.setattr(module, "STEPS_PER_SLICE", STEPS)
+    monkeypatch.setattr(budgets, "OWN_STEPS_PER_RECORD", 100)
 
 
 @pytest.fixture
@@ -124,3 +125,46 @@ def test_a_pull_past_its_budget_hands_out_what_it_has(client, fifo):
         handed.append(lasts(bodies(pulled)))
         client.ack(subscription.id, pulled.ack_token)
     assert handed == [["needle0"], ["needle1"]]
+
+
+@pytest.mark.usefixtures("small_budget")
+@pytest.mark.parametrize("kind", ["standard", "fifo"])
+def test_an_accounts_topics_share_one_budget_on_the_stream(stack, client, endpoints, kind):
+    def subscribed(owner, name, **options):
+        topic, endpoint = owner.create_topic(name, type=kind, partitions=1), endpoints()
+        stack.subscribe(topic.id, endpoint, client=owner, **options)
+        return owner, topic, endpoint
+
+    costly = [subscribed(client, f"costly{n}", **COSTLY) for n in range(12)]
+    staying = [
+        subscribed(client, "unfiltered"),
+        subscribed(client, "ordinary", filter_policy={"n": [1]}),
+        subscribed(stack.new_client("neighbour"), "costly", **COSTLY),
+    ]
+    stack.stop("jobs")
+    for owner, topic, _ in costly + staying:
+        group_id = "g" if kind == "fifo" else None
+        owner.publish(topic.id, body("needle", FITS), attributes={"n": 1}, group_id=group_id)
+    stack.settle()
+    assert 0 < sum(len(endpoint.bodies) for *_, endpoint in costly) < len(costly) / 2
+    assert [len(endpoint.bodies) for *_, endpoint in staying] == [1, 1, 1]
+    stack.start("jobs")
+    stack.settle()
+    assert {len(endpoint.bodies) for *_, endpoint in costly + staying} == {1}
+
+
+@pytest.mark.usefixtures("small_budget")
+@pytest.mark.parametrize("kind", ["standard", "fifo"])
+def test_large_filters_are_not_parsed_once_their_accounts_budget_is_spent(
+    stack, client, endpoint, monkeypatch, kind
+):
+    topics = [client.create_topic(f"large{n}", type=kind, partitions=1) for n in range(4)]
+    for topic in topics:
+        stack.subscribe(topic.id, endpoint, filter_policy={"k": [f"value-{n}" for n in range(2_000)]})
+    parsed, parse = [], matching.parse_policy
+    monkeypatch.setattr(matching, "parse_policy", lambda *args: parsed.append(args) or parse(*args))
+    stack.stop("jobs")
+    for topic in topics:
+        client.publish(topic.id, "x", group_id="g" if kind == "fifo" else None)
+    stack.settle()
+    assert len(parsed) == 1

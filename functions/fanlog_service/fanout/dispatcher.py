@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from fanlog_service.aws.batches import Failures, Record, failures, ids_of, image_of, report_failure
 from fanlog_service.aws.clients import Incomplete
 from fanlog_service.aws.items import Item
+from fanlog_service.fanout.budgets import BudgetFor, StreamBudgets, job_budget
 from fanlog_service.fanout.fifo import FifoFanOut
 from fanlog_service.fanout.sequencing import SequenceQueue
 from fanlog_service.fanout.slices import start_once
@@ -63,10 +65,12 @@ class Dispatcher:
                 batch.items.append(item)
                 batch.messages.update((message.id, message) for message in published)
 
+        budgets = StreamBudgets()
+
         def failing(topic_id: str) -> list[Record]:
             batch = batches[topic_id]
             try:
-                if rest := self._dispatch(topic_id, batch):
+                if rest := self._dispatch(topic_id, batch, budgets):
                     start_once(self._jobs, rest, list(batch.messages))
             except Exception:
                 ids = {"topic_id": topic_id, "message_ids": list(batch.messages)}
@@ -81,14 +85,15 @@ class Dispatcher:
             return self._resume_one(task.only, task, job)
         if task.message_ids or task.partitions:
             messages = self._stored(task)
-            # A slice of its own, so that a failure of what follows does not repeat the append.
-            rest = self._log(task, messages) if task.unlogged else self._send(task, messages, in_job=True)
-            return Step(_unless_done(rest))
+            if task.unlogged:
+                # A slice of its own, so that a failure of what follows does not repeat the append.
+                return Step(_unless_done(self._log(task, messages)))
+            return Step(_unless_done(self._send(task, messages, job_budget, in_job=True)))
         if subscribers := self._cache.load(task.topic_id):
             self._ttl_extender.extend(subscribers.topic, self._messages.items_of(task.expiring))
         return Step()
 
-    def _dispatch(self, topic_id: str, batch: _TopicBatch) -> FanOut | None:
+    def _dispatch(self, topic_id: str, batch: _TopicBatch, budgets: StreamBudgets) -> FanOut | None:
         """Do one slice of a topic's work, and return what is left for a job.
 
         A failure is left to the job too. Lambda would bring back every later record with a failed one,
@@ -100,7 +105,8 @@ class Dispatcher:
         try:
             while task.unlogged:
                 task = self._log(task, messages)
-            task = self._send(task, messages, in_job=False)
+            budget_for = partial(budgets.for_topic, records=len(batch.records))
+            task = self._send(task, messages, budget_for, in_job=False)
             if topic := self._cache.last_seen(topic_id):
                 self._ttl_extender.extend(topic, batch.items)
             task = replace(task, expiring=())
@@ -123,15 +129,18 @@ class Dispatcher:
             raise Incomplete("the sequence queue took none of the messages")
         return replace(task, unlogged=unsent)
 
-    def _send(self, task: FanOut, messages: Sequence[Message], *, in_job: bool) -> FanOut:
+    def _send(
+        self, task: FanOut, messages: Sequence[Message], budget_for: BudgetFor, *, in_job: bool
+    ) -> FanOut:
         """Serve the next subscriptions, and return what is left to do."""
+        rest = None
         if task.partitions:
-            rest = self._fifo.run_slice(task)
-        else:
-            # Read after the append: a subscription that joined before it may find its history ended
-            # without these messages, so it must get them from here.
-            subscribers = self._cache.load(task.topic_id)
-            rest = self._standard.run_slice(subscribers, messages, task, in_job) if subscribers else None
+            rest = self._fifo.run_slice(task, budget_for)
+        # Read after the append: a subscription that joined before it may find its history ended
+        # without these messages, so it must get them from here.
+        elif subscribers := self._cache.load(task.topic_id):
+            budget = budget_for(subscribers.topic)
+            rest = self._standard.run_slice(subscribers, messages, task, budget, in_job)
         return rest or FanOut(task.topic_id, expiring=task.expiring)
 
     def _resume_one(self, subscription_id: str, task: FanOut, job: Job) -> Step:

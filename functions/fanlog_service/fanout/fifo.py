@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from fanlog_service.aws.clients import Incomplete
 from fanlog_service.clock import MINUTE
+from fanlog_service.fanout.budgets import BudgetFor
 from fanlog_service.fanout.cursor_sender import CursorSender
 from fanlog_service.fanout.slices import SUBSCRIPTIONS_PER_SLICE, backoff_seconds, start_once
 from fanlog_service.filtering.budget import Budget
@@ -52,7 +53,7 @@ class FifoFanOut:
         self._sender = CursorSender(platform)
         self._jobs = JobStore(platform)
 
-    def run_slice(self, task: FanOut) -> FanOut | None:
+    def run_slice(self, task: FanOut, budget_for: BudgetFor) -> FanOut | None:
         """Serve the next subscriptions, and return what is left to do."""
         topic_id, partitions, after = task.topic_id, task.partitions, task.after
         heads = self._log.heads(topic_id, partitions)
@@ -68,7 +69,7 @@ class FifoFanOut:
         served = waiting[: max(1, SUBSCRIPTIONS_PER_SLICE // len(partitions))]
         if not served:
             return None
-        budget = Budget(STEPS_PER_SLICE)
+        budget = budget_for(subscribers.topic)
         self._platform.parallel(
             lambda n: self._serve(subscribers, served, n, heads[n].end, budget), partitions
         )

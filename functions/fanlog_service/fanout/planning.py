@@ -12,7 +12,7 @@ from fanlog_service.messages.model import Message
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.filter_history import FilterHistory
-from fanlog_service.subscriptions.matching import STEPS_PER_SLICE, AppliedFilter, Subjects
+from fanlog_service.subscriptions.matching import AppliedFilter, Subjects
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.subscribers import TopicSubscribers
 
@@ -27,12 +27,16 @@ class Planner:
         self._filters = FilterHistory(platform)
 
     def plan(
-        self, subscribers: TopicSubscribers, messages: Sequence[Message], after: str, in_job: bool
+        self,
+        subscribers: TopicSubscribers,
+        messages: Sequence[Message],
+        after: str,
+        budget: Budget,
+        in_job: bool,
     ) -> Plan:
         """A job's slice always gets somewhere. The stream's leaves to a job all that is over its budget."""
         if not messages:
             return Plan([], [])
-        budget = Budget(STEPS_PER_SLICE)
         matched = list(_by_index(subscribers, messages, budget))
         if matched:
             singly = subscribers.not_answered_for(min(message.published_at for message in messages))

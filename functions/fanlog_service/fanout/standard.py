@@ -9,6 +9,7 @@ from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
 from fanlog_service.fanout.enqueuer import Enqueuer
 from fanlog_service.fanout.planning import Planner
 from fanlog_service.fanout.slices import backoff_seconds, start_once
+from fanlog_service.filtering.budget import Budget
 from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
@@ -32,10 +33,15 @@ class StandardFanOut:
         self._jobs = JobStore(platform)
 
     def run_slice(
-        self, subscribers: TopicSubscribers, messages: Sequence[Message], task: FanOut, in_job: bool
+        self,
+        subscribers: TopicSubscribers,
+        messages: Sequence[Message],
+        task: FanOut,
+        budget: Budget,
+        in_job: bool,
     ) -> FanOut | None:
         """Serve the next subscriptions, and return what is left to do."""
-        batches, left = self._planner.plan(subscribers, messages, task.after, in_job)
+        batches, left = self._planner.plan(subscribers, messages, task.after, budget, in_job)
         packed: Packed = {}
         refused = self._platform.parallel(
             lambda batch: self._enqueuer.enqueue(subscribers.topic, *batch, packed), batches

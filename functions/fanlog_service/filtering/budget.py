@@ -24,3 +24,6 @@ class Budget:
         self.spent += steps
         if self.spent > self.steps:
             raise BudgetExhausted(f"matching needs more than {self.steps:,.0f} steps")
+
+    def reserve(self, steps: int) -> None:
+        """Called with an estimate, before work that is charged afterwards. Only a shared budget refuses."""

@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from math import inf
+from typing import Any
+
+import msgspec
 
 from fanlog_service.filtering.budget import STEPS_PER_SECOND, Budget, BudgetExhausted
 from fanlog_service.filtering.matcher import matches
-from fanlog_service.filtering.policy import Policy, parse_policy
+from fanlog_service.filtering.policy import Policy, Scope, parse_policy
 from fanlog_service.filtering.subject import Subject
 from fanlog_service.messages.model import Message
 from fanlog_service.subscriptions.filter_history import FilterHistory, FilterPeriod
@@ -15,8 +18,18 @@ from fanlog_service.subscriptions.model import Subscription
 # The matching that is done for one topic before others get their turn.
 STEPS_PER_SLICE = STEPS_PER_SECOND // 4
 PARSING_STEPS_PER_ENTRY = 5
+# For an estimate, while a policy's entries are not yet counted.
+_PARSED_BYTES_PER_STEP = 4
 # A read is no matching, but it holds the slice up for as long as this many steps would.
 _STEPS_PER_READ = 2_000
+
+
+def parse_within(document: dict[str, Any] | None, scope: Scope, budget: Budget) -> Policy | None:
+    """Raises `BudgetExhausted` only before it begins. The caller charges for the entries afterwards."""
+    if document is None:
+        return None
+    budget.reserve(len(msgspec.json.encode(document)) // _PARSED_BYTES_PER_STEP)
+    return parse_policy(document, scope)
 
 
 def subject_of(message: Message) -> Subject:
@@ -81,7 +94,7 @@ class AppliedFilter:
         if time < period.since:
             budget.spend(_STEPS_PER_READ)
             period = self._history.at(self._subscription, time)
-        policy = None if period.policy is None else parse_policy(period.policy, period.scope)
+        policy = parse_within(period.policy, period.scope, budget)
         self._parsed.append((period, policy))
         if policy:
             budget.spend(policy.entries * PARSING_STEPS_PER_ENTRY)

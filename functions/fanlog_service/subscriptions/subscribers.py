@@ -7,7 +7,7 @@ from fanlog_service.filtering.budget import Budget
 from fanlog_service.filtering.index import FilterIndex
 from fanlog_service.log.signal import has_signal
 from fanlog_service.messages.model import Message
-from fanlog_service.subscriptions.matching import PARSING_STEPS_PER_ENTRY, subject_of
+from fanlog_service.subscriptions.matching import PARSING_STEPS_PER_ENTRY, parse_within, subject_of
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.topics.model import Topic
 
@@ -16,6 +16,7 @@ MAX_INDEX_BYTES = 200 * 1024 * 1024
 # Estimates of memory: for each step that indexing a filter takes, and each byte of its JSON.
 _BYTES_PER_STEP = 50
 _BYTES_PER_FILTER_BYTE = 10
+_INDEXING_STEPS_PER_CONDITION = 20
 
 
 class FiltersTooLarge(Exception):
@@ -74,7 +75,11 @@ class TopicSubscribers:
         """The ids of the indexed subscriptions whose present filters match. Raises `BudgetExhausted`."""
         while self._unindexed and self._index_bytes < MAX_INDEX_BYTES:
             subscription_id, subscription = next(reversed(self._unindexed.items()))
-            policy, cost = subscription.settings.parsed_filter(), Budget()
+            settings, cost = subscription.settings, Budget()
+            policy = parse_within(settings.filter_policy, settings.filter_scope, budget)
+            if policy:
+                # Multiplying out `$or` can make a short policy costly to index.
+                budget.reserve(sum(map(len, policy.alternatives)) * _INDEXING_STEPS_PER_CONDITION)
             self._index.set(subscription_id, policy, cost)
             self._unindexed.popitem()
             steps = cost.spent + (policy.entries * PARSING_STEPS_PER_ENTRY if policy else 0)
