@@ -119,13 +119,17 @@ class Alarms(Construct):
         )
 
     def _watch_quarantine(self) -> None:
-        total = "(FILL(folded, 0) + quarantined)"
+        # A job folds what `fold` could not.
+        metrics = {
+            f"{outcome.lower()}_{function.name}": service_metric(self, function.name, f"Receipts{outcome}")
+            for outcome in ("Folded", "Quarantined")
+            for function in (topology.FOLD, topology.JOBS)
+        }
+        total = " + ".join(f"FILL({name}, 0)" for name in metrics)
+        quarantined = " + ".join(f"FILL({name}, 0)" for name in metrics if name.startswith("quarantined"))
         rate = cloudwatch.MathExpression(
-            expression=f"IF({total} >= {FEWEST_RECEIPTS_FOR_A_RATE}, 100 * quarantined / {total}, 0)",
-            using_metrics={
-                "folded": service_metric(self, topology.FOLD.name, "ReceiptsFolded"),
-                "quarantined": service_metric(self, topology.FOLD.name, "ReceiptsQuarantined"),
-            },
+            expression=f"IF(({total}) >= {FEWEST_RECEIPTS_FOR_A_RATE}, 100 * ({quarantined}) / ({total}), 0)",
+            using_metrics=metrics,
             label="Receipts quarantined, %",
             period=PERIOD,
         )

@@ -17,6 +17,7 @@ NOT_SET_BY_THE_STACK = {
     "FANLOG_CACHE_SECONDS": "The default is the 30 seconds that the API promises.",
     "FANLOG_CLOCK_SKEW_SECONDS": "The default is right on AWS.",
     "FANLOG_RECEIPT_SHARDS": "For the local stack.",
+    "FANLOG_SQS_MESSAGE_LIMIT": "The default is SQS's own.",
 }
 
 QUEUE_POLLER = ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
