@@ -12,7 +12,7 @@ MAKE = """#!/bin/sh
 cd "$(dirname "$0")"
 echo "$1" >> targets
 case $1 in e2e) other=slow ;; slow) other=e2e ;; *) other=$1 ;; esac
-until grep -qx "$other" targets; do sleep 0.02; done
+timeout 20 sh -c "until grep -qx $other targets; do sleep 0.02; done" || exit
 echo "output of $1"
 test "$1" != "$FAILING"
 """
