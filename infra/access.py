@@ -87,7 +87,7 @@ ACCESS = {
     "fanout": Access(
         tables={
             CONTROL_TABLE: "GetItem Query",
-            MESSAGES_TABLE: "BatchGetItem UpdateItem",
+            MESSAGES_TABLE: "BatchGetItem",
             LOG_TABLE: "BatchGetItem Query PutItem",
             DELIVERIES_TABLE: "BatchGetItem UpdateItem BatchWriteItem",
             JOBS_TABLE: "PutItem",

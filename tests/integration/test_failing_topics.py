@@ -82,7 +82,7 @@ def test_a_subscription_whose_history_ended_meanwhile_gets_the_message_from_the_
 
 @pytest.mark.parametrize("kind", ["standard", "fifo"])
 @pytest.mark.parametrize("operation", ["UpdateItem", "GetItem"], ids=["correcting", "reading the topic"])
-def test_the_job_corrects_a_ttl_that_the_stream_could_not(
+def test_a_throttled_ttl_correction_repeats_nothing_and_is_made_later(
     stack, client, endpoint, neighbour, kind, operation
 ):
     topic = client.create_topic("t", type=kind, partitions=1, retention={"maxAgeSeconds": 100})
@@ -94,12 +94,25 @@ def test_the_job_corrects_a_ttl_that_the_stream_could_not(
     client.publish(topic.id, "b", **group)
     healthy = neighbour()
     where = naming(topic) if operation == "GetItem" else None
-    with stack.aws.throttle(operation, function="fanout", where=where, times=None) as throttled:
+    function, times = ("fanout", None) if operation == "GetItem" else ("jobs", 3)
+    with stack.aws.throttle(operation, function=function, where=where, times=times) as throttled:
         stack.advance(29 * DAY)
     stack.expire_items()
     assert throttled.hits
     assert (sorted(healthy.bodies), endpoint.bodies) == (TEN, ["a", "b"])
     assert bodies(client.read_log(topic.id)) == ["b"]
+
+
+def test_a_ttl_is_corrected_again_if_the_publish_is_written_again(stack, client):
+    topic = client.create_topic("t", retention={"maxAgeSeconds": 100})
+    client.publish(topic.id, "a")
+    client.update_topic(topic.id, retention={"maxAgeSeconds": 30 * DAY})
+    client.publish(topic.id, "b")
+    stack.settle()
+    # As botocore does when the reply was lost.
+    stack.platform().clients.dynamodb.put_item(**stack.aws.calls_by("publish", "PutItem")[-1].params)
+    stack.advance(29 * DAY, max_ticks=29)
+    assert bodies(client.read_log(topic.id))[-1:] == ["b"]
 
 
 def test_a_record_comes_again_if_its_job_cannot_be_written(stack, client, topic, endpoint):

@@ -17,12 +17,12 @@ from fanlog_service.fanout.fifo import FifoFanOut
 from fanlog_service.fanout.sequencing import SequenceQueue
 from fanlog_service.fanout.slices import start_once
 from fanlog_service.fanout.standard import StandardFanOut
-from fanlog_service.fanout.ttl import TtlExtender
+from fanlog_service.fanout.ttl import REWRITE_SECONDS, TtlExtender
 from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.messages.model import Message, publication_of
-from fanlog_service.messages.store import MessageStore, messages_in
+from fanlog_service.messages.store import MessageStore, expires_early, messages_in
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.cache import SubscriptionCache
 from fanlog_service.subscriptions.subscribers import FiltersTooLarge
@@ -89,8 +89,11 @@ class Dispatcher:
                 # A slice of its own, so that a failure of what follows does not repeat the append.
                 return Step(_unless_done(self._log(task, messages)))
             return Step(_unless_done(self._send(task, messages, job_budget, in_job=True)))
-        if subscribers := self._cache.load(task.topic_id):
-            self._ttl_extender.extend(subscribers.topic, self._messages.items_of(task.expiring))
+        subscribers = self._cache.load(task.topic_id)
+        if subscribers and self._ttl_extender.extend(
+            subscribers.topic, self._messages.items_of(task.expiring)
+        ):
+            return Step(task, wait_seconds=REWRITE_SECONDS)
         return Step()
 
     def _dispatch(self, topic_id: str, batch: _TopicBatch, budgets: StreamBudgets) -> FanOut | None:
@@ -107,9 +110,9 @@ class Dispatcher:
                 task = self._log(task, messages)
             budget_for = partial(budgets.for_topic, records=len(batch.records))
             task = self._send(task, messages, budget_for, in_job=False)
-            if topic := self._cache.last_seen(topic_id):
-                self._ttl_extender.extend(topic, batch.items)
-            task = replace(task, expiring=())
+            topic = self._cache.last_seen(topic_id)
+            if not (topic and any(expires_early(item, topic) for item in batch.items)):
+                task = replace(task, expiring=())
         except FiltersTooLarge:
             pass
         except Exception:

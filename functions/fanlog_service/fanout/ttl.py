@@ -1,13 +1,17 @@
 """Publishers cache their topic, so just after its age is raised they still write the old, shorter one.
 
-Fan-out always reads the topic afresh, and extends those expiries long before they are due.
+Fan-out always reads the topic afresh, and has a job extend those expiries long before they are due.
 """
 
 from fanlog_service.aws.items import Item
+from fanlog_service.clock import MINUTE
 from fanlog_service.log.store import LogStore
 from fanlog_service.messages.store import MessageStore, expires_early, messages_in
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import Topic
+
+# A publish whose reply was lost is written again with the old expiry, so the job looks again after this long.
+REWRITE_SECONDS = MINUTE
 
 
 class TtlExtender:
@@ -16,8 +20,8 @@ class TtlExtender:
         self._messages = MessageStore(platform)
         self._log = LogStore(platform)
 
-    def extend(self, topic: Topic, items: list[Item]) -> None:
-        """`items` are those of the Messages table."""
+    def extend(self, topic: Topic, items: list[Item]) -> bool:
+        """`items` are those of the Messages table. Return whether any needed it."""
 
         def extend_ttl(item: Item) -> None:
             # A FIFO publish also wrote a segment in each partition that it touched.
@@ -27,4 +31,6 @@ class TtlExtender:
             # Last, since the item's TTL is what says that there is work left to do.
             self._messages.extend_ttl(item, topic)
 
-        self._platform.parallel(extend_ttl, [item for item in items if expires_early(item, topic)])
+        early = [item for item in items if expires_early(item, topic)]
+        self._platform.parallel(extend_ttl, early)
+        return bool(early)

@@ -37,7 +37,7 @@ class MessageStore:
         self._table = platform.table(MESSAGES_TABLE)
 
     def adding(self, publication_id: str, publication: Publication, topic: Topic) -> Write:
-        """Unconditional: the id is new, and botocore's own retry then writes the same item harmlessly."""
+        """Unconditional: the id is new, and botocore's own retry then writes the same item."""
         values = {"doc": _encode(publication), "ttl": _expiry(publication_id, topic)}
         return self._table.put(Key(publication_id), values)
 
