@@ -220,6 +220,17 @@ def test_the_turn_of_a_crashed_invocation_expires(stack, client, topic, endpoint
     assert min(int(call.headers["webhook-timestamp"]) for call in endpoint.notifications) >= crashed_at + 59
 
 
+def test_a_send_lock_that_cannot_be_released_expires(stack, client, topic, endpoint):
+    stack.subscribe(topic.id, endpoint, delivery_policy={"maxConcurrency": 1})
+    with stack.aws.throttle("DeleteItem", function="push", times=None) as throttled:
+        client.publish(topic.id, "first")
+        stack.settle()
+    assert throttled.hits
+    client.publish(topic.id, "second")
+    stack.advance(90)
+    assert endpoint.bodies == ["first", "second"]
+
+
 @pytest.mark.parametrize("overflow", ["deadLetter", "dropNewest"])
 def test_what_passes_the_backlog_bound_is_filed_or_counted(stack, client, topic, endpoint, overflow):
     subscription = stack.subscribe(

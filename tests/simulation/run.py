@@ -113,11 +113,11 @@ def _act(world, weights):
 
 
 def _recover(world, weather):
-    history = world.history
+    history, calm_since = world.history, world.clock.now()
     while not weather.done:
         world.clock.sleep(1)
     check_publishing_stands_alone(world)
-    check_the_sick_delay_nobody(world)
+    check_the_sick_delay_nobody(world, calm_since)
     check_a_failing_topic_repeats_nothing_for_another(world)
     live = [subscription for subscription in history.subscriptions if subscription.live]
     for subscription in live:

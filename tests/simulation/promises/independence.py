@@ -27,13 +27,16 @@ def check_publishing_stands_alone(world):
     require(services <= {"dynamodb", "kms"}, "P1", f"publishing waited on {sorted(services)}")
 
 
-def check_the_sick_delay_nobody(world):
+def check_the_sick_delay_nobody(world, calm_since):
     pushed = [each for each in world.history.subscriptions if each.live and not each.pull]
     well = [each for each in pushed if each.health == "well" and "maxBacklog" not in each.policy]
     for subscription in well:
         set_paused(world, subscription, False)
     world.wait_until_settled(but=[each for each in pushed if each not in well])
     world.wait_for_mappings(well)
+    if any(each.policy.get("maxConcurrency") == 1 for each in well):
+        # A fault may have left its own send lock held, which is no neighbour's doing.
+        world.clock.sleep(max(0, calm_since + topology.PUSH.timeout_seconds - world.clock.now()))
     sent = {topic: publish(world, topic, size=3) for topic in world.history.topics}
     world.clock.sleep(PROMPT_SECONDS)
     for subscription in well:
