@@ -232,7 +232,7 @@ MUTANTS = (
         ),
     ),
     simulated(
-        "call a redriven message dead-lettered",
+        "call a message dead-lettered when its letter is gone",
         "P9",
         in_service("usecases/tracing.py", "if None in dead or any(", "if dead or any("),
     ),

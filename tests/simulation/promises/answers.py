@@ -8,22 +8,38 @@ from tests.simulation.users.redrivers import dead_letters
 from tests.simulation.users.subscribers import path_of
 
 ASKED_ABOUT = 12
+DELETED_LETTERS = 2
 
 
 def check_message_states(world):
     """Nothing is on its way any more, so nothing is `queued` or `retrying`."""
-    history = world.history
-    letters = [letter for account in world.accounts for letter in dead_letters(world, account)]
-    waiting = {(letter["subscriptionId"], letter["subject"]) for letter in letters}
-    live = [each for each in history.subscriptions if each.live]
+    deleted = _delete_some_letters(world)
+    waiting = {_about(letter) for account in world.accounts for letter in dead_letters(world, account)}
+    live = [each for each in world.history.subscriptions if each.live]
     pairs = [(each, message) for each in live for message in each.topic.messages.values() if message.reply]
-    for subscription, message in world.dice.sample(pairs, min(len(pairs), ASKED_ABOUT)):
+    asked = world.dice.sample(pairs, min(len(pairs), ASKED_ABOUT))
+    asked += [(each, message) for each, message in pairs if (each.id, message.subject) in deleted]
+    for subscription, message in asked:
         path = path_of(subscription, f"/messages/{message.reply['messageId']}")
         detail = world.call(subscription.account, "GET", path)["detail"]
         is_true = _is_true(
             world, detail, subscription, message, (subscription.id, message.subject) in waiting
         )
         require(is_true, "P9", f"{message.subject} is said to be {detail} at {subscription}")
+
+
+def _delete_some_letters(world):
+    """By now every redrive has an outcome, so only this leaves a record of a letter that is gone."""
+    deleted = set()
+    for account in world.accounts:
+        for letter in dead_letters(world, account)[:DELETED_LETTERS]:
+            world.call(account, "DELETE", f"/v1/dlqs/default/messages/{letter['deadLetterId']}")
+            deleted.add(_about(letter))
+    return deleted
+
+
+def _about(letter):
+    return letter["subscriptionId"], letter["subject"]
 
 
 def _is_true(world, detail, subscription, message, is_dead_letter):
