@@ -132,6 +132,15 @@ MUTANTS = (
         in_service("delivery/sender.py", "if self._subscription.fifo else number", "if False else number"),
     ),
     simulated(
+        "answer an at-most-once pull newest first",
+        "P5",
+        in_service(
+            "pull/puller.py",
+            "if policy.at_most_once:\n",
+            "if policy.at_most_once:\n            messages.reverse()\n",
+        ),
+    ),
+    simulated(
         "send at most once without a lock",
         "atMostOnce",
         in_service("delivery/sender.py", "if subscription.policy.at_most_once and (", "if False and ("),

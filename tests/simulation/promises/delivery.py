@@ -5,7 +5,7 @@ By now every dead letter has been redriven, so one that could not be shows as a 
 
 from collections import Counter, defaultdict
 from datetime import datetime
-from itertools import product
+from itertools import combinations, product
 from math import inf
 
 from tests.simulation.history import require
@@ -148,16 +148,25 @@ def _check_group_order(subscription, places):
             and kept_its_place
             and subscription.verdicts(message) == {True}
         ):
-            groups[message.draft["groupId"]].append(message)
-    for group, taken in groups.items():
+            groups[message.draft["groupId"]].append(arrival)
+    for group, arrivals in groups.items():
+        taken = [arrival.message for arrival in arrivals]
         if subscription.seeks:
             # What was in flight at a seek may land among what follows it, which must still come in order.
             owed = [m for m in set(taken) if _owed_since(subscription, m, places) is not None]
             rest = iter(taken)
             bounded = "maxBacklog" in subscription.policy or (subscription.pull and subscription.at_most_once)
             in_order = bounded or not subscription.live or all(m in rest for m in sorted(owed, key=place_of))
+        elif subscription.pull and subscription.at_most_once:
+            in_order = not any(_overtook(first, second) for first, second in combinations(arrivals, 2))
         else:
             firsts = list(dict.fromkeys(taken))
             in_order = firsts == sorted(firsts, key=place_of)
         offsets = [place_of(message)[1] for message in taken]
         require(in_order, "P5", f"{subscription} got the group {group!r} in the order {offsets}")
+
+
+def _overtook(first, second):
+    """A pull that commits holds no lease, so the replies to two that overlap may come in either order."""
+    overlapped = first.at != second.at and second.at < first.taken
+    return not overlapped and place_of(first.message) > place_of(second.message)
