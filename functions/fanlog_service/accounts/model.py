@@ -10,6 +10,8 @@ class Quotas(Struct, frozen=True):
     subscriptions: int = 5_000
     concurrency: int = 500_000
     """The sum of `maxConcurrency` over the account's push subscriptions."""
+    workers: int = 200
+    """How many of its sleeping subscriptions may be sending at once."""
 
 
 class Usage(Struct, frozen=True):

@@ -215,6 +215,14 @@ class Table:
             return False
         return True
 
+    def try_update(self, update: Write) -> Item | None:
+        """Make one update, and return the item as it leaves it. None if its condition did not hold."""
+        try:
+            reply = self._clients.dynamodb.update_item(**update.params, ReturnValues="ALL_NEW")
+        except self._clients.dynamodb.exceptions.ConditionalCheckFailedException:
+            return None
+        return from_wire(reply["Attributes"])
+
     def try_lock(self, key: Key, holder: str, now: float, values: Mapping[str, Any]) -> bool:
         """Put an item for one holder alone. Another may take it once `values["expires"]`, if any, is past."""
         # The holder itself passes, because botocore repeats a write whose reply was lost.
