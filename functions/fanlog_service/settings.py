@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from fanlog_service.topology import QueueSpec, TableSpec
+from fanlog_service.topology import DEFAULT_MAX_MAPPINGS, QueueSpec, TableSpec
 
 
 class MissingSetting(RuntimeError):
@@ -36,8 +36,12 @@ class Settings:
 
     @cached_property
     def push_function(self) -> str:
-        """The ARN of the function that subscriptions' queues are mapped to."""
-        return self._required("FANLOG_PUSH_FUNCTION")
+        """The ARN of `push`. That function has only its name, since no resource can refer to itself."""
+        return self._environ.get("FANLOG_PUSH_FUNCTION") or self._required("AWS_LAMBDA_FUNCTION_NAME")
+
+    @cached_property
+    def max_mappings(self) -> int:
+        return int(self._environ.get("FANLOG_MAX_MAPPINGS", DEFAULT_MAX_MAPPINGS))
 
     @cached_property
     def queue_prefix(self) -> str:

@@ -16,6 +16,8 @@ QUEUE_RETENTION_SECONDS = 14 * 24 * 3600
 SCHEDULE_SECONDS = 60
 # A record that keeps failing holds up its whole shard, so it is parked long before it is too old.
 STREAM_RETRIES = 30
+# Each costs about $0.30 a month, and takes at least two of Lambda's concurrency when its endpoint hangs.
+DEFAULT_MAX_MAPPINGS = 200
 
 
 class TableSpec(NamedTuple):
@@ -67,7 +69,14 @@ class ScheduleTrigger(NamedTuple):
     every_seconds: int = SCHEDULE_SECONDS
 
 
-Trigger = HttpTrigger | StreamTrigger | QueueTrigger | ScheduleTrigger
+class InvokeTrigger(NamedTuple):
+    """Asynchronous invocations, even by the function itself. One that fails or grows old goes to a queue."""
+
+    failures: QueueSpec
+    max_age_seconds: int = 60
+
+
+Trigger = HttpTrigger | StreamTrigger | QueueTrigger | ScheduleTrigger | InvokeTrigger
 
 
 class FunctionSpec(NamedTuple):
@@ -103,11 +112,12 @@ UNSEQUENCED_QUEUE = QueueSpec("unsequenced", fifo=True)
 # this long, and so do its pull consumers. Coming back early costs little: an append takes milliseconds,
 # and the log's head recognises one that is repeated.
 SEQUENCE_QUEUE = QueueSpec("sequence", fifo=True, visibility_seconds=45, dead_letters=UNSEQUENCED_QUEUE)
-PROBE_QUEUE = QueueSpec("probe", visibility_seconds=360)
+# It once held only probes, and a new name would make an upgrade replace it.
+TIMER_QUEUE = QueueSpec("probe", visibility_seconds=360)
 # The safety net behind every subscription's queue. SQS wants it to be of the same type.
 DEAD_QUEUE = QueueSpec("dead")
 DEAD_FIFO_QUEUE = QueueSpec("dead_fifo", fifo=True)
-QUEUES = (UNSEQUENCED_QUEUE, SEQUENCE_QUEUE, PROBE_QUEUE, DEAD_QUEUE, DEAD_FIFO_QUEUE)
+QUEUES = (UNSEQUENCED_QUEUE, SEQUENCE_QUEUE, TIMER_QUEUE, DEAD_QUEUE, DEAD_FIFO_QUEUE)
 
 _WRITES = ["INSERT", "MODIFY"]
 
@@ -152,8 +162,8 @@ FANOUT = FunctionSpec(
     "fanout", 1024, 60, (StreamTrigger(MESSAGES_TABLE, {"eventName": ["INSERT"]}, batch_size=250),)
 )
 SEQUENCE = FunctionSpec("sequence", 256, 30, (QueueTrigger(SEQUENCE_QUEUE),))
-# Besides this trigger, `provision` maps each push subscription's queue to it at run time.
-PUSH = FunctionSpec("push", 256, 60, (QueueTrigger(PROBE_QUEUE, batch_size=1),))
+# Besides these triggers, `provision` maps each active subscription's queue to it at run time.
+PUSH = FunctionSpec("push", 256, 60, (QueueTrigger(TIMER_QUEUE), InvokeTrigger(TIMER_QUEUE)))
 DEADLETTER = FunctionSpec("deadletter", 256, 30, (QueueTrigger(DEAD_QUEUE), QueueTrigger(DEAD_FIFO_QUEUE)))
 JOBS = FunctionSpec(
     "jobs",

@@ -42,7 +42,7 @@ class World(Stack):
 
     @contextmanager
     def invoking(self, function, event):
-        with self.aws.invoking(event), self.storm.around_invocation(function, event):
+        with self.aws.invoking(function, event), self.storm.around_invocation(function, event):
             yield
 
     def failed(self, function, error):

@@ -50,7 +50,7 @@ class MotoAws:
         client._make_api_call = partial(self._call, client._make_api_call)
         return client
 
-    def invoking(self, event):
+    def invoking(self, function, event):
         return nullcontext()
 
     def close(self):
@@ -69,6 +69,8 @@ class MotoAws:
             if operation == "ReceiveMessage":
                 _release_timed_out_messages()
                 waiting = _dead_letters()
+                # moto would wait for the fake clock to move.
+                params = {**params, "WaitTimeSeconds": 0}
             try:
                 return make_api_call(operation, params)
             finally:

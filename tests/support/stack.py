@@ -252,7 +252,7 @@ class Stack(Observer):
 
     def invoking(self, function, event):
         self.invocations.append((function, event))
-        return self.aws.invoking(event)
+        return self.aws.invoking(function, event)
 
     def failed(self, function, error):
         self.failures.append((function, error))

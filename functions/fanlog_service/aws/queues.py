@@ -1,6 +1,6 @@
 """SQS calls, batched by count and bytes, with what failed inside a 200 reported."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fanlog_service.aws.clients import AWS_FAILURES, Clients
@@ -16,6 +16,14 @@ class Outgoing(NamedTuple):
     """ASCII, so that its length is its size and SQS accepts every character."""
     group: str | None = None
     deduplication_id: str | None = None
+    delay_seconds: int = 0
+
+
+class Sent(NamedTuple):
+    unsent: list[int]
+    """The indexes of the messages that may not have been sent."""
+    message_ids: list[str] | None
+    """SQS's ids for all that went into the queue. None if a failed call may have put in others."""
 
 
 class Received(NamedTuple):
@@ -43,11 +51,12 @@ class Queue:
         self.url = url
 
     def send(self, messages: Sequence[Outgoing]) -> list[int]:
-        """Return the indexes of the messages that may not have been sent.
+        """Return the indexes of the messages that may not have been sent."""
+        return self.send_with_ids(messages).unsent
 
-        It stops at the first call that fails in any part, so no message overtakes one of its group.
-        """
-        unsent = dict(enumerate(messages))
+    def send_with_ids(self, messages: Sequence[Outgoing]) -> Sent:
+        """It stops at the first call that fails in any part, so no message overtakes one of its group."""
+        unsent, ids, repeated = dict(enumerate(messages)), [], False
         for batch in _batches(messages):
             entries: Any = [_entry(index, messages[index]) for index in batch]
             try:
@@ -56,17 +65,19 @@ class Queue:
                 break
             for sent in reply.get("Successful", ()):
                 del unsent[int(sent["Id"])]
+                ids.append(sent["MessageId"])
+            repeated |= bool(reply["ResponseMetadata"].get("RetryAttempts"))
             if reply.get("Failed"):
                 break
-        return list(unsent)
+        return Sent(list(unsent), None if unsent or repeated else ids)
 
-    def receive(self, limit: int, visibility_seconds: int) -> list[Received]:
-        # Only a long poll asks every server, so only its empty reply means that the queue is empty.
+    def receive(self, limit: int, visibility_seconds: int, wait: bool = True) -> list[Received]:
+        """Only a poll that waits asks every server, and even that can miss a message."""
         reply = self._clients.sqs.receive_message(
             QueueUrl=self.url,
             MaxNumberOfMessages=limit,
             VisibilityTimeout=visibility_seconds,
-            WaitTimeSeconds=1,
+            WaitTimeSeconds=int(wait),
             MessageSystemAttributeNames=["SentTimestamp", "ApproximateReceiveCount"],
         )
         return [
@@ -76,15 +87,15 @@ class Queue:
             for message in reply.get("Messages", ())
         ]
 
-    def delete(self, messages: Sequence[Received]) -> None:
-        """A message that SQS fails to delete comes again, which every reader allows for."""
-        for chunk in chunks(messages, MAX_BATCH_ENTRIES):
-            entries: Any = [{"Id": str(n), "ReceiptHandle": m.receipt_handle} for n, m in enumerate(chunk)]
-            self._clients.sqs.delete_message_batch(QueueUrl=self.url, Entries=entries)
+    def delete(self, messages: Sequence[Received]) -> int:
+        """Return how many may not have been deleted. They come again, which every reader allows for."""
+        entries = [{"ReceiptHandle": message.receipt_handle} for message in messages]
+        return self._in_batches(self._clients.sqs.delete_message_batch, entries)
 
     def postpone(self, delays: Sequence[tuple[Received, int]]) -> int:
         """Return how many may not have been postponed."""
-        return sum(map(self._postpone_batch, chunks(delays, MAX_BATCH_ENTRIES)))
+        entries = [{"ReceiptHandle": m.receipt_handle, "VisibilityTimeout": seconds} for m, seconds in delays]
+        return self._in_batches(self._clients.sqs.change_message_visibility_batch, entries) if entries else 0
 
     def count(self, *attributes: Any) -> int:
         """The sum of some of SQS's approximate counts. A queue not yet made holds nothing."""
@@ -95,15 +106,15 @@ class Queue:
             return 0
         return sum(int(count) for count in reply["Attributes"].values())
 
-    def _postpone_batch(self, delays: Sequence[tuple[Received, int]]) -> int:
-        entries: Any = [
-            {"Id": str(n), "ReceiptHandle": message.receipt_handle, "VisibilityTimeout": seconds}
-            for n, (message, seconds) in enumerate(delays)
-        ]
+    def _in_batches(self, call: Callable[..., Any], entries: Sequence[Mapping[str, object]]) -> int:
+        return sum(self._one_batch(call, chunk) for chunk in chunks(entries, MAX_BATCH_ENTRIES))
+
+    def _one_batch(self, call: Callable[..., Any], chunk: Sequence[Mapping[str, object]]) -> int:
+        entries = [{"Id": str(n), **entry} for n, entry in enumerate(chunk)]
         # The SDK tries a failed call again, but not an entry that failed inside a 200.
         for _ in range(ENTRY_TRIES):
             try:
-                reply = self._clients.sqs.change_message_visibility_batch(QueueUrl=self.url, Entries=entries)
+                reply = call(QueueUrl=self.url, Entries=entries)
             except AWS_FAILURES:
                 break
             failed = {entry["Id"] for entry in reply.get("Failed", ())}
@@ -112,12 +123,14 @@ class Queue:
         return len(entries)
 
 
-def _entry(index: int, message: Outgoing) -> dict[str, str]:
-    entry = {"Id": str(index), "MessageBody": message.body}
+def _entry(index: int, message: Outgoing) -> dict[str, str | int]:
+    entry: dict[str, str | int] = {"Id": str(index), "MessageBody": message.body}
     if message.group:
         entry["MessageGroupId"] = message.group
     if message.deduplication_id:
         entry["MessageDeduplicationId"] = message.deduplication_id
+    if message.delay_seconds:
+        entry["DelaySeconds"] = message.delay_seconds
     return entry
 
 

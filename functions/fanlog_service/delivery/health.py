@@ -1,6 +1,5 @@
 """What a batch says about its subscription: that it is failing, gone, well again, or busy."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.clients import AWS_FAILURES
+from fanlog_service.delivery.recent import RecentCounts
 from fanlog_service.delivery.rules import GONE, group_of
 from fanlog_service.delivery.sender import InFlightDelivery
 from fanlog_service.errors import NotFound
@@ -24,9 +24,8 @@ from fanlog_service.subscriptions.transitions import (
     record_oldest_message,
 )
 
-# As seen by one execution environment, which is at most half of a subscription's traffic.
+# In ten seconds of one execution environment, which sees at most half of a subscription's traffic.
 BUSY_DELIVERIES = 500
-BUSY_WINDOW_SECONDS = 10
 # A slow endpoint never reaches that count in small batches, nor does a large fleet's one environment.
 BUSY_BACKLOG = 500
 BEHIND_SECONDS = 2
@@ -37,8 +36,7 @@ class HealthTracker:
         self._platform = platform
         self._subscriptions = SubscriptionStore(platform)
         self._events = LifecycleEvents(platform)
-        self._window = 0.0
-        self._delivered: Counter[str] = Counter()
+        self._delivered = RecentCounts()
 
     def observe(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:
         attempts = [item.attempt for item in batch if item.attempt]
@@ -54,7 +52,7 @@ class HealthTracker:
             for item in batch
             if item.attempt
         ]
-        fast = self._count(subscription.id, delivered, now) >= BUSY_DELIVERIES
+        fast = self._delivered.add(subscription.id, delivered, now) >= BUSY_DELIVERIES
         busy = can_be_busy(subscription) and (fast or self._is_behind(subscription, batch, now))
 
         def judged(latest: Subscription) -> Subscription:
@@ -86,12 +84,6 @@ class HealthTracker:
         except AWS_FAILURES:
             # The next batch will find the same again.
             report_failure(self._platform.telemetry, "health not updated", **subscription.ids)
-
-    def _count(self, subscription_id: str, delivered: int, now: float) -> int:
-        if now - self._window >= BUSY_WINDOW_SECONDS:
-            self._window, self._delivered = now, Counter()
-        self._delivered[subscription_id] += delivered
-        return self._delivered[subscription_id]
 
     def _is_behind(self, subscription: Subscription, batch: Sequence[InFlightDelivery], now: float) -> bool:
         """The queue is asked only after a full batch that had to wait."""

@@ -6,15 +6,19 @@ from typing import Literal
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
+from fanlog_service.delivery.recent import RecentCounts
 from fanlog_service.delivery.rules import GiveUp, Wait
 from fanlog_service.delivery.sender import OUR_FAULT_SECONDS, InFlightDelivery
 from fanlog_service.platform import Platform
 from fanlog_service.queues.attempts import AttemptLog, is_prompt
 from fanlog_service.queues.counters import CounterStore, Counts
 from fanlog_service.queues.states import DeliveryState, DeliveryStateStore
+from fanlog_service.subscriptions.mapping_plan import is_counted
 from fanlog_service.subscriptions.model import Subscription
 
 KEPT_ATTEMPTS = 20
+# In one environment's window. Readers of the counters must add up what is left uncounted, so it is little.
+MAX_UNCOUNTED = 20
 
 
 class OutcomeRecorder:
@@ -24,6 +28,7 @@ class OutcomeRecorder:
         self._states = DeliveryStateStore(platform)
         self._attempts = AttemptLog(platform)
         self._counters = CounterStore(platform)
+        self._recent = RecentCounts()
 
     def record(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:
         """A message whose dead letter could not be written is left to wait instead."""
@@ -35,10 +40,13 @@ class OutcomeRecorder:
         try:
             states = {i.delivery: _state(i, now) for i in batch if _needs_state(subscription, i, now)}
             self._states.save(subscription.id, states)
-            self._platform.both(
-                lambda: self._attempts.add(subscription.id, attempts, now),
-                lambda: self._counters.add(subscription.id, counts),
-            )
+            if self._can_count_later(subscription, counts, now):
+                self._attempts.add(subscription.id, attempts, now, counted=False)
+            else:
+                self._platform.both(
+                    lambda: self._attempts.add(subscription.id, attempts, now),
+                    lambda: self._counters.add(subscription.id, counts),
+                )
         except AWS_FAILURES:
             # A gap in the record is better than sending the endpoint the whole batch again.
             self._report("attempts not recorded", subscription, [attempt.message_id for attempt in attempts])
@@ -49,6 +57,12 @@ class OutcomeRecorder:
             self._platform.telemetry.log.info(
                 "attempts failed", subscription_id=subscription.id, failed=failed, last_error=last_error
             )
+
+    def _can_count_later(self, subscription: Subscription, counts: Counts, now: float) -> bool:
+        watched = subscription.mapping == "enabled" and is_counted(subscription)
+        if not watched or counts.failed or subscription.health.busy:
+            return False
+        return self._recent.add(subscription.id, counts.delivered, now) <= MAX_UNCOUNTED
 
     def _dead_letter(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:
         now = self._platform.clock.now()

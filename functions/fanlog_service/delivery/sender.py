@@ -4,10 +4,12 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.queues import Received
 from fanlog_service.delivery.blocking import off_loop
+from fanlog_service.delivery.pacing import Pacer
 from fanlog_service.delivery.rules import (
     GONE,
     HALTED_SECONDS,
@@ -23,10 +25,12 @@ from fanlog_service.platform import Platform
 from fanlog_service.queues.attempts import Attempt
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.queues.states import DeliveryState, DeliveryStateStore
-from fanlog_service.subscriptions.mapping_plan import requests_at_once
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.secrets import SubscriptionSecrets
+from fanlog_service.topology import PUSH
 
+# The rest of the function's time is for writing down what happened.
+SENDING_SECONDS = PUSH.timeout_seconds - 10
 OUR_FAULT_SECONDS = 10
 _UNTRIED = Wait(0)
 
@@ -42,17 +46,24 @@ class InFlightDelivery:
     verdict: Verdict = _UNTRIED
 
 
+class Limits(NamedTuple):
+    deadline: float
+    """No request is started that could still be running then."""
+    at_once: int
+    pacer: Pacer
+
+
 class BatchSender:
     def __init__(
-        self, platform: Platform, subscription: Subscription, transport: Transport, deadline: float
+        self, platform: Platform, subscription: Subscription, transport: Transport, limits: Limits
     ) -> None:
-        """No request is started that could still be running at `deadline`."""
         self._platform = platform
         self._subscription = subscription
         self._transport = transport
-        self._last_start = deadline - subscription.policy.timeout_seconds
+        self._last_start = limits.deadline - subscription.policy.timeout_seconds
+        self._pacer = limits.pacer
         self._secrets = SubscriptionSecrets.open(platform.vault, subscription)
-        self._slots = asyncio.Semaphore(requests_at_once(subscription))
+        self._slots = asyncio.Semaphore(limits.at_once)
         self._gone = False
 
     async def deliver(self, batch: Sequence[InFlightDelivery]) -> None:
@@ -85,10 +96,12 @@ class BatchSender:
         verdict = before_attempt(subscription, delivery, item.state, now - item.received.sent_at, now)
         if verdict is not None:
             return verdict
-        if self._gone or now > self._last_start:
-            return Wait(HALTED_SECONDS if self._gone else 0)
-        if subscription.policy.at_most_once and (refusal := await self._lock(item)):
-            return refusal
+        async with self._pacer.turn(subscription.policy) as start:
+            if self._gone or start > self._last_start:
+                return Wait(HALTED_SECONDS if self._gone else 0)
+            if subscription.policy.at_most_once and (refusal := await self._lock(item)):
+                return refusal
+            await self._pacer.start(subscription.policy)
         number = (item.state.count if item.state else 0) + 1
         started = clock.now()
         result = await self._transport.send(subscription, self._secrets, delivery, number)

@@ -1,6 +1,6 @@
-"""The job that monitors a push subscription while it is stopped, crowded, failing or busy.
+"""The job that monitors a push subscription while it is stopped, crowded or failing, or has a mapping.
 
-One job per such subscription, instead of a scan, means that healthy ones cost the sweeper nothing.
+One job per such subscription, instead of a scan, means that sleeping ones cost the sweeper nothing.
 """
 
 from contextlib import suppress
@@ -18,7 +18,7 @@ from fanlog_service.queues.backlog import Backlog, Queued
 from fanlog_service.queues.counters import CounterStore
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.health import Watch
-from fanlog_service.subscriptions.mapping_plan import BUSY_BATCH
+from fanlog_service.subscriptions.mapping_plan import BUSY_BATCH, is_counted, leaving, mapping_plan
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import (
@@ -31,6 +31,11 @@ from fanlog_service.subscriptions.transitions import (
 BREAKER_BACKLOG = 100
 PROBE_SECONDS = MINUTE
 QUIET_PER_SECOND = 50
+# A sixth of the rate that earns a mapping, so that one does not come and go.
+IDLE_PER_SECOND = 1 / 60
+ACTIVE_CHECK_SECONDS = 5 * MINUTE
+# Longer than SQS's counts lag.
+RECOUNT_SECONDS = 2 * MINUTE
 DRAIN_AGE_SECONDS = 10 * DAY
 STOPPED_CHECK_SECONDS = 6 * HOUR
 RECEIVES_PER_SLICE = 20
@@ -49,17 +54,34 @@ class Watcher:
         subscription = self._subscriptions.get(task.subscription_id)
         if subscription is None or subscription.health.watch != task.number:
             return Step()
+        if is_counted(subscription):
+            self._counters.catch_up(subscription.id)
         with suppress(NotFound):
-            match watch_reason(subscription):
+            reason = watch_reason(subscription)
+            if reason in ("stopped", "failing") and mapping_plan(subscription):
+                self._give_up_mapping(subscription)
+            match reason:
                 case "stopped":
-                    return self._check_age(subscription, task, STOPPED_CHECK_SECONDS)
+                    return self._check_stopped(subscription, task)
                 case "crowded":
                     return self._check_crowding(subscription, task)
                 case "failing":
                     return self._check_breaker(subscription, task)
-                case "busy":
+                case "busy" | "active":
                     return self._check_throughput(subscription, task)
+            # A message that came just before it was marked as emptied woke it too soon to undo that.
+            if subscription.health.emptied and Backlog(self._platform, subscription).depth():
+                self._subscriptions.change(subscription.id, lambda s, _: s.with_health(emptied=False))
         return Step()
+
+    def _give_up_mapping(self, subscription: Subscription) -> None:
+        self._subscriptions.change(subscription.id, lambda s, _: leaving(s, self._platform.clock.now()))
+
+    def _check_stopped(self, subscription: Subscription, task: Watch) -> Step:
+        if subscription.mapping != "none" or Backlog(self._platform, subscription).depth():
+            return self._check_age(subscription, task, STOPPED_CHECK_SECONDS)
+        self._subscriptions.change(subscription.id, lambda s, _: s.with_health(emptied=s.stopped))
+        return Step(task, wait_seconds=RECOUNT_SECONDS)
 
     def _check_crowding(self, subscription: Subscription, task: Watch) -> Step:
         share = share_used(self._platform, subscription)
@@ -101,12 +123,17 @@ class Watcher:
 
     def _check_throughput(self, subscription: Subscription, task: Watch) -> Step:
         now = self._platform.clock.now()
-        delivered = self._counters.total(subscription.id).delivered
-        slow = task.counted_at and delivered - task.delivered < QUIET_PER_SECOND * (now - task.counted_at)
-        if slow and Backlog(self._platform, subscription).waiting() < BUSY_BATCH:
+        busy, delivered = subscription.health.busy, self._counters.total(subscription).delivered
+        least = (QUIET_PER_SECOND if busy else IDLE_PER_SECOND) * (now - task.counted_at)
+        slow = task.counted_at and delivered - task.delivered < least
+        if not (slow and Backlog(self._platform, subscription).waiting() < BUSY_BATCH):
+            wait_seconds = MINUTE if busy else ACTIVE_CHECK_SECONDS
+            return Step(replace(task, delivered=delivered, counted_at=now), wait_seconds=wait_seconds)
+        if busy:
             self._subscriptions.change(subscription.id, lambda latest, _: latest.with_health(busy=False))
-            return Step()
-        return Step(replace(task, delivered=delivered, counted_at=now), wait_seconds=MINUTE)
+        else:
+            self._give_up_mapping(subscription)
+        return Step()
 
     def _check_age(self, subscription: Subscription, task: Watch, wait_seconds: float) -> Step:
         """Move the whole backlog to the dead letters once any of it may be nearing SQS's 14 days.

@@ -74,6 +74,9 @@ class Enqueuer:
 
     def overflow(self, subscription: Subscription, excess: Sequence[Delivery]) -> int:
         """Give up what found no room. Return how many were dropped, which the caller must count."""
+        if excess:
+            # The queue may be full of copies that a crashed sender left, and that nothing has announced.
+            Backlog(self._platform, subscription).wake()
         if subscription.policy.overflow == "dropNewest":
             return self._drop(subscription, excess, "overflow")
         self._give_up(subscription, excess, "overflow")

@@ -1,6 +1,7 @@
 """Delivers what is in the subscriptions' queues."""
 
 from fanlog_service.addresses import AddressGuard
+from fanlog_service.delivery.batch import BatchHandler
 from fanlog_service.delivery.http import GuardedPoster, Poster
 from fanlog_service.delivery.pusher import Pusher
 from fanlog_service.delivery.sqs import SqsTransport
@@ -20,7 +21,7 @@ def build(platform: Platform, poster: Poster | None = None) -> Handler:
         "sqs": SqsTransport(platform),
         "sms": SmsTransport(platform, poster),
     }
-    return Pusher(platform, transports, poster.close)
+    return Pusher(platform, BatchHandler(platform, transports, poster.close))
 
 
 handler = LambdaHandler("push", build)

@@ -1,21 +1,33 @@
-"""Finds drift that has no reconcile request: a queue or mapping changed by hand, or left behind by a race.
+"""Finds what no request announced: a queue or mapping changed by hand or left by a race, a sleeping queue
+that holds a message, and a mapping that an earlier release made.
 
-Each run takes the next page of three lists, so its cost does not grow with the number of subscriptions.
+Each run takes the next slice of three lists, so its cost does not grow with the number of subscriptions.
 """
+
+from contextlib import suppress
 
 import msgspec
 
+from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.aws.items import Key
 from fanlog_service.clock import MINUTE
+from fanlog_service.errors import NotFound
 from fanlog_service.platform import Platform
 from fanlog_service.provisioning.reconciler import Reconciler, subscription_of
-from fanlog_service.provisioning.resources import QueueResources
+from fanlog_service.provisioning.resources import Convergence, QueueResources
+from fanlog_service.queues.backlog import Backlog
+from fanlog_service.subscriptions.mapping_plan import enabled, is_inherited, leaving
+from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.reconcile_requests import ReconcileRequestStore
 from fanlog_service.subscriptions.store import SubscriptionStore, subscription_in
 from fanlog_service.topology import CONTROL_TABLE
 
 EVERY_SECONDS = 5 * MINUTE
-ITEMS_PER_RUN = 200
+RUN_SECONDS = 40
+ITEMS_PER_PAGE = 150
+PAGES_PER_RUN = 20
+# Fewer than the reconciler can delete before the next run, at the pace that Lambda allows.
+INHERITED_PER_RUN = 500
 
 _KEY = Key("AUDIT")
 
@@ -46,23 +58,74 @@ class Audit:
         self._save(Checkpoint(now, last.table))
         queues, queues_token = self._resources.queue_names(last.queues)
         mapped, mappings_token = self._resources.mapped_names(last.mappings)
-        items, table_key = self._table.scan_page(last.table, ITEMS_PER_RUN)
+        self._save(Checkpoint(now, last.table, queues_token, mappings_token))
+        table_key = self._check_subscriptions(last.table, now + RUN_SECONDS)
         self._save(Checkpoint(now, table_key, queues_token, mappings_token))
         existing = sorted({*queues, *mapped})
         known = self._subscriptions.get_many(map(subscription_of, existing))
-        orphans = [name for name in existing if subscription_of(name) not in known]
-        wanted = [s.queue_name for s in map(subscription_in, items) if s and not s.pull]
-        for queue_name in orphans + wanted:
-            self._check(queue_name)
+        for name in existing:
+            subscription = known.get(subscription_of(name))
+            if subscription is None or (subscription.mapping == "none" and name in mapped):
+                self._correct(name, mapped=True)
 
-    def _check(self, queue_name: str) -> None:
+    def _check_subscriptions(self, after: Key | None, deadline: float) -> Key | None:
+        """Return where the next run is to go on."""
+        inherited = 0
+        for _ in range(PAGES_PER_RUN):
+            items, after = self._table.scan_page(after, ITEMS_PER_PAGE)
+            pushed = [s for s in map(subscription_in, items) if s and not s.pull]
+            looks_right = self._platform.parallel(self._look_at, pushed)
+            for subscription, right in zip(pushed, looks_right, strict=True):
+                if is_inherited(subscription):
+                    self._adopt(subscription)
+                    inherited += 1
+                if not right:
+                    self._correct(subscription.queue_name)
+            if after is None or inherited >= INHERITED_PER_RUN or self._platform.clock.now() >= deadline:
+                break
+        return after
+
+    def _look_at(self, subscription: Subscription) -> bool:
+        """Say whether it needs no closer look. For an idle subscription, this one call is all."""
+        if subscription.mapping != "none" and not is_inherited(subscription):
+            return False
+        with suppress(*AWS_FAILURES):
+            count = self._resources.count(subscription.queue_name)
+            if count:
+                Backlog(self._platform, subscription).wake()
+            return count is not None
+        return False
+
+    def _adopt(self, subscription: Subscription) -> None:
+        """From now on it is counted, and keeps its mapping only for as long as it has the traffic."""
+        now = self._platform.clock.now
+        with suppress(NotFound, *AWS_FAILURES):
+            self._subscriptions.change(
+                subscription.id,
+                lambda s, _: leaving(s, now()) if s.halted or s.pending else enabled(s, now()),
+            )
+
+    def _correct(self, queue_name: str, *, mapped: bool = False) -> None:
         subscription = self._subscriptions.get(subscription_of(queue_name))
         if self._requests.get(queue_name):
             return
-        if self._reconciler.converge(queue_name, subscription) == "changed":
+        try:
+            changed = self._converge(queue_name, subscription, mapped) == "changed"
+        except AWS_FAILURES:
+            self._platform.telemetry.log.warning("queue not audited", queue=queue_name, exc_info=True)
+            self._requests.add(queue_name)
+            return
+        if changed:
             self._platform.telemetry.log.warning("drift corrected", queue=queue_name)
             self._platform.telemetry.alert("Drift")
-            self._requests.add(queue_name)
+            self._requests.add(queue_name, ["resume"])
+
+    def _converge(self, queue_name: str, subscription: Subscription | None, mapped: bool) -> Convergence:
+        if subscription is None:
+            return self._reconciler.remove(queue_name)
+        if mapped and subscription.mapping == "none":
+            return self._resources.remove_mapping(queue_name)
+        return self._reconciler.converge(subscription)
 
     def _save(self, checkpoint: Checkpoint) -> None:
         self._table.write(self._table.put(_KEY, {"doc": msgspec.json.encode(checkpoint)}))

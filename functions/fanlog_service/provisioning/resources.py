@@ -20,6 +20,9 @@ MAX_RECEIVES = 1000
 # The price is that a crashed invocation's messages wait this long. A retry sets its own delay.
 VISIBILITY_SECONDS = 6 * PUSH.timeout_seconds + BUSY_WINDOW_SECONDS
 
+# Lambda allows the whole AWS account 15 management calls a second, and each change here takes two.
+CHANGE_SECONDS = 0.2
+
 _SETTLED = ("Enabled", "Disabled")
 
 
@@ -27,9 +30,18 @@ class QueueResources:
     def __init__(self, platform: Platform) -> None:
         self._settings = platform.settings
         self._clients = platform.clients
+        self._clock = platform.clock
+        self._next_change = 0.0
 
-    def provide(self, queue_name: str, plan: MappingPlan) -> Convergence:
-        made_queue = self._provide_queue(queue_name)
+    def provide_queue(self, queue_name: str) -> Convergence:
+        try:
+            self._update_queue(queue_name)
+        except self._clients.sqs.exceptions.QueueDoesNotExist:
+            self._create_queue(queue_name)
+            return "changed"
+        return "right"
+
+    def provide_mapping(self, queue_name: str, plan: MappingPlan) -> Convergence:
         lambda_ = self._clients.lambda_
         settings: dict[str, Any] = {
             "FunctionName": self._settings.push_function,
@@ -48,26 +60,46 @@ class QueueResources:
                 return "later"
             elif _plan_of(mapping) != plan:
                 lambda_.update_event_source_mapping(UUID=mapping["UUID"], **settings)
-            elif not made_queue:
+            else:
                 return "right"
         except (lambda_.exceptions.ResourceConflictException, lambda_.exceptions.ResourceInUseException):
             return "later"
         return "changed"
 
-    def remove(self, queue_name: str) -> Convergence:
-        lambda_, sqs = self._clients.lambda_, self._clients.sqs
-        mapping = self._mapping(queue_name)
-        if mapping and mapping["State"] != "Deleting":
-            try:
-                with suppress(lambda_.exceptions.ResourceNotFoundException):
-                    lambda_.delete_event_source_mapping(UUID=mapping["UUID"])
-            except lambda_.exceptions.ResourceInUseException:
-                return "later"
+    def remove_mapping(self, queue_name: str) -> Convergence:
+        lambda_, mapping = self._clients.lambda_, self._mapping(queue_name)
+        if mapping is None or mapping["State"] == "Deleting":
+            return "right"
         try:
-            sqs.delete_queue(QueueUrl=self._url(queue_name))
-        except sqs.exceptions.QueueDoesNotExist:
-            return "changed" if mapping and mapping["State"] != "Deleting" else "right"
+            with suppress(lambda_.exceptions.ResourceNotFoundException):
+                lambda_.delete_event_source_mapping(UUID=mapping["UUID"])
+        except lambda_.exceptions.ResourceInUseException:
+            return "later"
         return "changed"
+
+    def remove_queue(self, queue_name: str) -> Convergence:
+        try:
+            self._clients.sqs.delete_queue(QueueUrl=self._url(queue_name))
+        except self._clients.sqs.exceptions.QueueDoesNotExist:
+            return "right"
+        return "changed"
+
+    def count(self, queue_name: str) -> int | None:
+        """About how many messages a queue holds. None if it is missing, or its settings are out of date."""
+        sqs = self._clients.sqs
+        names: Any = [
+            "VisibilityTimeout",
+            "ApproximateNumberOfMessages",
+            "ApproximateNumberOfMessagesNotVisible",
+        ]
+        try:
+            found = sqs.get_queue_attributes(QueueUrl=self._url(queue_name), AttributeNames=names)[
+                "Attributes"
+            ]
+        except sqs.exceptions.QueueDoesNotExist:
+            return None
+        visibility, *counts = (int(found[name]) for name in names)
+        return sum(counts) if visibility == VISIBILITY_SECONDS else None
 
     def queue_names(self, token: str | None) -> tuple[list[str], str | None]:
         """A page of the subscription queues that exist."""
@@ -85,15 +117,6 @@ class QueueResources:
         )
         names = (mapping["EventSourceArn"].rpartition(":")[2] for mapping in reply["EventSourceMappings"])
         return self._own(names), reply.get("NextMarker")
-
-    def _provide_queue(self, queue_name: str) -> bool:
-        """Return whether it had to be made."""
-        try:
-            self._update_queue(queue_name)
-        except self._clients.sqs.exceptions.QueueDoesNotExist:
-            self._create_queue(queue_name)
-            return True
-        return False
 
     def _update_queue(self, queue_name: str) -> None:
         """Not reported as a change: after an upgrade every queue needs it, and that is no drift."""
@@ -122,6 +145,8 @@ class QueueResources:
         self._clients.sqs.create_queue(QueueName=self._full_name(queue_name), Attributes=attributes)
 
     def _mapping(self, queue_name: str) -> Mapping[str, Any] | None:
+        self._clock.sleep(max(0, self._next_change - self._clock.now()))
+        self._next_change = self._clock.now() + CHANGE_SECONDS
         arn = self._arn(queue_name)
         pages = self._clients.lambda_.get_paginator("list_event_source_mappings").paginate(
             EventSourceArn=arn, FunctionName=self._settings.push_function

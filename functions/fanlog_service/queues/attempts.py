@@ -18,6 +18,8 @@ from fanlog_service.topology import DELIVERIES_TABLE
 Outcome = Literal["delivered", "failed"]
 
 SHARDS = 4
+# A further shard, of successes that `CounterStore` adds up later.
+UNCOUNTED_SHARD = SHARDS
 KEEP_SECONDS = 7 * DAY
 # A success this soon after publishing is found by searching the log, and needs no state.
 PROMPT_SECONDS = 2 * MINUTE
@@ -57,16 +59,25 @@ class AttemptLog:
         self._platform = platform
         self._table = platform.table(DELIVERIES_TABLE)
 
-    def add(self, subscription_id: str, attempts: Sequence[Attempt], now: float) -> None:
+    def add(
+        self, subscription_id: str, attempts: Sequence[Attempt], now: float, counted: bool = True
+    ) -> None:
         rng = self._platform.rng
         for outcome in ("delivered", "failed"):
             if packed := [attempt for attempt in attempts if outcome_of(attempt) == outcome]:
-                partition = _partition(subscription_id, outcome, rng.randrange(SHARDS))
+                shard = rng.randrange(SHARDS) if counted else UNCOUNTED_SHARD
+                partition = _partition(subscription_id, outcome, shard)
                 values = {
                     "doc": zlib.compress(msgspec.msgpack.encode(packed), 1),
                     "ttl": int(now + KEEP_SECONDS),
                 }
                 self._table.write(self._table.put(Key(partition, time_hex(now) + random_hex(rng, 8)), values))
+
+    def uncounted(self, subscription_id: str, after: str | None, until: float) -> tuple[int, str | None]:
+        """How many successes were logged as not counted, and the position of the last."""
+        partition = _partition(subscription_id, "delivered", UNCOUNTED_SHARD)
+        items = list(self._table.query(partition, between=("0", time_hex(until) + "~"), after=after))
+        return sum(len(_unpacked(item)) for item in items), items[-1]["sk"] if items else after
 
     def newest_first(
         self, subscription_id: str, outcomes: Iterable[Outcome], after: str | None
@@ -79,7 +90,7 @@ class AttemptLog:
                 _partition(subscription_id, outcome, n), between=span, descending=True, page_size=25
             )
             for outcome in outcomes
-            for n in range(SHARDS)
+            for n in range(SHARDS + (outcome == "delivered"))
         ]
         for item in heapq.merge(*shards, key=lambda item: item["sk"], reverse=True):
             for index, attempt in reversed(list(enumerate(_unpacked(item)))):
@@ -92,7 +103,7 @@ class AttemptLog:
         span = (time_hex(start), time_hex(start + PROMPT_SECONDS + 1))
         shards = [
             self._table.query(_partition(subscription_id, "delivered", n), between=span)
-            for n in range(SHARDS)
+            for n in range(SHARDS + 1)
         ]
         # In time order across the shards, since a success usually follows its publish closely.
         items = heapq.merge(*shards, key=lambda item: item["sk"])

@@ -37,10 +37,16 @@ class Confirmation(msgspec.Struct, frozen=True, tag="confirmation", array_like=T
 
 
 class Probe(msgspec.Struct, frozen=True, tag="probe", array_like=True):
-    """Asks `push` to try some messages of a subscription whose breaker is open."""
+    """How an earlier release asked for a probe. One may still be in the timer queue."""
 
 
-Envelope = Delivery | Confirmation | Probe
+class Timer(msgspec.Struct, frozen=True, tag="timer", array_like=True):
+    """A wake-up that waits in the timer queue."""
+
+    scheduled: bool = False
+
+
+Envelope = Delivery | Confirmation | Probe | Timer
 
 _decoder = msgspec.msgpack.Decoder(Envelope)
 
@@ -49,9 +55,13 @@ def pack(envelope: Envelope) -> str:
     return b64encode(msgspec.msgpack.encode(envelope)).decode()
 
 
-def outgoing(subscription: Subscription, envelope: Envelope, packed: str | None = None) -> Outgoing:
-    body = f"{FORMAT_VERSION} {subscription.id} {packed or pack(envelope)}"
-    if not subscription.fifo or isinstance(envelope, Probe):
+def body_of(subscription_id: str, envelope: Envelope, packed: str | None = None) -> str:
+    return f"{FORMAT_VERSION} {subscription_id} {packed or pack(envelope)}"
+
+
+def outgoing(subscription: Subscription, envelope: Delivery | Confirmation, packed: str) -> Outgoing:
+    body = body_of(subscription.id, envelope, packed)
+    if not subscription.fifo:
         return Outgoing(body)
     if isinstance(envelope, Confirmation):
         return Outgoing(body, "confirmation", f"confirmation-{envelope.round}")

@@ -26,6 +26,10 @@ class Health(Struct, frozen=True, omit_defaults=True):
     breaker_open: bool = False
     busy: bool = False
     halted_at: float | None = None
+    emptied: bool = False
+    """Whether it is stopped with an empty queue, which needs no watching until a sender wakes it."""
+    emptied_at: float = 0
+    """Its queue holds nothing older than this."""
     aged_since: float | None = None
     """When the oldest message was queued that has been seen waiting for over a day, as of `aged_seen_at`."""
     aged_seen_at: float = 0
@@ -52,7 +56,7 @@ class Health(Struct, frozen=True, omit_defaults=True):
 
 
 class Watch(Task, frozen=True):
-    """Monitor a push subscription for as long as it is halted, failing or busy."""
+    """Monitor a push subscription for as long as it is halted, failing or has a mapping."""
 
     kind = "watch"
     subscription_id: str

@@ -18,6 +18,8 @@ from fanlog_service.topics.model import Topic
 
 Protocol = Literal["https", "http", "sqs", "sms", "pull"]
 Status = Literal["PendingConfirmation", "Confirmed", "Paused", "Disabled"]
+MappingState = Literal["none", "wanted", "enabled", "leaving"]
+"""They follow one another in this order, and round again. In all but `enabled`, senders wake the worker."""
 
 # The others ask their endpoint first.
 CONFIRMED_AT_ONCE: tuple[Protocol, ...] = ("pull", "sms")
@@ -109,6 +111,9 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     confirmation_asked_at: float = 0
     start: Start = Start()
     health: Health = Health()
+    mapping: MappingState = "enabled"
+    """The default is for one that was stored when every push subscription had a mapping."""
+    mapping_since: float = 0
     replayed_at: float = 0
     """When a replay was last asked for. What a replay queues has no record until it is tried."""
     earlier_dlqs: tuple[str, ...] = ()
@@ -136,6 +141,10 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def halted(self) -> bool:
         """Whether its queue fills without being read."""
         return self.stopped or self.health.breaker_open
+
+    @property
+    def served_by_worker(self) -> bool:
+        return self.mapping != "enabled" and not self.halted
 
     @property
     def queue_name(self) -> str:

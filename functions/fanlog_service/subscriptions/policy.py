@@ -31,6 +31,7 @@ class DeliveryPolicy(Model):
     raw: bool = False
     content_type: Annotated[str, matching(" -~", longest=200)] | None = None
     max_deliveries: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    max_per_second: Annotated[int, Meta(ge=1, le=100)] | None = None
 
     @property
     def at_most_once(self) -> bool:
@@ -43,6 +44,8 @@ def completed(policy: DeliveryPolicy, *, pull: bool, fifo: bool) -> DeliveryPoli
         raise Invalid("deliveryPolicy.onExhausted: only a FIFO topic has groups to block")
     if policy.max_deliveries and not pull:
         raise Invalid("deliveryPolicy.maxDeliveries: it is for pull; push follows retryDelaysSeconds")
+    if policy.max_per_second and pull:
+        raise Invalid("deliveryPolicy.maxPerSecond: it is for push; a consumer that pulls sets its own pace")
     if policy.overflow and (policy.overflow == "dropOldest") != pull:
         allowed = "dropOldest" if pull else "deadLetter or dropNewest"
         raise Invalid(f"deliveryPolicy.overflow: a {'pull' if pull else 'push'} subscription takes {allowed}")

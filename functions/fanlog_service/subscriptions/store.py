@@ -17,9 +17,10 @@ from fanlog_service.ids import digest
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.health import Watch
-from fanlog_service.subscriptions.mapping_plan import mapping_plan
+from fanlog_service.subscriptions.mapping_count import MappingCount
+from fanlog_service.subscriptions.mapping_plan import is_counted, leaving, mapping_plan, needs_worker, wanted
 from fanlog_service.subscriptions.model import RemoveSubscription, Subscription, topic_of
-from fanlog_service.subscriptions.reconcile_requests import ReconcileRequestStore
+from fanlog_service.subscriptions.reconcile_requests import Flag, ReconcileRequestStore
 from fanlog_service.subscriptions.transitions import (
     FIRST_CHECK_SECONDS,
     after_halt_changed,
@@ -83,6 +84,7 @@ class SubscriptionStore:
         self._topics = TopicStore(platform)
         self._jobs = JobStore(platform)
         self._requests = ReconcileRequestStore(platform)
+        self._mappings = MappingCount(platform)
 
     def get(self, subscription_id: str) -> Subscription | None:
         item = self._table.get(_key(subscription_id))
@@ -159,7 +161,7 @@ class SubscriptionStore:
                 self._topics.not_deleted(topic.id)
                 if subscription.pending
                 else self._topics.saving(topic, subscription.id),
-                *self._reconciling(subscription, confirm=subscription.pending),
+                *self._reconciling(subscription, ["confirm"] if subscription.pending else []),
                 *self._accounts.charge(account, subscription.usage),
                 *follow_up(subscription),
             )
@@ -196,6 +198,12 @@ class SubscriptionStore:
 
         return self._table.retrying(attempt, CONTENDED_TRIES)
 
+    def ask_for_mapping(self, subscription_id: str) -> None:
+        """It is refused, silently, when the stack has as many as the operator allows."""
+        self.change(
+            subscription_id, lambda s, _: wanted(s, self._clock.now()) if self._mappings.has_room() else s
+        )
+
     def delete(self, subscription_id: str) -> None:
         def attempt() -> None:
             item = self._table.get(_key(subscription_id))
@@ -208,7 +216,8 @@ class SubscriptionStore:
                 self._table.delete(Key.of(item), unchanged(item["rev"])),
                 self._table.delete(_listing_key(old)),
                 *([self._topics.saving(topic, old.id)] if topic and not topic.deleted else []),
-                *self._reconciling(old),
+                *self._reconciling(old, ["unmapped"] if old.mapping == "none" else []),
+                *self._mappings.adding(-is_counted(old)),
                 *self._accounts.adjust(old.account_id, Usage(0, -1, -old.usage.concurrency)),
                 self._jobs.starting(RemoveSubscription(old.id, cursors)),
             )
@@ -218,7 +227,11 @@ class SubscriptionStore:
     def _consequences(
         self, old: Subscription, new: Subscription, topic: Topic
     ) -> tuple[Subscription, list[Write]]:
-        writes: list[Write] = []
+        if needs_worker(new):
+            new = leaving(new, self._clock.now())
+        writes = self._mappings.adding(
+            is_counted(new) - is_counted(old), within_limit=new.mapping == "wanted"
+        )
         if new.halted != old.halted:
             new = after_halt_changed(new, self._clock.now())
         if watch_reason(new) not in (None, watch_reason(old)):
@@ -226,9 +239,13 @@ class SubscriptionStore:
             writes.append(self._jobs.starting(Watch(new.id, new.health.watch), FIRST_CHECK_SECONDS))
         if seen_by_fanout(new) != seen_by_fanout(old):
             writes.append(self._topics.saving(topic, new.id))
-        asked_again = new.confirmation_round != old.confirmation_round
-        if asked_again or mapping_plan(new) != mapping_plan(old):
-            writes += self._reconciling(new, confirm=asked_again)
+        flags: list[Flag] = []
+        if new.confirmation_round != old.confirmation_round:
+            flags.append("confirm")
+        if old.halted and not new.halted:
+            flags.append("resume")
+        if flags or mapping_plan(new) != mapping_plan(old):
+            writes += self._reconciling(new, flags)
         if new.settings.dlq != old.settings.dlq:
             writes.append(self._naming_dlq(new))
         return new, writes
@@ -237,10 +254,8 @@ class SubscriptionStore:
         values = {"doc": _encode(subscription), "rev": rev + 1}
         return self._table.put(_key(subscription.id), values, unchanged(rev))
 
-    def _reconciling(self, subscription: Subscription, confirm: bool = False) -> list[Write]:
-        return (
-            [] if subscription.pull else [self._requests.requesting(subscription.queue_name, confirm=confirm)]
-        )
+    def _reconciling(self, subscription: Subscription, flags: Iterable[Flag]) -> list[Write]:
+        return [] if subscription.pull else [self._requests.requesting(subscription.queue_name, flags)]
 
     def _naming_dlq(self, subscription: Subscription) -> Write:
         return self._table.put(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.errors import Conflict
 from fanlog_service.subscriptions.health import FAILURES_OF_A_DOWN_ENDPOINT, Health
+from fanlog_service.subscriptions.mapping_plan import is_counted, mapping_plan
 from fanlog_service.subscriptions.model import Subscription
 
 CONFIRMATION_SECONDS = 2 * DAY
@@ -120,6 +121,7 @@ def record_oldest_message(subscription: Subscription, queued_at: float, now: flo
 def after_halt_changed(subscription: Subscription, now: float) -> Subscription:
     if subscription.halted:
         return subscription.with_health(halted_at=now)
+    subscription = refilled(subscription, now)
     health = subscription.health
     if health.failed_lately(health.halted_at or now):
         # The time for which it was halted is no gap between two spells.
@@ -129,11 +131,16 @@ def after_halt_changed(subscription: Subscription, now: float) -> Subscription:
     return record_oldest_message(subscription.with_health(halted_at=None, resumed_at=now), oldest, now)
 
 
+def refilled(subscription: Subscription, now: float) -> Subscription:
+    emptied = subscription.health.emptied
+    return subscription.with_health(emptied=False, emptied_at=now) if emptied else subscription
+
+
 def backlog_since(health: Health, now: float) -> float:
     """When a halted queue's oldest message may have been queued, give or take a day and a half."""
     halted_at = health.halted_at or now
     failing_since = health.failing_since if health.failed_lately(halted_at) else None
-    return min(_aged_since(health, halted_at), failing_since or halted_at, halted_at)
+    return max(health.emptied_at, min(_aged_since(health, halted_at), failing_since or halted_at, halted_at))
 
 
 def _aged_since(health: Health, at: float) -> float:
@@ -141,18 +148,22 @@ def _aged_since(health: Health, at: float) -> float:
     return health.aged_since if health.aged_since and remembered else at
 
 
-def watch_reason(subscription: Subscription) -> Literal["stopped", "crowded", "failing", "busy"] | None:
+def watch_reason(
+    subscription: Subscription,
+) -> Literal["stopped", "crowded", "failing", "busy", "active"] | None:
     """Why a job must watch over it, if one must. A passing failure is no reason."""
     health = subscription.health
     if subscription.pull:
         return None
     if subscription.stopped:
-        return "stopped"
+        return None if health.emptied else "stopped"
     if health.breaker_open or (health.down and _is_lasting(health)):
         return "failing"
     if health.crowded_since:
         return "crowded"
-    return "busy" if health.busy else None
+    if health.busy:
+        return "busy"
+    return "active" if is_counted(subscription) and mapping_plan(subscription) else None
 
 
 def seen_by_fanout(subscription: Subscription) -> tuple[object, ...]:
@@ -160,4 +171,5 @@ def seen_by_fanout(subscription: Subscription) -> tuple[object, ...]:
     s = subscription.settings
     # As JSON, because Python takes `true` and `1` for equal and a filter does not.
     filter_ = (msgspec.json.encode(s.filter_policy), s.filter_scope)
-    return (subscription.pending, subscription.start.epoch, filter_, s.policy, s.dlq, s.events_topic_id)
+    state = (subscription.pending, subscription.start.epoch, subscription.mapping == "enabled")
+    return (*state, filter_, s.policy, s.dlq, s.events_topic_id)

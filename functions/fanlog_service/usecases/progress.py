@@ -57,7 +57,7 @@ class ProgressReader:
         self._subscriptions = SubscriptionStore(platform)
 
     def read(self, subscription: Subscription, topic: Topic) -> Progress:
-        counts = self._counters.total(subscription.id)
+        counts = self._counters.total(subscription)
         waiting = self._waiting(subscription, counts.dead_lettered)
         progress = Progress(
             0, counts.delivered, counts.failed, counts.dropped, counts.dead_lettered, *waiting

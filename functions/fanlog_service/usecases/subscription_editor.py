@@ -70,6 +70,7 @@ class SubscriptionEditor:
             confirmation_round=1,
             confirmation_asked_at=now,
             start=Start(wanted.start_from or "latest"),
+            mapping="none",
             earlier_dlqs_known=True,
         )
         return self._sealed(self._checked(caller, draft, None), secrets)

@@ -190,8 +190,7 @@ class Tracer:
             return given_up or ("dropped" if dropped else "unknown")
         # The cursor also passes what became a dead letter, and that record expires.
         if f"epoch{cursor.epoch}" in runs or (
-            self._age(message.id) >= states.KEEP_SECONDS
-            and self._counters.total(subscription.id).dead_lettered
+            self._age(message.id) >= states.KEEP_SECONDS and self._counters.total(subscription).dead_lettered
         ):
             return given_up or "unknown"
         return "delivered" if matched else "unknown"

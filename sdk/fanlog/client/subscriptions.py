@@ -34,6 +34,7 @@ class DeliveryPolicy(Settings, frozen=True, kw_only=True):
     raw: bool | None = None
     content_type: str | None = None
     max_deliveries: int | None = None
+    max_per_second: int | None = None
 
 
 class RedrivePolicy(Settings, frozen=True):

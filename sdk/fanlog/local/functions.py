@@ -1,8 +1,9 @@
 """Lambda's part: warm execution environments, and what becomes of an invocation that fails."""
 
 import json
+import math
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
@@ -23,6 +24,10 @@ class Killed(BaseException):
 
 class InvocationFailed(Exception):
     """The function raised, died, ran out of time, or returned what Lambda cannot pass on."""
+
+
+class Throttled(InvocationFailed):
+    """Lambda had no concurrency left, so the function did not run."""
 
 
 class Observer:
@@ -47,6 +52,10 @@ class Functions:
         self.observer = observer
         self.stopped: set[str] = set()
         """Functions that are down: their routes answer 503 and their triggers wait."""
+        self.concurrency = math.inf
+        """How many invocations may run at once, of all functions together."""
+        self.running = 0
+        self.throttles: Counter[str] = Counter()
         self._platform = platform
         self._clock = clock
         self._builders = dict(builders)
@@ -56,12 +65,20 @@ class Functions:
 
     def invoke(self, function: FunctionSpec, event: Event) -> Any:
         """Run one event in an environment that nothing else is using. Raises `InvocationFailed`."""
+        with self._lock:
+            if self.running >= self.concurrency:
+                self.throttles[function.name] += 1
+                raise Throttled(function.name)
+            self.running += 1
         try:
             with self.observer.invoking(function.name, event):
                 return self._run(function, event)
         except (Exception, Killed) as error:
             self.observer.failed(function.name, error)
             raise InvocationFailed(function.name) from error
+        finally:
+            with self._lock:
+                self.running -= 1
 
     def replace(self, function: str, build: Builder) -> None:
         """Deploy other code to a function."""

@@ -6,7 +6,7 @@ import errno
 import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -29,8 +29,11 @@ from fanlog.local.server import Server
 from fanlog.local.session import REGION
 from fanlog_service.accounts.store import AccountStore
 from fanlog_service.clock import SystemClock
+from fanlog_service.delivery.leases import LeaseStore
 from fanlog_service.invocation import Builder
+from fanlog_service.provisioning.reconciler import subscription_of
 from fanlog_service.provisioning.resources import QueueResources
+from fanlog_service.queues.waking import Waker, WakeUp
 from fanlog_service.subscriptions.reconcile_requests import ReconcileRequestStore
 
 DRAIN_SECONDS = 3
@@ -122,6 +125,7 @@ class LocalStack:
             self._restore(saved, backlog)
             if rolled_back:
                 self._reconcile_every_queue()
+            self._wake_sleeping_queues()
             dispatcher = Dispatcher(self._runtime, report.failed)
             owned.callback(self._wind_down, dispatcher, report)
             if self._data:
@@ -185,13 +189,18 @@ class LocalStack:
         """The mappings are saved at each change, so they may be newer than the snapshot."""
         platform = self._runtime.platform("local")
         resources, requests = QueueResources(platform), ReconcileRequestStore(platform)
-        for list_page in (resources.queue_names, resources.mapped_names):
-            names, token = list_page(None)
-            while token:
-                more, token = list_page(token)
-                names += more
-            for name in names:
-                requests.add(name)
+        for name in {*_listed(resources.queue_names), *_listed(resources.mapped_names)}:
+            requests.add(name)
+
+    def _wake_sleeping_queues(self) -> None:
+        """The last run's wake-ups ended with it, and so did the workers that hold its leases."""
+        platform = self._runtime.platform("local")
+        resources = QueueResources(platform)
+        names = list(_listed(resources.queue_names))
+        LeaseStore(platform).erase([subscription_of(name) for name in names])
+        for name in names:
+            if resources.count(name) != 0:
+                Waker(platform).wake(WakeUp(subscription_of(name)))
 
     def _catch_up(self) -> None:
         """Log what the last run left unlogged, so that the first caller sees true backlogs."""
@@ -228,6 +237,14 @@ class LocalStack:
         self._close_runtime()
         if keeping:
             self._save_backlog()
+
+
+def _listed(list_page: Callable[[str | None], tuple[list[str], str | None]]) -> Iterator[str]:
+    names, token = list_page(None)
+    yield from names
+    while token:
+        names, token = list_page(token)
+        yield from names
 
 
 def _bind(port: int) -> Server:

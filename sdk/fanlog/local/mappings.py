@@ -111,7 +111,7 @@ class Mappings:
             return operations[operation](params)
 
     def _create(self, params: Params) -> Params:
-        function = self._function(params["FunctionName"])
+        function = self.function(params["FunctionName"])
         arn = params.get("EventSourceArn", "")
         defaults = {"BatchSize": 10, "MaximumBatchingWindowInSeconds": 0, "FunctionResponseTypes": []}
         settings = self._validated(function, arn, defaults, params)
@@ -128,7 +128,7 @@ class Mappings:
     def _update(self, params: Params) -> Params:
         mapping = self._at_rest(params)
         function = self._specs[mapping.function]
-        if "FunctionName" in params and self._function(params["FunctionName"]) != function:
+        if "FunctionName" in params and self.function(params["FunctionName"]) != function:
             raise NotImplementedError("the local runtime does not move a mapping to another function")
         mapping.settings = self._validated(function, mapping.queue_arn, mapping.settings, params)
         final = "Enabled" if params.get("Enabled", mapping.final_state == "Enabled") else "Disabled"
@@ -140,7 +140,7 @@ class Mappings:
         return self._move(self._at_rest(params), "Deleting", _DELETED)
 
     def _list(self, params: Params) -> Params:
-        function = self._function(params["FunctionName"]).name if "FunctionName" in params else None
+        function = self.function(params["FunctionName"]).name if "FunctionName" in params else None
         found = [
             mapping
             for mapping in sorted(self.all(), key=lambda mapping: mapping.uuid)
@@ -171,7 +171,7 @@ class Mappings:
             raise Refused(400, "ResourceInUseException", f"The mapping is {mapping.passing_state}.")
         return mapping
 
-    def _function(self, name_or_arn: str) -> FunctionSpec:
+    def function(self, name_or_arn: str) -> FunctionSpec:
         for spec in self._specs.values():
             arn = self._context.resources.function_arn(spec.name)
             if name_or_arn in (arn, arn.rpartition(":")[2]):

@@ -12,6 +12,7 @@ from uuid import UUID
 
 from botocore.awsrequest import AWSResponse, HTTPHeaders
 
+from fanlog.local.events import EventQueue
 from fanlog.local.functions import Functions, Killed, Observer
 from fanlog.local.gateway import Gateway
 from fanlog.local.mappings import Mapping, Mappings, Params, Refused
@@ -27,7 +28,7 @@ from fanlog_service.invocation import Builder
 from fanlog_service.platform import Platform
 from fanlog_service.settings import Settings
 from fanlog_service.telemetry import Telemetry
-from fanlog_service.topology import FunctionSpec, QueueTrigger, ScheduleTrigger, StreamTrigger
+from fanlog_service.topology import FunctionSpec, InvokeTrigger, QueueTrigger, ScheduleTrigger, StreamTrigger
 
 RUNTIME = "runtime"
 """The caller of the AWS calls that Lambda and CloudFormation would make."""
@@ -65,6 +66,8 @@ class Runtime:
         self.closed = False
         self.streams: list[StreamPoller] = []
         self.schedules: list[Schedule] = []
+        self.events: dict[str, EventQueue] = {}
+        """By the name of the function."""
         self._queues: dict[str, dict[str, QueuePoller]] = {}
         self._connect = connect
         self._clock = clock
@@ -120,8 +123,8 @@ class Runtime:
             return [poller for pollers in self._queues.values() for poller in pollers.values()]
 
     def pollers(self) -> list[Poller]:
-        """The pollers of streams and queues."""
-        return [*self.streams, *self.queues()]
+        """The pollers of streams and queues, and the queues of asynchronous invocations."""
+        return [*self.streams, *self.queues(), *self.events.values()]
 
     def next_due(self, pollers: Iterable[Poller]) -> float:
         with self.changed:
@@ -168,6 +171,8 @@ class Runtime:
             case ScheduleTrigger():
                 every = self._options.schedule_seconds or trigger.every_seconds
                 self.schedules.append(Schedule(spec, every, self._context))
+            case InvokeTrigger():
+                self.events[spec.name] = EventQueue(spec, trigger, self._context, self.wake_queue)
             case QueueTrigger():
                 settings = {
                     "BatchSize": trigger.batch_size,
@@ -199,14 +204,24 @@ class Runtime:
             raise Killed("the stack has stopped")
         if model.service_model.service_name != "lambda":
             return None
+        params = context["fanlog_params"]
         try:
-            status, reply = 200, self.mappings.answer(model.name, context["fanlog_params"])
+            if model.name == "Invoke":
+                status, reply = 202, self._invoke(params)
+            else:
+                status, reply = 200, self.mappings.answer(model.name, params)
         except Refused as refused:
             status, reply = refused.status, {"Error": {"Code": refused.code, "Message": str(refused)}}
         if status == 200 and model.name.startswith(("Create", "Update", "Delete")):
             self._options.on_mapping_change()
         reply["ResponseMetadata"] = {"HTTPStatusCode": status}
         return AWSResponse("", status, HTTPHeaders(), None), reply
+
+    def _invoke(self, params: Params) -> Params:
+        if params.get("InvocationType") != "Event":
+            raise NotImplementedError("the local runtime invokes a function only asynchronously")
+        self.events[self.mappings.function(params["FunctionName"]).name].add(params["Payload"])
+        return {"StatusCode": 202}
 
     def _after_call(self, http_response: Any, model: Any, context: Params, **_: Any) -> None:
         if http_response.status_code >= 300:

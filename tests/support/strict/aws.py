@@ -1,6 +1,7 @@
 """The way in: every call is recorded, passes the interceptors, and reaches a service under one lock."""
 
 import threading
+from collections import deque
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from fanlog.local.functions import Killed
 from fanlog.local.runtime import RUNTIME
 from fanlog.local.session import REGION
 from fanlog_service.aws.clients import CONFIG
+from fanlog_service.topology import FUNCTIONS, InvokeTrigger
 from tests.support.strict.botocore_client import client_error, clone, exchange, new_client
 from tests.support.strict.dynamodb import DynamoDb
 from tests.support.strict.faults import Faults
@@ -27,6 +29,9 @@ from tests.support.strict.streams import Streams
 ACCOUNT = "123456789012"
 SDK_ATTEMPTS = CONFIG.retries["total_max_attempts"]
 MAX_HOPS = 16
+MANAGEMENT_CALLS_PER_SECOND = 15
+# The stack turns Lambda's detection of loops off for a function that invokes itself.
+RECURSIVE = {f.name for f in FUNCTIONS if any(isinstance(trigger, InvokeTrigger) for trigger in f.triggers)}
 
 _RETRIED_CODES = {
     "ProvisionedThroughputExceededException",
@@ -90,6 +95,7 @@ class StrictAws(Faults):
         self._clock = clock
         self._sqs = {}
         self._interceptors = []
+        self._management_calls = deque(maxlen=MANAGEMENT_CALLS_PER_SECOND)
 
     @property
     def sqs(self):
@@ -128,13 +134,13 @@ class StrictAws(Faults):
         self.dynamodb.thaw_indexes()
 
     @contextmanager
-    def invoking(self, event):
+    def invoking(self, function, event):
         """Follow one invocation. Lambda drops the one that a chain of messages reaches after 16 hops."""
         traces = [
             record.get("attributes", {}).get("AWSTraceHeader", "") for record in event.get("Records", ())
         ]
         hops = max((int(trace.rpartition(":")[2]) for trace in traces if "Lineage=" in trace), default=0)
-        if hops >= MAX_HOPS:
+        if hops >= MAX_HOPS and function not in RECURSIVE:
             raise RecursiveInvocation(f"Lambda stops a chain of {MAX_HOPS} invocations through SQS")
         token = _invocation.set(_Invocation(hops + 1))
         try:
@@ -181,10 +187,18 @@ class StrictAws(Faults):
             call = replace(call, attempt=call.attempt + 1)
 
     def _exchange(self, client, call):
+        if call.service == "lambda" and call.operation != "Invoke":
+            self._count_management_call()
         status, reply = exchange(client, call.operation, call.params, partial(self._answer, call))
         if status >= 300:
             raise Refusal(reply["Error"]["Code"], reply["Error"]["Message"], status)
         return reply
+
+    def _count_management_call(self):
+        recent, now = self._management_calls, self._clock.now()
+        if len(recent) == recent.maxlen and now - recent[0] < 1:
+            raise Refusal("TooManyRequestsException", "Rate exceeded", 429)
+        recent.append(now)
 
     def _answer(self, call):
         with self.lock:
@@ -193,7 +207,8 @@ class StrictAws(Faults):
             operation = getattr(service, xform_name(call.operation), None)
             if operation is None:
                 raise unsupported(f"{call.service}:{call.operation}")
-            return {**clone(operation(call.params)), "ResponseMetadata": {"HTTPStatusCode": 200}}
+            metadata = {"HTTPStatusCode": 200, "RetryAttempts": call.attempt - 1}
+            return {**clone(operation(call.params)), "ResponseMetadata": metadata}
 
 
 def _intercepted(interceptor, proceed, call):

@@ -1,0 +1,55 @@
+"""An account's `workers` quota. Without it, its hanging endpoints could use all of Lambda's concurrency."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from fanlog_service.accounts.model import Quotas
+from fanlog_service.accounts.store import AccountStore
+from fanlog_service.aws.clients import AWS_FAILURES
+from fanlog_service.aws.items import Key
+from fanlog_service.cache import Cache
+from fanlog_service.ids import random_hex
+from fanlog_service.platform import Platform
+from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.topology import DELIVERIES_TABLE
+
+TRIES_PER_HALF = 2
+
+
+class WorkerSlots:
+    """Each slot is an item of its own, so there is no hot key, and a crash costs one slot for a minute."""
+
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._table = platform.table(DELIVERIES_TABLE)
+        self._accounts = Cache(
+            AccountStore(platform).account, platform.clock, platform.settings.cache_seconds
+        )
+
+    @contextmanager
+    def holding(self, subscription: Subscription, expires: float) -> Iterator[bool]:
+        """Yields whether a slot was found."""
+        holder, values = random_hex(self._platform.rng, 16), {"expires": expires, "ttl": int(expires) + 1}
+        for number in self._candidates(subscription):
+            key = Key(f"SLOT#{subscription.account_id}#{number}")
+            if self._table.try_lock(key, holder, self._platform.clock.now(), values):
+                try:
+                    yield True
+                finally:
+                    # Failing to release it only leaves the account one short until it expires.
+                    with suppress(*AWS_FAILURES):
+                        self._table.unlock(key, holder)
+                return
+        yield False
+
+    def _candidates(self, subscription: Subscription) -> list[int]:
+        """Half of the slots are kept from those that hold one for long: the failing and the paced."""
+        account = self._accounts.get(subscription.account_id)
+        count = (account.quotas if account else Quotas()).workers
+        shared, kept = range((count + 1) // 2), range((count + 1) // 2, count)
+        slow = (
+            subscription.health.failed_lately(self._platform.clock.now())
+            or subscription.policy.max_per_second
+        )
+        halves = [shared] if slow else [kept, shared]
+        return [n for half in halves for n in self._platform.rng.sample(half, min(len(half), TRIES_PER_HALF))]

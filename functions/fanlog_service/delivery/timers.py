@@ -1,0 +1,51 @@
+"""The timer queue. It holds timers, and the wake-ups that Lambda could not run to their end.
+
+Nothing is sent to an endpoint from here: one that hangs would hold up every other subscription's timers.
+"""
+
+from typing import Any
+
+import msgspec
+
+from fanlog_service.aws.batches import Failures, Record, each_record
+from fanlog_service.aws.clients import Incomplete
+from fanlog_service.platform import Platform
+from fanlog_service.queues.backlog import queued_ids
+from fanlog_service.queues.envelope import Probe, Timer, unpack
+from fanlog_service.queues.waking import Waker, WakeUp
+from fanlog_service.subscriptions.mapping_plan import LEASE_SECONDS
+from fanlog_service.topology import TIMER_QUEUE
+
+RETRY_SECONDS = 5
+
+
+class FailedInvocation(msgspec.Struct, rename="camel"):
+    """What Lambda sends to a function's failure destination."""
+
+    request_payload: WakeUp
+
+
+class Timers:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._waker = Waker(platform)
+
+    def sent(self, record: Record) -> bool:
+        name = self._platform.settings.queue_url(TIMER_QUEUE).rpartition("/")[2]
+        return bool(record["eventSourceARN"].endswith(f":{name}"))
+
+    def handle(self, event: dict[str, Any]) -> Failures:
+        return each_record(event, self._pass_on, self._platform.telemetry, queued_ids)
+
+    def _pass_on(self, record: Record) -> None:
+        if record["body"].startswith("{"):
+            failed = msgspec.json.decode(record["body"], type=FailedInvocation).request_payload
+            # Any sooner, the next wake-up would leave its work to a holder of the lease that has died.
+            passed_on = self._waker.set_timer(failed.subscription_id, LEASE_SECONDS + 1)
+        else:
+            subscription_id, envelope = unpack(record["body"])
+            scheduled = isinstance(envelope, Timer) and envelope.scheduled
+            wake_up = WakeUp(subscription_id, scheduled=scheduled, probe=isinstance(envelope, Probe))
+            passed_on = self._waker.invoke(wake_up) or self._waker.set_timer(subscription_id, RETRY_SECONDS)
+        if not passed_on:
+            raise Incomplete("neither Lambda nor SQS took a wake-up")

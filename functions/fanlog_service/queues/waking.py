@@ -1,0 +1,51 @@
+"""Asking `push` to look at a sleeping subscription's queue: now with a wake-up, or later with a timer."""
+
+from contextlib import suppress
+from math import ceil
+
+import msgspec
+
+from fanlog_service.aws.clients import AWS_FAILURES
+from fanlog_service.aws.queues import Outgoing, Queue
+from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import Timer, body_of
+from fanlog_service.topology import TIMER_QUEUE
+
+# The longest that SQS delays a message.
+MAX_TIMER_SECONDS = 900
+
+
+class WakeUp(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The event of an asynchronous invocation of `push`."""
+
+    subscription_id: str
+    queued: tuple[str, ...] = ()
+    """SQS's ids for all that its sender added. Without them, the worker cannot know when it has seen all."""
+    scheduled: bool = False
+    """It comes from a timer that the worker set for itself, so it brings no news."""
+    probe: bool = False
+    """Try some messages although the breaker is open."""
+
+
+class Waker:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+
+    def wake(self, wake_up: WakeUp) -> bool:
+        """Say whether it, or a timer in its place, is sure to be on its way."""
+        return self.invoke(wake_up) or self.set_timer(wake_up.subscription_id, 0)
+
+    def invoke(self, wake_up: WakeUp) -> bool:
+        with suppress(*AWS_FAILURES):
+            self._platform.clients.lambda_.invoke(
+                FunctionName=self._platform.settings.push_function,
+                InvocationType="Event",
+                Payload=msgspec.json.encode(wake_up),
+            )
+            return True
+        return False
+
+    def set_timer(self, subscription_id: str, seconds: float, *, scheduled: bool = False) -> bool:
+        timers = Queue(self._platform.clients, self._platform.settings.queue_url(TIMER_QUEUE))
+        timer = Outgoing(body_of(subscription_id, Timer(scheduled)), delay_seconds=ceil(seconds))
+        return not timers.send([timer])
