@@ -15,7 +15,6 @@ from fanlog_service.topology import (
     LOG_TABLE,
     MESSAGES_TABLE,
     OUTBOUND_TABLE,
-    PROBE_QUEUE,
     RECEIPTS_TABLE,
     SEQUENCE_QUEUE,
     QueueSpec,
@@ -36,6 +35,8 @@ class Access(NamedTuple):
     """On the queues that `provision` makes."""
     mappings: str = ""
     """On the mappings from those queues to `push`."""
+    wakes: bool = False
+    """Invoking `push`, and setting timers."""
     subscribers_queues: bool = False
     """Sending to queues outside the stack, for the `sqs` protocol."""
     settings: tuple[str, ...] = ()
@@ -77,12 +78,17 @@ ACCESS = {
     ),
     "console": Access(),
     "provision": Access(
-        tables={CONTROL_TABLE: "GetItem BatchGetItem Query Scan PutItem UpdateItem DeleteItem"},
+        tables={
+            CONTROL_TABLE: "GetItem BatchGetItem Query Scan PutItem UpdateItem DeleteItem",
+            DELIVERIES_TABLE: "GetItem Query UpdateItem",
+            JOBS_TABLE: "PutItem",
+        },
         subscription_queues="ListQueues CreateQueue GetQueueAttributes SetQueueAttributes DeleteQueue "
         "SendMessage",
         mappings="ListEventSourceMappings CreateEventSourceMapping UpdateEventSourceMapping "
         "DeleteEventSourceMapping",
-        settings=("FANLOG_PUSH_FUNCTION", _QUEUE_ARN_BASE, DEAD_QUEUE.setting, DEAD_FIFO_QUEUE.setting),
+        wakes=True,
+        settings=(_QUEUE_ARN_BASE, DEAD_QUEUE.setting, DEAD_FIFO_QUEUE.setting),
     ),
     "fanout": Access(
         tables={
@@ -94,6 +100,7 @@ ACCESS = {
         },
         queues={SEQUENCE_QUEUE: "SendMessage"},
         subscription_queues="SendMessage GetQueueAttributes",
+        wakes=True,
         settings=(_DEAD_LETTER_DAYS,),
     ),
     "sequence": Access(
@@ -102,14 +109,15 @@ ACCESS = {
     "push": Access(
         tables={
             CONTROL_TABLE: "GetItem PutItem UpdateItem",
-            DELIVERIES_TABLE: "BatchGetItem PutItem UpdateItem DeleteItem BatchWriteItem",
+            DELIVERIES_TABLE: "GetItem BatchGetItem PutItem UpdateItem DeleteItem BatchWriteItem",
             JOBS_TABLE: "PutItem",
             OUTBOUND_TABLE: "GetItem BatchGetItem Query PutItem",
         },
         key="Decrypt",
         subscription_queues="ReceiveMessage ChangeMessageVisibility DeleteMessage GetQueueAttributes",
+        wakes=True,
         subscribers_queues=True,
-        settings=(_PUBLIC_URL, _DEAD_LETTER_DAYS, *_ENDPOINT_RULES),
+        settings=("FANLOG_MAX_MAPPINGS", _PUBLIC_URL, _DEAD_LETTER_DAYS, *_ENDPOINT_RULES),
     ),
     "deadletter": Access(
         tables={
@@ -128,7 +136,8 @@ ACCESS = {
             JOBS_TABLE: "GetItem QueryIndex PutItem",
             OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem BatchWriteItem",
         },
-        queues={SEQUENCE_QUEUE: "SendMessage", PROBE_QUEUE: "SendMessage"},
+        queues={SEQUENCE_QUEUE: "SendMessage"},
+        wakes=True,
         subscription_queues="SendMessage ReceiveMessage DeleteMessage GetQueueAttributes",
         settings=(_DEAD_LETTER_DAYS,),
     ),

@@ -14,7 +14,8 @@ from aws_cdk.aws_lambda import CfnEventSourceMapping
 from constructs import Construct
 
 from fanlog_service import topology
-from fanlog_service.topology import HttpTrigger, QueueTrigger, StreamTrigger
+from fanlog_service.queues.waking import MAX_TIMER_SECONDS
+from fanlog_service.topology import HttpTrigger, InvokeTrigger, QueueTrigger, StreamTrigger
 from infra.function import Function
 from infra.metrics import PERIOD, aws_metric, service_metric
 from infra.options import Options
@@ -41,6 +42,7 @@ ALERTS_BY_TRIGGER: dict[type, str] = {
 
 STREAM_LAG = Duration.minutes(5)
 QUEUE_LAG = Duration.minutes(15)
+WAKE_UP_LAG = Duration.seconds(30)
 # A mapping can pause for minutes while a deployment updates it.
 SILENT_PERIODS = 3
 QUARANTINE_PERCENT = 5
@@ -81,9 +83,21 @@ class Alarms(Construct):
         if any(isinstance(trigger, StreamTrigger) for trigger in function.spec.triggers):
             age = resource.metric("IteratorAge", statistic="Maximum", period=PERIOD)
             self._alarm("IteratorAge", age, about=name, above=STREAM_LAG.to_milliseconds())
+        if any(isinstance(trigger, InvokeTrigger) for trigger in function.spec.triggers):
+            self._watch_invocations(function)
         alerts = {ALERTS_BY_TRIGGER.get(type(trigger)) for trigger in function.spec.triggers}
         for alert in sorted(filter(None, alerts | {ALERTS_BY_FUNCTION.get(name)})):
             self._alarm(alert, service_metric(self, name, alert), about=name, periods=ALERT_PERIODS[alert])
+
+    def _watch_invocations(self, function: Function) -> None:
+        def watch(name: str, statistic: str, above: float = 0, periods: int = 1) -> None:
+            metric = function.resource.metric(name, statistic=statistic, period=PERIOD)
+            self._alarm(name, metric, about=function.spec.name, above=above, periods=periods)
+
+        watch("AsyncEventAge", "Maximum", above=WAKE_UP_LAG.to_milliseconds(), periods=2)
+        # What Lambda drops goes to the timer queue, unless that fails too.
+        watch("AsyncEventsDropped", "Sum", periods=2)
+        watch("DestinationDeliveryFailures", "Sum")
 
     def _watch_stream(self, name: str, mapping: CfnEventSourceMapping) -> None:
         def metric(metric_name: str) -> cloudwatch.Metric:
@@ -109,7 +123,9 @@ class Alarms(Construct):
                 self._alarm("Unsequenced", queue.metric_approximate_number_of_messages_visible(period=PERIOD))
             else:
                 age = queue.metric_approximate_age_of_oldest_message(period=PERIOD)
-                self._alarm("QueueAge", age, about=spec.name, above=QUEUE_LAG.to_seconds(), periods=2)
+                # A timer's age may include the time for which it was set.
+                lag = QUEUE_LAG.to_seconds() + (MAX_TIMER_SECONDS if spec == topology.TIMER_QUEUE else 0)
+                self._alarm("QueueAge", age, about=spec.name, above=lag, periods=2)
         # S3 counts once a day. This is the alarm that stays on until the batches have been replayed.
         waiting = aws_metric(
             "S3", "NumberOfObjects", BucketName=storage.parked.bucket_name, StorageType="AllStorageTypes"

@@ -9,7 +9,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
-from fanlog_service.topology import FunctionSpec
+from fanlog_service.topology import FunctionSpec, InvokeTrigger
 from infra.nag import accept, accept_wildcard
 from infra.options import Options
 from infra.storage import construct_id, removal_policy
@@ -25,6 +25,7 @@ class Function(Construct):
         assert isinstance(group, logs.CfnLogGroup)
         group.retention_in_days = options.log_retention_days
         self.allow(["logs:CreateLogStream", "logs:PutLogEvents"], self.logs.log_group_arn)
+        invoked = any(isinstance(trigger, InvokeTrigger) for trigger in spec.triggers)
         self.resource = lambda_.Function(
             self,
             "Function",
@@ -38,6 +39,8 @@ class Function(Construct):
             reserved_concurrent_executions=options.reserved_concurrency.get(spec.name),
             environment={"FANLOG_STACK": options.stack_name},
             role=self._role,
+            # Lambda would otherwise end a chain of wake-ups and timers after about 16 rounds.
+            recursive_loop=lambda_.RecursiveLoop.ALLOW if invoked else None,
             log_group=self.logs,
             # Lambda's own three lines for each successful invocation would be a twentieth of the bill.
             logging_format=lambda_.LoggingFormat.JSON,
@@ -63,6 +66,13 @@ class Function(Construct):
         if why_wildcard:
             for resource in resources:
                 accept_wildcard(self._role, resource, why_wildcard)
+
+    def allow_invoking_itself(self) -> None:
+        """In a policy of its own, since the function is made after its role's main policy."""
+        statement = iam.PolicyStatement(
+            actions=["lambda:InvokeFunction"], resources=[self.resource.function_arn]
+        )
+        iam.Policy(self, "InvokeItself", roles=[self._role], statements=[statement])
 
     def deny(self, actions: Iterable[str], *resources: str) -> None:
         self._role.add_to_principal_policy(

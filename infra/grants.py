@@ -21,7 +21,7 @@ class Grants:
         self._settings = {
             **{spec.setting: queue.queue_url for spec, queue in storage.queues.items()},
             "FANLOG_PUBLIC_URL": public_url,
-            "FANLOG_PUSH_FUNCTION": push.resource.function_arn,
+            "FANLOG_MAX_MAPPINGS": str(options.max_mappings),
             "FANLOG_QUEUE_PREFIX": options.queue_prefix,
             "FANLOG_QUEUE_URL_BASE": storage.queue_url_base,
             "FANLOG_QUEUE_ARN_BASE": storage.queue_arn_base,
@@ -53,8 +53,20 @@ class Grants:
             allow_on_subscription_queues(function, access.subscription_queues.split(), self._storage)
         if access.mappings:
             allow_on_mappings(function, access.mappings.split(), self._push)
+        if access.wakes:
+            self._allow_waking(function)
         if access.subscribers_queues:
             self._allow_subscribers_queues(function)
+
+    def _allow_waking(self, function: Function) -> None:
+        timers = self._storage.queues[topology.TIMER_QUEUE]
+        function.set(topology.TIMER_QUEUE.setting, timers.queue_url)
+        function.allow(["sqs:SendMessage"], timers.queue_arn)
+        if function is self._push:
+            function.allow_invoking_itself()
+        else:
+            function.set("FANLOG_PUSH_FUNCTION", self._push.resource.function_arn)
+            function.allow(["lambda:InvokeFunction"], self._push.resource.function_arn)
 
     def _allow_subscribers_queues(self, function: Function) -> None:
         """Another account's queue policy decides for itself. In this account IAM alone would be enough,
@@ -72,7 +84,11 @@ class Grants:
             when={"StringEquals": {f"aws:ResourceTag/{SUBSCRIBER_TAG}": "true"}},
             why_wildcard="Only the queues that the operator has tagged.",
         )
-        function.deny(send, f"{self._storage.queue_arn_base}{self._queue_prefix}*")
+        # `push` needs the timer queue itself. Subscribing refuses that one by its name, as it does them all.
+        own = [
+            queue.queue_arn for spec, queue in self._storage.queues.items() if spec != topology.TIMER_QUEUE
+        ]
+        function.deny(send, self._storage.subscription_queue_arns, *own)
 
 
 def allow_on_subscription_queues(function: Function, actions: Collection[str], storage: Storage) -> None:

@@ -8,7 +8,7 @@ from constructs import Construct
 
 from fanlog_service import topology
 from fanlog_service.operations.outputs import Outputs
-from fanlog_service.topology import HttpTrigger, QueueTrigger, ScheduleTrigger, StreamTrigger
+from fanlog_service.topology import HttpTrigger, InvokeTrigger, QueueTrigger, ScheduleTrigger, StreamTrigger
 from infra import triggers
 from infra.access import ACCESS
 from infra.alarms import Alarms
@@ -49,8 +49,14 @@ class FanlogStack(Stack):
                         streams[name] = triggers.read_stream(function, trigger, storage)
                     case QueueTrigger():
                         triggers.read_queue(function, trigger, storage)
+                    case InvokeTrigger():
+                        triggers.take_invocations(function, trigger, storage)
                     case ScheduleTrigger():
                         schedules[function] = triggers.run_on_schedule(function, trigger)
+
+        # `control` makes subscriptions with no mapping, so an upgrade must first have the code to wake them.
+        waking = [function.resource for function in functions if ACCESS[function.spec.name].wakes]
+        named[topology.CONTROL.name].resource.node.add_dependency(push, *waking)
 
         provision = named[topology.PROVISION.name]
         add_teardown(self, code=code, options=options, storage=storage, push=push, provision=provision)

@@ -11,7 +11,13 @@ from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk.aws_lambda import CfnEventSourceMapping as Mapping
 
-from fanlog_service.topology import STREAM_RETRIES, QueueTrigger, ScheduleTrigger, StreamTrigger
+from fanlog_service.topology import (
+    STREAM_RETRIES,
+    InvokeTrigger,
+    QueueTrigger,
+    ScheduleTrigger,
+    StreamTrigger,
+)
 from infra.function import Function
 from infra.storage import Storage, construct_id
 
@@ -71,6 +77,24 @@ def read_queue(function: Function, trigger: QueueTrigger, storage: Storage) -> N
         event_source_arn=queue_arn,
         batch_size=trigger.batch_size,
         function_response_types=["ReportBatchItemFailures"],
+    )
+
+
+def take_invocations(function: Function, trigger: InvokeTrigger, storage: Storage) -> None:
+    """Lambda's own retries would come while a dead worker still held its lease, and so would do nothing."""
+    queue_arn = storage.queues[trigger.failures].queue_arn
+    function.allow(["sqs:SendMessage"], queue_arn)
+    config = lambda_.CfnEventInvokeConfig
+    config(
+        function,
+        "FailedInvocations",
+        function_name=function.resource.function_name,
+        qualifier="$LATEST",
+        maximum_retry_attempts=0,
+        maximum_event_age_in_seconds=trigger.max_age_seconds,
+        destination_config=config.DestinationConfigProperty(
+            on_failure=config.OnFailureProperty(destination=queue_arn)
+        ),
     )
 
 

@@ -9,8 +9,7 @@ from fanlog_service.delivery.http import HttpReply
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.jobs.sweeping import WakeJobs
 from fanlog_service.lambdas import push
-from fanlog_service.queues.envelope import Probe, outgoing
-from fanlog_service.subscriptions.store import SubscriptionStore
+from fanlog_service.queues.envelope import Probe, body_of
 from tests.support.stack import Stack
 from tests.support.strict.refusal import Refusal
 
@@ -161,9 +160,9 @@ def _with_unfinished_work(stack, endpoints, ids):
     ids["retry"] = client.retry_quarantine(ids["route"]).id
     stack.settle()
     platform = stack.platform()
-    probe = outgoing(SubscriptionStore(platform).get(ids["retrying"]), Probe())
     platform.clients.sqs.send_message(
-        QueueUrl=platform.settings.queue_url(topology.PROBE_QUEUE), MessageBody=probe.body
+        QueueUrl=platform.settings.queue_url(topology.TIMER_QUEUE),
+        MessageBody=body_of(ids["retrying"], Probe()),
     )
     client.unsubscribe(single)
     client.delete_topic(doomed)

@@ -43,6 +43,8 @@ def needs(service, operation, params):
         queue = f"queue/{ours}" if name.startswith(_LOCAL_PREFIX) else "subscriber-queue" if name else "*"
         tagging = [("sqs:TagQueue", queue)] if operation == "CreateQueue" and params.get("tags") else []
         return [(f"sqs:{operation.removesuffix('Batch')}", queue), *tagging]
+    if operation == "Invoke":
+        return [("lambda:InvokeFunction", f"function/{params['FunctionName'].rpartition(_LOCAL_PREFIX)[2]}")]
     if service == "lambda":
         tagging = [("lambda:TagResource", "mapping")] if params.get("Tags") else []
         return [(f"lambda:{operation}", "mapping" if "UUID" in params else "*"), *tagging]

@@ -39,6 +39,8 @@ def requests_for(template, action, target):
             Request(action, queue_arn("inbox", "222222222222"), {"aws:ResourceAccount": "222222222222"}),
             Request(action, queue_arn("inbox"), tagged),
         ]
+    if kind == "function":
+        return [Request(action, template.function_arn(name))]
     table, slash, index = name.partition("/")
     resource = {
         "table": table_attribute(table, "Arn") + slash + index,
@@ -102,6 +104,8 @@ def test_no_grant_is_unused_without_a_reason(template, uses, function):
 def test_every_setting_that_is_read_is_set(template, uses, function):
     assert (function, recorder.START, "") in uses, f"no test ran {function}"
     read = settings_read_by(uses, function)
+    if function == topology.PUSH.name:
+        read.remove("FANLOG_PUSH_FUNCTION")  # It goes by the name that Lambda tells it.
     assert not read - template.environment(function).keys() - NOT_SET_BY_THE_STACK.keys()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fanlog_service import topology
-from fanlog_service.topology import HttpTrigger, QueueTrigger, ScheduleTrigger, StreamTrigger
+from fanlog_service.topology import HttpTrigger, InvokeTrigger, QueueTrigger, ScheduleTrigger, StreamTrigger
 from tests.infra.template import queue_arn, table_attribute
 
 
@@ -56,6 +56,25 @@ def test_queue_is_polled_and_outlasts_its_function(template, function, trigger):
     # topology.py says why `sequence` has less than the six timeouts that AWS advises.
     timeouts = 1.5 if function == topology.SEQUENCE else 6
     assert queue["VisibilityTimeout"] >= timeouts * template.function(function.name)["Timeout"]
+
+
+@each_trigger(InvokeTrigger)
+def test_a_failed_invocation_goes_to_its_queue_and_no_chain_is_cut_short(template, function, trigger):
+    configs = template.all("AWS::Lambda::EventInvokeConfig")
+    (config,) = [each for each in configs if each["FunctionName"] == template.functions[function.name]]
+    assert config["DestinationConfig"]["OnFailure"]["Destination"] == queue_arn(
+        f"Fanlog_{trigger.failures.name}"
+    )
+    assert (config["MaximumRetryAttempts"], config["MaximumEventAgeInSeconds"]) == (
+        0,
+        trigger.max_age_seconds,
+    )
+    assert template.function(function.name)["RecursiveLoop"] == "Allow"
+
+
+def test_an_upgrade_makes_no_sleeping_subscription_before_it_can_be_woken(template):
+    earlier = template.resources[template.functions["control"]]["DependsOn"]
+    assert {template.functions[name] for name in ("fanout", "jobs", "provision", "push")} <= set(earlier)
 
 
 @each_trigger(ScheduleTrigger)

@@ -24,7 +24,7 @@ def warm(stack, action):
 
 
 def push_batches(stack):
-    return [len(event["Records"]) for function, event in stack.invocations if function == "push"]
+    return list(map(len, stack.pushed_batches()))
 
 
 @pytest.mark.parametrize("count", [1, 10])
@@ -46,7 +46,7 @@ def test_deduplication_adds_one_read_to_a_batch(stack, client, fifo):
 
 def test_fan_out_reads_the_topic_around_its_append_and_sends_full_batches(stack, client, topic, endpoints):
     for _ in range(3):
-        stack.subscribe(topic.id, endpoints())
+        stack.subscribe(topic.id, endpoints(), active=True)
     warm(stack, lambda: publish_all(client, topic.id, range(20)))
     assert calls(stack, "fanout") == ["GetItem", "SendMessageBatch", "GetItem"] + ["SendMessageBatch"] * 3 * 2
 
@@ -68,11 +68,29 @@ def test_a_cached_topic_does_not_bring_back_an_erased_log(stack, client, topic):
     assert not [item for item in stack.items(LOG_TABLE) if item["pk"]["S"].startswith("HEAD#")]
 
 
+@pytest.mark.parametrize(("count", "counting"), [(1, []), (10, []), (20, ["UpdateItem"])])
+def test_a_mapped_batch_is_one_read_and_one_write_or_two(stack, client, topic, endpoint, count, counting):
+    stack.subscribe(topic.id, endpoint, active=True)
+    warm(stack, lambda: publish_all(client, topic.id, range(count)))
+    assert calls(stack, "push") == ["GetItem", "PutItem", *counting] * len(stack.pushed_batches())
+
+
 @pytest.mark.parametrize("count", [1, 10])
-def test_a_pushed_batch_is_one_read_and_two_writes(stack, client, topic, endpoint, count):
+def test_a_wake_up_makes_no_empty_receive_and_sets_no_timer(stack, client, topic, endpoint, count):
     stack.subscribe(topic.id, endpoint)
     warm(stack, lambda: publish_all(client, topic.id, range(count)))
-    assert calls(stack, "push") == ["GetItem", "PutItem", "UpdateItem"]
+    assert calls(stack, "fanout")[-2:] == ["SendMessageBatch", "Invoke"]
+    lease_and_slot, sending = (
+        ["UpdateItem", "GetItem", "PutItem"],
+        ["ReceiveMessage", "PutItem", "UpdateItem"],
+    )
+    assert calls(stack, "push") == [
+        *lease_and_slot,
+        *sending,
+        "DeleteMessageBatch",
+        "DeleteItem",
+        "UpdateItem",
+    ]
 
 
 @pytest.mark.parametrize("count", [1, 10])
@@ -111,7 +129,7 @@ def test_a_slow_endpoint_with_a_backlog_gets_large_batches(stack, client, topic,
         stack.clock.sleep(1)
         return proceed(call)
 
-    stack.subscribe(topic.id, endpoint)
+    stack.subscribe(topic.id, endpoint, active=True)
     stack.aws.inject(slowly, "PutItem", function="push", times=None)
     publish_all(client, topic.id, range(BUSY_BACKLOG + 100))
     stack.settle()

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from fanlog_service.clock import DAY
+from tests.support.queues import queue_names
 
 
 @pytest.fixture
@@ -31,7 +32,9 @@ def test_a_pulled_message_that_is_given_up_on_is_announced(stack, client, topic,
 
 def test_what_the_safety_net_files_is_announced(stack, client, topic, events, endpoint):
     stack.subscribe(topic.id, endpoint, events_topic_id=events.id)
-    stack.aws.crash("GetItem", function="push", times=None)
+    (queue,) = [stack.aws.sqs.queues[name] for name in queue_names(stack)]
+    queue.attributes["RedrivePolicy"] = json.dumps(queue.redrive | {"maxReceiveCount": 20})
+    stack.aws.crash("ReceiveMessage", after=True, function="push", times=None)
     client.publish(topic.id, "x")
-    stack.advance(5 * DAY, max_ticks=4)
+    stack.advance(DAY, max_ticks=4)
     assert heard(client, events) == [("subscription.deadLettered", "receiveLimit")]

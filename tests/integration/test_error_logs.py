@@ -25,7 +25,9 @@ def logged(stack, message):
     ],
 )
 def test_push_names_the_subscription_and_its_messages(stack, client, topic, endpoint, message, operation):
-    subscription = stack.subscribe(topic.id, endpoint, delivery_policy={"retryDelaysSeconds": []})
+    subscription = stack.subscribe(
+        topic.id, endpoint, active=True, delivery_policy={"retryDelaysSeconds": []}
+    )
     endpoint.status = 500
     stack.allow_failures()
     stack.aws.fail(operation, function="push")

@@ -75,7 +75,7 @@ def test_a_standard_message_is_queued_or_given_up_but_never_both(
     publish_all(client, topic.id, range(13))
     stack.advance(3 * MINUTE)
     stack.start("push")
-    stack.advance(MINUTE)
+    stack.advance(2 * MINUTE)
 
     assert fault.hits == 1
     assert set(endpoint.bodies) == {str(number) for number in range(10)}

@@ -144,7 +144,7 @@ def test_a_failed_replay_does_not_undo_a_delivery(
 
 def test_a_delivery_that_was_not_recorded_is_unknown(stack, topic, endpoint, publish, told):
     subscription = stack.subscribe(topic.id, endpoint)
-    stack.aws.fail("PutItem", function="push")
+    stack.aws.fail("PutItem", function="push", where=lambda call: "ATTEMPTS#" in str(call.params))
     message = publish()
     stack.advance(10 * MINUTE)
     assert (endpoint.bodies, told(subscription, message)) == (["red"], ("noRecord", "unknown"))

@@ -129,16 +129,18 @@ def test_five_days_of_nothing_but_failure_disable(stack, client, topic, endpoint
     assert client.get_subscription(subscription.id).status == status
 
 
-def test_the_breaker_stops_the_mapping_probes_and_closes(stack, client, topic, endpoint):
+@pytest.mark.parametrize("active", [True, False], ids=["active", "asleep"])
+def test_the_breaker_stops_the_sending_probes_and_closes(stack, client, topic, endpoint, active):
     endpoint.status = 500
-    subscription = stack.subscribe(topic.id, endpoint, delivery_policy={"retryDelaysSeconds": [200] * 9})
+    policy = {"retryDelaysSeconds": [200] * 9}
+    subscription = stack.subscribe(topic.id, endpoint, active=active, delivery_policy=policy)
     publish_all(client, topic.id, range(100))
     stack.advance(600)
     assert client.get_subscription(subscription.id).breaker_open
-    assert mapping_of(stack, subscription.id)["State"] == "Disabled"
 
     before = len(endpoint.notifications)
     stack.advance(600)
+    assert mapping_of(stack, subscription.id) is None
     assert 4 <= len(endpoint.notifications) - before <= 11
 
     accepted = accepting(endpoint)

@@ -100,15 +100,14 @@ def test_p3_an_unconfirmed_endpoint_gets_only_its_confirmation(stack, client, to
 def test_p4_a_hanging_subscriber_has_its_own_queue_and_invocations(stack, client, topic, endpoints):
     hanging, healthy = endpoints(), endpoints()
     hanging.respond = lambda call: call.hang()
-    slow = stack.subscribe(topic.id, hanging, delivery_policy={"timeoutSeconds": 1})
-    stack.subscribe(topic.id, healthy)
+    slow = stack.subscribe(topic.id, hanging, active=True, delivery_policy={"timeoutSeconds": 1})
+    stack.subscribe(topic.id, healthy, active=True)
     client.publish(topic.id, "order 84721")
     stack.settle()
 
     assert healthy.bodies == ["order 84721"]
     assert next(client.list_attempts(slow.id)).error.startswith("timeout")
-    batches = [event["Records"] for function, event in stack.invocations if function == "push"]
-    assert all(len({record["eventSourceARN"] for record in records}) == 1 for records in batches)
+    assert [len({record["eventSourceARN"] for record in batch}) for batch in stack.pushed_batches()] == [1, 1]
 
 
 def test_p4_a_batch_is_sent_all_at_once(stack, client, topic, endpoint):
@@ -240,11 +239,11 @@ def test_one_subscriptions_failure_does_not_repeat_anothers_messages_in_the_same
     stack, client, topic, endpoints
 ):
     healthy, broken = endpoints(), endpoints()
-    stack.subscribe(topic.id, healthy)
-    broken_id = stack.subscribe(topic.id, broken).id
+    stack.subscribe(topic.id, healthy, active=True)
+    broken_id = stack.subscribe(topic.id, broken, active=True).id
     client.publish(topic.id, "x")
     stack.settle()
-    records = [event["Records"][0] for function, event in stack.invocations if function == "push"][-2:]
+    records = [batch[0] for batch in stack.pushed_batches()]
 
     stack.allow_failures()
     stack.aws.fail("GetItem", function="push", where=lambda call: broken_id in str(call.params))

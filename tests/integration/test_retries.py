@@ -69,7 +69,8 @@ def test_a_retry_is_picked_up_and_keeps_its_time_when_it_cannot_be_postponed(sta
 
 
 def test_what_keeps_crashing_push_is_filed_by_the_safety_net(stack, client, topic, endpoint):
-    stack.subscribe(topic.id, endpoint)
+    stack.subscribe(topic.id, endpoint, active=True)
+    stack.stop("jobs")  # So that it keeps its mapping.
     stack.aws.crash("GetItem", function="push", times=None)
     client.publish(topic.id, "x")
     stack.advance(5 * DAY, max_ticks=4)
@@ -190,7 +191,8 @@ def test_at_most_once_ignores_a_message_that_was_queued_twice(stack, client, top
     assert (endpoint.bodies, list(client.list_dead_letters())) == (["x"], [])
 
 
-def test_an_invocation_keeps_to_its_share_of_max_concurrency(stack, client, topic, endpoint):
+@pytest.mark.parametrize(("active", "share"), [(True, 2), (False, 4)], ids=["mapping", "worker"])
+def test_an_invocation_keeps_to_its_share_of_max_concurrency(stack, client, topic, endpoint, active, share):
     lock, open_now, peaks = threading.Lock(), [], []
 
     def count(call):
@@ -201,11 +203,11 @@ def test_an_invocation_keeps_to_its_share_of_max_concurrency(stack, client, topi
         open_now.remove(call)
 
     endpoint.respond = count
-    stack.subscribe(topic.id, endpoint, delivery_policy={"maxConcurrency": 4})
+    stack.subscribe(topic.id, endpoint, active=active, delivery_policy={"maxConcurrency": 4})
     publish_all(client, topic.id, range(10))
     stack.settle()
     assert len(peaks) == 10
-    assert max(peaks) <= 2
+    assert max(peaks) <= share
 
 
 def test_the_turn_of_a_crashed_invocation_expires(stack, client, topic, endpoint):

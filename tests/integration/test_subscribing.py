@@ -189,7 +189,7 @@ def test_deleting_a_subscription_with_queued_work_is_routine(stack, client, topi
 
 
 def test_a_change_while_the_mapping_is_busy_is_applied_later(stack, client, topic, endpoint):
-    subscription = stack.subscribe(topic.id, endpoint)
+    subscription = stack.subscribe(topic.id, endpoint, active=True)
 
     def resume_meanwhile(call, proceed):
         reply = proceed(call)
@@ -204,14 +204,15 @@ def test_a_change_while_the_mapping_is_busy_is_applied_later(stack, client, topi
 
 
 def test_a_throttled_control_plane_only_delays_the_confirmation(stack, client, topic, endpoint):
-    stack.aws.throttle("CreateEventSourceMapping", times=2)
+    throttle = stack.aws.throttle("CreateQueue", times=2)
     client.subscribe(topic.id, endpoint.url)
     stack.advance(200)
-    assert len(endpoint.confirmations) == 1
+    assert (throttle.hits, len(endpoint.confirmations)) == (2, 1)
 
 
 def test_drift_is_corrected_and_reported(stack, client, topic, endpoint):
-    subscription = stack.subscribe(topic.id, endpoint)
+    subscription = stack.subscribe(topic.id, endpoint, active=True)
+    stack.stop("jobs")  # So that it keeps its mapping.
     clients = stack.platform().clients
     name = queue_url(stack, subscription.id).rpartition("/")[2]
     clients.sqs.create_queue(QueueName=name[:-4] + "0000")

@@ -56,9 +56,31 @@ class Endpoints:
         """Kept for later, because `push` would take an exception for a failed delivery."""
 
     async def post(self, url, headers, body, timeout):
-        await asyncio.sleep(0)
+        subscription, invocation = self._named(url.split("/")[3]), self._world.storm.invocation
+        self._world.storm.pass_time(0)
+        subscription.open_requests.append(invocation)
+        self._checked(self._keep_limits, subscription)
+        try:
+            await asyncio.sleep(0)
+            return self._answer(subscription, headers, body, timeout)
+        finally:
+            subscription.open_requests.remove(invocation)
+
+    def _keep_limits(self, subscription):
+        policy, starts = subscription.policy, subscription.starts
+        at_once = sum(not invocation.dead for invocation in subscription.open_requests)
+        require(
+            at_once <= policy["maxConcurrency"], "limits", f"{subscription} had {at_once} requests at once"
+        )
+        starts.append(self._world.clock.now())
+        # A text's own AWS calls, which may stall here, lie between its start and its request.
+        if (rate := policy["maxPerSecond"]) and subscription.protocol == "http" and len(starts) > rate:
+            require(
+                starts[-1] - starts[-1 - rate] >= 1, "limits", f"{subscription} had over {rate} in a second"
+            )
+
+    def _answer(self, subscription, headers, body, timeout):
         self._world.storm.pass_time(self._world.dice.uniform(0.001, 0.05))
-        subscription = self._named(url.split("/")[3])
         sms = subscription.protocol == "sms"
         arrival = self._checked(self._receive_text if sms else self._receive, subscription, headers, body)
         outcome = self._outcome(subscription, arrival)

@@ -134,6 +134,10 @@ class Subscription:
     """The subjects that were seen in its dead-letter queue."""
     redriven: set = field(default_factory=set)
     """The subject, id and time of each letter whose redrive was asked for, however often."""
+    starts: list = field(default_factory=list)
+    """When each request to it began."""
+    open_requests: list = field(default_factory=list)
+    """The invocation behind each request that has not been answered."""
     seek_calls: int = 0
     unanswered: int = 0
     """How many messages the pulls that failed could have been given."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from fanlog.local.functions import Killed
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.clock import DAY, HOUR, MINUTE
+from fanlog_service.subscriptions.mapping_plan import LEAVING_SECONDS
 from tests.simulation.history import Broken
 from tests.simulation.promises.answers import check_message_states
 from tests.simulation.promises.delivery import check_delivery, check_each_letter_went_once
@@ -22,6 +23,7 @@ from tests.simulation.promises.leftovers import check_nothing_is_left_behind
 from tests.simulation.promises.log import check_log
 from tests.simulation.promises.receipts import check_receipts
 from tests.simulation.promises.retention import check_retention
+from tests.simulation.promises.waking import check_nothing_is_stranded
 from tests.simulation.users import (
     carriers,
     consumers,
@@ -30,6 +32,7 @@ from tests.simulation.users import (
     redrivers,
     strangers,
     subscribers,
+    traffic,
 )
 from tests.simulation.world import World
 
@@ -48,6 +51,8 @@ ACTIONS = {
     subscribers.unsubscribe: 1,
     subscribers.seek: 3,
     subscribers.replay: 2,
+    traffic.grow_busy: 3,
+    traffic.fall_quiet: 3,
     redrivers.redrive: 4,
     consumers.consume: 16,
     carriers.send_outbound: 6,
@@ -103,12 +108,24 @@ def _set_up(world):
     world.clock.sleep(3)
     for _ in range(3):
         subscribers.confirm(world)
+    for _ in range(world.dice.choice([0, 2, 5])):
+        traffic.grow_busy(world)
+    if world.dice.random() < 0.3:
+        # So that mappings come to be deleted in the storm.
+        world.clock.sleep(3)
+        for topic in world.history.topics:
+            publishers.publish(world, topic)
+        world.clock.sleep(3)
+        for _ in range(3):
+            traffic.fall_quiet(world)
+        world.clock.sleep(LEAVING_SECONDS + 15)
 
 
 def _act(world, weights):
     dice = world.dice
     for action in dice.choices(list(ACTIONS), weights, k=STEPS):
         action(world)
+        check_nothing_is_stranded(world)
         world.clock.sleep(dice.uniform(0, 2 * MINUTE if dice.random() < 0.03 else 0.5))
 
 
@@ -206,6 +223,9 @@ def _counts(world):
             "topics deleted": len(history.doomed_topics),
             "seeks": sum(len(each.seeks) for each in history.subscriptions),
             "replays": sum(len(each.replays) for each in history.subscriptions),
+            "wake-ups": len(world.aws.calls_by(operation="Invoke")),
+            "mappings made": len(world.aws.calls_by(operation="CreateEventSourceMapping")),
+            "mappings deleted": len(world.aws.calls_by(operation="DeleteEventSourceMapping")),
             "AWS calls": len(world.aws.calls),
         }
     )

@@ -12,6 +12,7 @@ from fanlog_service.lambdas import push
 from tests.simulation.endpoints import Endpoints
 from tests.simulation.faults import Storm
 from tests.simulation.history import History, require
+from tests.simulation.promises.waking import check_nothing_is_stranded, stored_state
 from tests.simulation.scheduler import Scheduler
 from tests.support.stack import Stack
 
@@ -119,6 +120,7 @@ class World(Stack):
         self.clock.sleep(1)
         while work := next(self._unfinished([subscription.id for subscription in but]), None):
             require(self.clock.now() < give_up_at, "P2", f"hours after the last fault there is still {work}")
+            check_nothing_is_stranded(self)
             self.clock.sleep(pause)
             pause = min(2 * pause, 30)
 
@@ -126,17 +128,20 @@ class World(Stack):
         """A reconciler that died half-way leaves drift that only the next audit finds."""
         give_up_at = self.clock.now() + SETTLING_SECONDS
         for subscription in subscriptions:
-            mappings = [m for m in self.runtime.created_mappings() if subscription.id in m.queue_arn]
-            while not any(m.polls_from(self.clock.now()) <= self.clock.now() for m in mappings):
+            while stored_state(self, subscription).mapping == "enabled" and not self._is_polled(subscription):
                 require(self.clock.now() < give_up_at, "P2", f"nothing reads the queue of {subscription}")
                 self.clock.sleep(5)
+
+    def _is_polled(self, subscription):
+        mappings = [m for m in self.runtime.created_mappings() if subscription.id in m.queue_arn]
+        return any(m.polls_from(self.clock.now()) <= self.clock.now() for m in mappings)
 
     def _unfinished(self, excused):
         for poller in self.runtime.streams:
             if poller.backlog() or poller.due() <= self.clock.now():
                 yield f"a record in the stream {poller.name}"
         for name, queue in self.aws.sqs.queues.items():
-            if queue.messages and not any(each in name for each in excused):
+            if queue.messages and not any(each in name for each in (*excused, topology.TIMER_QUEUE.name)):
                 yield f"a message in the queue {name}"
         for item in self.items(topology.JOBS_TABLE):
             if "turn" in item and (job := json.loads(item["doc"]["B"]))["kind"] != "watch":

@@ -114,7 +114,7 @@ class Stack(Observer):
         auth._inject_signature_to_request(request, signature)
         return {name.lower(): value for name, value in request.headers.items()}
 
-    def subscribe(self, topic_id, endpoint, client=None, **options):
+    def subscribe(self, topic_id, endpoint, client=None, active=False, **options):
         """Subscribe the endpoint and confirm it. Returns what `Client.subscribe` did, with its secret."""
         seen = len(endpoint.confirmations)
         subscription = (client or self.client).subscribe(topic_id, endpoint.url, **options)
@@ -124,7 +124,25 @@ class Stack(Observer):
         reply = self.request("GET", asked[-1].json["confirmUrl"])
         assert reply.status == 200, reply.body
         self.settle()
+        if active:
+            self.activate(subscription.id)
         return subscription
+
+    def activate(self, subscription_id):
+        """Give it the mapping that steady traffic would earn. With none, it loses that in six minutes."""
+        from fanlog_service.subscriptions.mapping_plan import LEASE_SECONDS, enabled
+        from fanlog_service.subscriptions.store import SubscriptionStore
+
+        subscriptions = SubscriptionStore(self.platform())
+        subscriptions.ask_for_mapping(subscription_id)
+        self.settle()
+        subscriptions.change(subscription_id, lambda s, _: enabled(s, self.clock.now() - 2 * LEASE_SECONDS))
+        self.settle()
+
+    def pushed_batches(self):
+        """The records of each batch so far that a subscription's mapping brought."""
+        batches = [event.get("Records") for function, event in self.invocations if function == "push"]
+        return [records for records in batches if records and "sub_" in records[0]["eventSourceARN"]]
 
     def serve(self, settle=False):
         """Serve the stack over real HTTP and return its URL. With `settle`, it settles after each request."""

@@ -73,13 +73,17 @@ class Queue:
 
     def receive(self, limit: int, visibility_seconds: int, wait: bool = True) -> list[Received]:
         """Only a poll that waits asks every server, and even that can miss a message."""
-        reply = self._clients.sqs.receive_message(
-            QueueUrl=self.url,
-            MaxNumberOfMessages=limit,
-            VisibilityTimeout=visibility_seconds,
-            WaitTimeSeconds=int(wait),
-            MessageSystemAttributeNames=["SentTimestamp", "ApproximateReceiveCount"],
-        )
+        try:
+            reply = self._clients.sqs.receive_message(
+                QueueUrl=self.url,
+                MaxNumberOfMessages=limit,
+                VisibilityTimeout=visibility_seconds,
+                WaitTimeSeconds=int(wait),
+                MessageSystemAttributeNames=["SentTimestamp", "ApproximateReceiveCount"],
+            )
+        except self._clients.sqs.exceptions.OverLimit:
+            # Too many are in flight. A poll that waits is told so by an empty reply.
+            return []
         return [
             Received._of(
                 message["MessageId"], message["ReceiptHandle"], message["Body"], message["Attributes"]

@@ -94,4 +94,8 @@ class Worker:
         if now + self._platform.settings.clock_skew_seconds < schedule.timer_at <= now + seconds:
             return schedule
         sent = self._waker.set_timer(subscription_id, seconds, scheduled=True)
-        return replace(schedule, timer_at=now + seconds) if sent else None
+        if not sent:
+            # The successor will try again, and must not spin while SQS is down.
+            self._platform.clock.sleep(1)
+            return None
+        return replace(schedule, timer_at=now + seconds)

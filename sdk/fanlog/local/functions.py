@@ -73,6 +73,8 @@ class Functions:
         try:
             with self.observer.invoking(function.name, event):
                 return self._run(function, event)
+        except Throttled:
+            raise
         except (Exception, Killed) as error:
             self.observer.failed(function.name, error)
             raise InvocationFailed(function.name) from error

@@ -97,10 +97,11 @@ def test_a_submit_that_may_have_gone_through_is_never_sent_again(stack, topic, e
 def test_a_message_that_the_queue_brings_twice_is_one_text(stack, topic, endpoint):
     carrier = Carrier(stack, endpoint)
     subscribe(stack, topic, carrier)
+    stack.activate(next(stack.client.list_subscriptions(topic.id)).id)
     stack.aws.crash("SendMessageBatch", after=True, function="fanout", resource="sub_")
     message_id = send(stack, topic)
     stack.advance(120)
-    assert sum(len(event["Records"]) for function, event in stack.invocations if function == "push") == 2
+    assert sum(map(len, stack.pushed_batches())) == 2
     assert (len(carrier.submits), len(outbounds(stack, message_id))) == (1, 1)
 
 

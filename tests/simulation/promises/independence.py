@@ -4,6 +4,7 @@ from collections import Counter
 from math import inf
 
 from fanlog_service import topology
+from fanlog_service.subscriptions.mapping_plan import LEASE_SECONDS
 from tests.simulation.faults import BACKGROUND
 from tests.simulation.history import require
 from tests.simulation.users.publishers import is_revoked, publish
@@ -34,9 +35,8 @@ def check_the_sick_delay_nobody(world, calm_since):
         set_paused(world, subscription, False)
     world.wait_until_settled(but=[each for each in pushed if each not in well])
     world.wait_for_mappings(well)
-    if any(each.policy.get("maxConcurrency") == 1 for each in well):
-        # A fault may have left its own send lock held, which is no neighbour's doing.
-        world.clock.sleep(max(0, calm_since + topology.PUSH.timeout_seconds - world.clock.now()))
+    # A fault may have left its own lease held, which is no neighbour's doing.
+    world.clock.sleep(max(0, calm_since + LEASE_SECONDS - world.clock.now()))
     sent = {topic: publish(world, topic, size=3) for topic in world.history.topics}
     world.clock.sleep(PROMPT_SECONDS)
     for subscription in well:

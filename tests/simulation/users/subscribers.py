@@ -198,5 +198,6 @@ def _policy(dice, topic, protocol):
         "timeoutSeconds": dice.choice([1, 5]),
         "retryDelaysSeconds": dice.choice([[], [2], [0, 20], [5, 400]]),
         "maxConcurrency": dice.choice([1, 4, 100]),
+        "maxPerSecond": dice.choice([None, None, None, 2, 5]),
         "raw": protocol == "http" and dice.random() < 0.2,
     }

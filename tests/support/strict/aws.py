@@ -131,6 +131,7 @@ class StrictAws(Faults):
         self._interceptors = []
         self.streams.shuffle = False
         self.streams.duplicates = 0.0
+        self.sqs.count_lag = 0
         self.dynamodb.thaw_indexes()
 
     @contextmanager

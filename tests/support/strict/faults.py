@@ -150,6 +150,16 @@ class Faults:
 
         return self.inject(effect, operation, **which)
 
+    def receive_nothing(self, **which):
+        """Answer a receive, even a long poll, as if the queue were empty."""
+        return self.inject(lambda call, proceed: {}, "ReceiveMessage", **which)
+
+    def receive_one(self, **which):
+        """Answer a receive with one message, however many there are."""
+        return self.inject(
+            lambda call, proceed: proceed(call.with_params(MaxNumberOfMessages=1)), "ReceiveMessage", **which
+        )
+
     def short_pages(self, operation="Query", size=1, times=None, **which):
         """End each page of a Query or Scan after `size` items."""
 

@@ -19,6 +19,8 @@ MAX_EXPRESSION_BYTES = 4096
 MAX_DEPTH = 32
 
 _PLACEHOLDER = re.compile(r"[#:]\w+", re.ASCII)
+_PLAIN_UPDATE = re.compile(r"SET ((?:#\w+ = :\w+, )*#\w+ = :\w+)(?: ADD ((?:#\w+ :\w+, )*#\w+ :\w+))?")
+_PAIR = re.compile(r"(#\w+)[ =]+(:\w+)")
 _parse_update = cache(UpdateExpressionParser.make)
 
 
@@ -120,6 +122,8 @@ def predicate(params, field):
 def updated(item, params, moto_table):
     """A copy of the item after the update expression."""
     names = params.get("ExpressionAttributeNames", {})
+    if (plain := _plainly_updated(item, params)) is not None:
+        return plain
     result = _to_moto(item)
     with _moto_refusals():
         tree = UpdateExpressionValidator(
@@ -132,6 +136,26 @@ def updated(item, params, moto_table):
         tree.normalize()
         UpdateExpressionExecutor(tree, result, names).execute()
     return {name: _from_moto(value) for name, value in result.attrs.items()}
+
+
+def _plainly_updated(item, params):
+    """The one form that the service writes, since moto takes milliseconds over it. None for any other."""
+    if not (parsed := _PLAIN_UPDATE.fullmatch(params["UpdateExpression"])):
+        return None
+    names, values = params["ExpressionAttributeNames"], params["ExpressionAttributeValues"]
+    assigned, added = (
+        [(names[n], values[v]) for n, v in _PAIR.findall(part or "")] for part in parsed.groups()
+    )
+    changed = [name for name, _ in assigned + added]
+    if len(set(changed)) < len(changed) or {"pk", "sk"}.intersection(changed):
+        return None
+    result = item | dict(assigned)
+    for name, value in added:
+        old = item.get(name, {"N": "0"})
+        if "N" not in old or "N" not in value:
+            return None
+        result[name] = {"N": str(Decimal(old["N"]) + Decimal(value["N"]))}
+    return result
 
 
 def projected(item, params):

@@ -43,6 +43,7 @@ class Queue:
         self.tags = {}
         self.created_at = now
         self.messages = {}
+        self.deletions = []
         self._sent = 0
         self._recent = {}
 

@@ -21,6 +21,8 @@ class Sqs:
         self.queues = {}
         self.max_in_flight = 120_000
         self.look_ahead = 120_000
+        self.count_lag = 0
+        """For how many seconds the approximate counts miss a send or a delete."""
         self.redriven = set()
         """The names of dead-letter queues that SQS moved messages to, for whoever must wake their pollers."""
         self._clock = clock
@@ -94,7 +96,9 @@ class Sqs:
             counts = Counter(
                 "NotVisible" if message.in_flight(now) else "Delayed" if now < message.visible_at else ""
                 for message in queue.messages.values()
+                if not self.count_lag or message.sent_at <= now - self.count_lag
             )
+            counts["NotVisible"] += sum(at > now - self.count_lag for at in queue.deletions)
             for state in ("", "NotVisible", "Delayed"):
                 attributes[f"ApproximateNumberOfMessages{state}"] = str(counts[state])
         if "ApproximateAgeOfOldestMessage" in names:
@@ -220,6 +224,8 @@ class Sqs:
             raise invalid("The receipt handle has expired.")
         if message:
             del queue.messages[message.id]
+            if self.count_lag:
+                queue.deletions.append(self._clock.now())
         return {}
 
     def _change_visibility(self, queue, entry):

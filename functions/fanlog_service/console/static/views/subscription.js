@@ -116,6 +116,7 @@ function settings(subscription) {
     "Retry delays": push && (policy.retryDelaysSeconds.map(duration).join(", ") || "No retries"),
     "When exhausted": push && words(policy.onExhausted),
     Concurrency: push && `Up to ${number(policy.maxConcurrency)}`,
+    Pace: policy.maxPerSecond ? `Up to ${number(policy.maxPerSecond)} a second` : false,
     "Backlog limit":
       policy.maxBacklog !== null && `${number(policy.maxBacklog)}. ${words(policy.overflow)} beyond it`,
     "Delivery limit": policy.maxDeliveries ?? false,
