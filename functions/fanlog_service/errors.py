@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-_RETRY_SOON = {"retry-after": "1"}
-
 
 class ApiError(Exception):
     status = 500
@@ -64,13 +62,16 @@ class Throttled(ApiError):
 
     status = 429
     code = "throttled"
-    headers = _RETRY_SOON
+
+    def __init__(self, message: str, retry_after: int = 1) -> None:
+        super().__init__(message)
+        self.headers = {"retry-after": str(retry_after)}
 
 
 class Unavailable(ApiError):
     status = 503
     code = "unavailable"
-    headers = _RETRY_SOON
+    headers: Mapping[str, str] = {"retry-after": "1"}
 
 
 def shown(text: str, limit: int = 100) -> str:

@@ -5,13 +5,15 @@ from msgspec import Struct
 from fanlog_service.web.tokens import Tokens
 
 
-class Quotas(Struct, frozen=True):
-    topics: int = 1_000
-    subscriptions: int = 5_000
-    concurrency: int = 500_000
+class Quotas(Struct, frozen=True, rename="camel"):
+    topics: int = 100_000
+    subscriptions: int = 200_000
+    concurrency: int = 20_000_000
     """The sum of `maxConcurrency` over the account's push subscriptions."""
     workers: int = 200
     """How many of its sleeping subscriptions may be sending at once."""
+    requests_per_second: int | None = None
+    """Signed requests to all functions together. None is no limit."""
 
 
 class Usage(Struct, frozen=True):

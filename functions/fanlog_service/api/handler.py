@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from fanlog_service.accounts.authenticator import Authenticator
+from fanlog_service.accounts.request_quota import RequestQuota
 from fanlog_service.api.route import HttpRoute, routes_of
 from fanlog_service.errors import ApiError, MethodNotAllowed, NotFound
 from fanlog_service.ids import is_id
@@ -42,6 +43,7 @@ class JsonApi(HttpHandler):
         """`elsewhere` are other functions' resources, whose paths get a 405 here instead of a 404."""
         super().__init__(platform.telemetry)
         self._authenticator = Authenticator(platform)
+        self._request_quota = RequestQuota(platform)
         self._served = {route: resource for resource in resources for route in routes_of(type(resource))}
         known = [*self._served, *(route for resource in elsewhere for route in routes_of(resource))]
         self._patterns = {route: route.pattern() for route in known}
@@ -54,6 +56,7 @@ class JsonApi(HttpHandler):
         ids["operation"] = route.function.__name__
         if route.access != "public":
             caller = arguments["caller"] = self._authenticator.caller(request, SIGNING_SERVICE)
+            self._request_quota.admit(caller.account)
             # The use case asks too. Asking here tells a read-only key so before its request is parsed.
             ids["account_id"] = rights.account(caller, route.access).id
         for name, value in parameters.items():

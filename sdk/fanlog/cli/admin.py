@@ -30,6 +30,12 @@ for group in (accounts, keys, parked):
 
 AccountId = Annotated[str, typer.Argument(help="An account's name or id.")]
 Quota = Annotated[int | None, typer.Option(min=0, help="The account's quota of this.")]
+Workers = Annotated[
+    int | None, typer.Option(min=2, help="How many of its sleeping subscriptions may be sending at once.")
+]
+RequestsPerSecond = Annotated[
+    int | None, typer.Option(min=1, help="About how many signed requests it may make in a second.")
+]
 
 _TIME = "a time (2026-01-31T09:00Z) or an age (30h)"
 GapStart = Annotated[str, typer.Option("--from", metavar="TIME", help=f"The start of the gap: {_TIME}.")]
@@ -78,6 +84,8 @@ def create_account(
     topics: Quota = None,
     subscriptions: Quota = None,
     concurrency: Quota = None,
+    workers: Workers = None,
+    requests_per_second: RequestsPerSecond = None,
     as_json: AsJson = False,
 ) -> None:
     """Create an account and its first key."""
@@ -86,7 +94,14 @@ def create_account(
     if not (1 <= len(name) <= 128 and name.isprintable()):
         raise BadInput("an account's name is 1 to 128 printable characters")
     with deployed(ctx) as stack:
-        quotas = _changed(Quotas(), topics=topics, subscriptions=subscriptions, concurrency=concurrency)
+        quotas = _changed(
+            Quotas(),
+            topics=topics,
+            subscriptions=subscriptions,
+            concurrency=concurrency,
+            workers=workers,
+            requests_per_second=requests_per_second,
+        )
         account = stack.accounts.create_account(name, quotas)
         _show_new_key(stack, stack.accounts.create_key(account.id), as_json)
 
@@ -123,12 +138,28 @@ def account_quotas(
     topics: Quota = None,
     subscriptions: Quota = None,
     concurrency: Quota = None,
+    workers: Workers = None,
+    requests_per_second: RequestsPerSecond = None,
+    no_request_limit: Annotated[
+        bool, typer.Option("--no-request-limit", help="Remove its quota of requests a second.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show an account's quotas and usage, after changing those that are given."""
+    if no_request_limit and requests_per_second is not None:
+        raise BadInput("give --requests-per-second or --no-request-limit, not both")
     with deployed(ctx) as stack:
         account = _account(stack, account_id)
-        quotas = _changed(account.quotas, topics=topics, subscriptions=subscriptions, concurrency=concurrency)
+        quotas = _changed(
+            account.quotas,
+            topics=topics,
+            subscriptions=subscriptions,
+            concurrency=concurrency,
+            workers=workers,
+            requests_per_second=requests_per_second,
+        )
+        if no_request_limit:
+            quotas = structs.replace(quotas, requests_per_second=None)
         if quotas != account.quotas:
             account = stack.accounts.update_account(account.id, quotas=quotas)
         show({**_account_view(account), "usage": stack.accounts.usage(account.id)}, as_json)

@@ -11,6 +11,7 @@ class Account(Record, frozen=True):
     name: str
     read_only: bool
     quotas: dict[str, Any]
+    """`topics`, `subscriptions`, `concurrency`, `workers` and `requestsPerSecond`, where None is no limit."""
     usage: dict[str, Any]
 
     @property
