@@ -52,6 +52,8 @@ class SubscriptionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True
     route_ids: tuple[str, ...] = ()
     header_names: tuple[str, ...] = ()
     sealed_secrets: bytes
+    sealed_account_key: bytes | None = None
+    """The account's key, as KMS sealed it, under which the secrets are sealed. None if KMS sealed them."""
 
     @property
     def filter_identity(self) -> tuple[bytes, Scope]:

@@ -12,12 +12,13 @@ from fanlog_service.aws.vault import Vault
 from fanlog_service.clock import DAY
 from fanlog_service.errors import Invalid, shown
 from fanlog_service.ids import random_hex
+from fanlog_service.subscriptions.cipher import SecretsCipher
 from fanlog_service.subscriptions.model import Subscription
 
 ROTATION_SECONDS = DAY
 MAX_OLD_SECRETS = 5
 MAX_HEADERS = 20
-# All of a subscription's secrets share one KMS ciphertext, which holds 4,096 bytes.
+# The secrets are part of the subscription's item, which `push` reads for every batch.
 MAX_HEADER_BYTES = 3_000
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]{1,128}")
@@ -59,14 +60,26 @@ class SubscriptionSecrets(msgspec.Struct, frozen=True):
         latest = [OldSecret(self.previous, self.previous_until)] if self.previous else []
         return [old for old in (*latest, *self.earlier) if now < old.until]
 
-    def seal(self, vault: Vault, subscription_id: str) -> bytes:
-        return vault.seal(msgspec.msgpack.encode(self), subscription_id)
+    def sealed_into(
+        self, subscription: Subscription, vault: Vault, sealed_account_key: bytes, rng: Random
+    ) -> Subscription:
+        """The account's key is stored beside the secrets, so that opening them needs no other item."""
+        cipher = SecretsCipher(vault.open(sealed_account_key, subscription.account_id))
+        return subscription.with_settings(
+            sealed_secrets=cipher.seal(msgspec.msgpack.encode(self), subscription.id, rng),
+            sealed_account_key=sealed_account_key,
+            header_names=tuple(self.headers),
+        )
 
     @classmethod
     def open(cls, vault: Vault, subscription: Subscription) -> "SubscriptionSecrets":
-        return msgspec.msgpack.decode(
-            vault.open(subscription.settings.sealed_secrets, subscription.id), type=cls
-        )
+        settings = subscription.settings
+        if settings.sealed_account_key is None:
+            plain = vault.open(settings.sealed_secrets, subscription.id)
+        else:
+            cipher = SecretsCipher(vault.open(settings.sealed_account_key, subscription.account_id))
+            plain = cipher.open(settings.sealed_secrets, subscription.id)
+        return msgspec.msgpack.decode(plain, type=cls)
 
 
 def new_token(subscription_id: str, rng: Random) -> str:

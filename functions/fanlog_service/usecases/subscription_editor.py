@@ -6,6 +6,7 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
+from fanlog_service.accounts.store import AccountStore
 from fanlog_service.errors import Invalid, NotFound
 from fanlog_service.filtering.operators import InvalidPolicy
 from fanlog_service.platform import Platform
@@ -34,6 +35,7 @@ T = TypeVar("T")
 class SubscriptionEditor:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
+        self._accounts = AccountStore(platform)
         self._topics = TopicStore(platform)
         self._routes = CarrierRouteStore(platform)
 
@@ -66,6 +68,7 @@ class SubscriptionEditor:
                 route_ids=wanted.route_ids or (),
                 header_names=tuple(secrets.headers),
                 sealed_secrets=b"",
+                sealed_account_key=caller.account.sealed_token_key,
             ),
             confirmation_round=1,
             confirmation_asked_at=now,
@@ -134,8 +137,14 @@ class SubscriptionEditor:
         return SubscriptionSecrets.open(self._platform.vault, subscription)
 
     def _sealed(self, subscription: Subscription, secrets: SubscriptionSecrets) -> Subscription:
-        sealed = secrets.seal(self._platform.vault, subscription.id)
-        return subscription.with_settings(sealed_secrets=sealed, header_names=tuple(secrets.headers))
+        key = subscription.settings.sealed_account_key or self._sealed_key_of(subscription.account_id)
+        return secrets.sealed_into(subscription, self._platform.vault, key, self._platform.rng)
+
+    def _sealed_key_of(self, account_id: str) -> bytes:
+        account = self._accounts.account(account_id)
+        if account is None:
+            raise NotFound("account", account_id)
+        return account.sealed_token_key
 
     def _checked(
         self, caller: Caller, new: Subscription, before: SubscriptionSettings | None
