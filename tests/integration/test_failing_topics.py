@@ -7,6 +7,7 @@ from fanlog_service.clock import DAY, HOUR, MINUTE
 from tests.support.publishing import bodies, publish_all
 
 TEN = [str(number) for number in range(10)]
+READS = ["GetItem", "BatchGetItem"]
 
 
 @pytest.fixture
@@ -23,8 +24,11 @@ def neighbour(stack, endpoints):
     return publish
 
 
-def naming(topic):
-    return lambda call: call.function in ("fanout", "jobs") and topic.id in str(call.params)
+def naming(topic, operations):
+    """The calls of these kinds that fan-out makes about the topic, alone or together with others."""
+    return lambda call: (
+        call.function in ("fanout", "jobs") and call.operation in operations and topic.id in str(call.params)
+    )
 
 
 def logged(client, topic):
@@ -34,17 +38,17 @@ def logged(client, topic):
 
 
 @pytest.mark.parametrize(
-    ("kind", "operation"),
-    [("standard", "GetItem"), ("standard", "SendMessageBatch"), ("fifo", "BatchGetItem")],
+    ("kind", "operations"),
+    [("standard", READS), ("standard", ["SendMessageBatch"]), ("fifo", ["BatchGetItem"])],
 )
 def test_a_failing_topic_repeats_nothing_of_another_and_loses_nothing(
-    stack, client, endpoint, neighbour, kind, operation
+    stack, client, endpoint, neighbour, kind, operations
 ):
     topic = client.create_topic("failing", type=kind, partitions=1)
     stack.subscribe(topic.id, endpoint)
     publish_all(client, topic.id, "ab", **({"group_id": "g"} if kind == "fifo" else {}))
     healthy = neighbour()
-    with stack.aws.throttle(operation, where=naming(topic), times=None):
+    with stack.aws.throttle(where=naming(topic, operations), times=None):
         stack.advance(10 * MINUTE)
         assert (sorted(healthy.bodies), endpoint.bodies) == (TEN, [])
     stack.advance(10 * MINUTE)
@@ -93,9 +97,9 @@ def test_a_throttled_ttl_correction_repeats_nothing_and_is_made_later(
     client.update_topic(topic.id, retention={"maxAgeSeconds": 30 * DAY})
     client.publish(topic.id, "b", **group)
     healthy = neighbour()
-    where = naming(topic) if operation == "GetItem" else None
+    where = naming(topic, READS) if operation == "GetItem" else lambda call: call.operation == operation
     function, times = ("fanout", None) if operation == "GetItem" else ("jobs", 3)
-    with stack.aws.throttle(operation, function=function, where=where, times=times) as throttled:
+    with stack.aws.throttle(function=function, where=where, times=times) as throttled:
         stack.advance(29 * DAY)
     stack.expire_items()
     assert throttled.hits

@@ -1,9 +1,9 @@
 """Fan-out's two ways in: the Messages table's stream, and the jobs that carry on what it leaves."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from math import inf
 from typing import Any
 
@@ -17,6 +17,7 @@ from fanlog_service.fanout.fifo import FifoFanOut
 from fanlog_service.fanout.sequencing import SequenceQueue
 from fanlog_service.fanout.slices import start_once
 from fanlog_service.fanout.standard import StandardFanOut
+from fanlog_service.fanout.thin_topics import Logged, ThinTopics, is_thin
 from fanlog_service.fanout.ttl import REWRITE_SECONDS, TtlExtender
 from fanlog_service.jobs.fanout import FanOut
 from fanlog_service.jobs.model import Job, Step
@@ -26,6 +27,7 @@ from fanlog_service.messages.store import MessageStore, expires_early, messages_
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.cache import SubscriptionCache
 from fanlog_service.subscriptions.subscribers import FiltersTooLarge
+from fanlog_service.topics.model import Topic
 
 
 @dataclass
@@ -36,6 +38,11 @@ class _TopicBatch:
     items: list[Item] = field(default_factory=list)
     messages: dict[str, Message] = field(default_factory=dict)
 
+    @cached_property
+    def in_order(self) -> list[Message]:
+        """The stream promises no order, but readers like to see a batch in the order of its publishing."""
+        return sorted(self.messages.values(), key=lambda message: message.published_at)
+
 
 class Dispatcher:
     def __init__(self, platform: Platform, max_filter_bytes: float = inf) -> None:
@@ -45,6 +52,7 @@ class Dispatcher:
         self._standard = StandardFanOut(platform)
         self._fifo = FifoFanOut(platform, self._cache)
         self._sequence = SequenceQueue(platform)
+        self._thin_topics = ThinTopics(platform)
         self._messages = MessageStore(platform)
         self._ttl_extender = TtlExtender(platform)
         self._jobs = JobStore(platform)
@@ -67,10 +75,10 @@ class Dispatcher:
 
         budgets = StreamBudgets()
 
-        def failing(topic_id: str) -> list[Record]:
+        def failing(topic_id: str, logged: Logged | None = None) -> list[Record]:
             batch = batches[topic_id]
             try:
-                if rest := self._dispatch(topic_id, batch, budgets):
+                if rest := self._dispatch(topic_id, batch, budgets, logged):
                     start_once(self._jobs, rest, list(batch.messages))
             except Exception:
                 ids = {"topic_id": topic_id, "message_ids": list(batch.messages)}
@@ -78,7 +86,16 @@ class Dispatcher:
                 return batch.records
             return []
 
-        return failures(sum(self._platform.parallel(failing, batches), failed))
+        def failing_among(topic_ids: list[str]) -> list[Record]:
+            if len(topic_ids) == 1:
+                return failing(topic_ids[0])
+            logged = self._thin_topics.log({topic_id: batches[topic_id].in_order for topic_id in topic_ids})
+            # Those that have calls to repeat go last, so that they keep no other waiting for a thread.
+            ordered = sorted(topic_ids, key=lambda each: not (each in logged and logged[each].topic))
+            results = self._platform.parallel(lambda each: failing(each, logged.get(each)), ordered)
+            return [record for records in results for record in records]
+
+        return failures(sum(self._platform.parallel(failing_among, _groups(batches)), failed))
 
     def resume(self, task: FanOut, job: Job) -> Step:
         if task.only:
@@ -96,20 +113,25 @@ class Dispatcher:
             return Step(task, wait_seconds=REWRITE_SECONDS)
         return Step()
 
-    def _dispatch(self, topic_id: str, batch: _TopicBatch, budgets: StreamBudgets) -> FanOut | None:
+    def _dispatch(
+        self, topic_id: str, batch: _TopicBatch, budgets: StreamBudgets, logged: Logged | None
+    ) -> FanOut | None:
         """Do one slice of a topic's work, and return what is left for a job.
 
         A failure is left to the job too. Lambda would bring back every later record with a failed one,
         and so repeat the messages of other topics.
         """
-        # The stream promises no order, but readers like to see a batch in the order of its publishing.
-        messages = sorted(batch.messages.values(), key=lambda message: message.published_at)
+        messages = batch.in_order
         task = _all_work(topic_id, messages)
+        if logged:
+            task = replace(task, unlogged=logged.unlogged)
         try:
             while task.unlogged:
                 task = self._log(task, messages)
             budget_for = partial(budgets.for_topic, records=len(batch.records))
-            task = self._send(task, messages, budget_for, in_job=False)
+            task = self._send(
+                task, messages, budget_for, in_job=False, topic=logged.topic if logged else None
+            )
             topic = self._cache.last_seen(topic_id)
             if not (topic and any(expires_early(item, topic) for item in batch.items)):
                 task = replace(task, expiring=())
@@ -133,15 +155,21 @@ class Dispatcher:
         return replace(task, unlogged=unsent)
 
     def _send(
-        self, task: FanOut, messages: Sequence[Message], budget_for: BudgetFor, *, in_job: bool
+        self,
+        task: FanOut,
+        messages: Sequence[Message],
+        budget_for: BudgetFor,
+        *,
+        in_job: bool,
+        topic: Topic | None = None,
     ) -> FanOut:
-        """Serve the next subscriptions, and return what is left to do."""
+        """Serve the next subscriptions, and return what is left to do. `topic` was read after the append."""
         rest = None
         if task.partitions:
             rest = self._fifo.run_slice(task, budget_for)
         # Read after the append: a subscription that joined before it may find its history ended
         # without these messages, so it must get them from here.
-        elif subscribers := self._cache.load(task.topic_id):
+        elif subscribers := self._cache.load_at(topic) if topic else self._cache.load(task.topic_id):
             budget = budget_for(subscribers.topic)
             rest = self._standard.run_slice(subscribers, messages, task, budget, in_job)
         return rest or FanOut(task.topic_id, expiring=task.expiring)
@@ -159,6 +187,13 @@ class Dispatcher:
     def _stored(self, task: FanOut) -> list[Message]:
         stored = self._messages.get_many(task.message_ids)
         return [stored[message_id] for message_id in task.message_ids if message_id in stored]
+
+
+def _groups(batches: Mapping[str, _TopicBatch]) -> list[list[str]]:
+    """The ids of the thin topics together, and each of the others alone."""
+    thin = [topic_id for topic_id, batch in batches.items() if is_thin(batch.in_order)]
+    others = [[topic_id] for topic_id, batch in batches.items() if not is_thin(batch.in_order)]
+    return [thin, *others] if thin else others
 
 
 def _unless_done(task: FanOut) -> FanOut | None:

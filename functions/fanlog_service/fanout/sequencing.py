@@ -13,7 +13,7 @@ import msgspec
 from fanlog_service.aws.batches import Failures, Record, failures, ids_of, report_failure
 from fanlog_service.aws.clients import Incomplete
 from fanlog_service.aws.items import FORMAT_VERSION, UnknownFormat
-from fanlog_service.aws.queues import Outgoing, Queue
+from fanlog_service.aws.queues import MAX_BATCH_ENTRIES, Outgoing, Queue
 from fanlog_service.aws.table import chunks
 from fanlog_service.cache import Cache
 from fanlog_service.fanout.replay import Replay, Span
@@ -62,22 +62,38 @@ class AwaitHistory(Task, frozen=True):
     subscription_id: str
 
 
+def _appends(topic: Topic, messages: Sequence[Message], signal: bool) -> list[Append]:
+    entries: dict[int, list[Entry]] = defaultdict(list)
+    for message in messages:
+        entry = Entry(message.id, message.content.size, topic.version)
+        entries[partition_of(message.id, topic.partitions)].append(entry)
+    return [
+        Append(FORMAT_VERSION, topic.id, partition, tuple(chunk), signal=signal)
+        for partition, run in entries.items()
+        for chunk in chunks(run, ENTRIES_PER_APPEND)
+    ]
+
+
 class SequenceQueue:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
 
     def append(self, topic: Topic, messages: Sequence[Message], signal: bool) -> tuple[str, ...]:
         """Return the ids of those that may not have been queued. Given again, they make the same appends."""
-        entries: dict[int, list[Entry]] = defaultdict(list)
-        for message in messages:
-            entry = Entry(message.id, message.content.size, topic.version)
-            entries[partition_of(message.id, topic.partitions)].append(entry)
-        appends = [
-            Append(FORMAT_VERSION, topic.id, partition, tuple(chunk), signal=signal)
-            for partition, run in entries.items()
-            for chunk in chunks(run, ENTRIES_PER_APPEND)
-        ]
+        appends = _appends(topic, messages, signal)
         return tuple(entry.message_id for unsent in self._send(appends) for entry in unsent.entries)
+
+    def append_each(self, batches: Sequence[tuple[Topic, Sequence[Message]]]) -> dict[str, tuple[str, ...]]:
+        """`append` for topics that need no signal, in shared calls. No call waits for another, so a topic
+        may have only one append for each partition."""
+        appends = [
+            append for topic, messages in batches for append in _appends(topic, messages, signal=False)
+        ]
+        unsent: dict[str, tuple[str, ...]] = {topic.id: () for topic, _ in batches}
+        for refused in self._platform.parallel(self._send, chunks(appends, MAX_BATCH_ENTRIES)):
+            for append in refused:
+                unsent[append.topic_id] += tuple(entry.message_id for entry in append.entries)
+        return unsent
 
     def await_history(self, task: AwaitHistory, job: Job) -> Step:
         if subscription := SubscriptionStore(self._platform).transact_get(task.subscription_id):

@@ -34,10 +34,17 @@ class SubscriptionCache:
     def load(self, topic_id: str, *, transactional: bool = False) -> TopicSubscribers | None:
         """None when the topic has been deleted."""
         topic = self._topics.transact_get(topic_id) if transactional else self._topics.get(topic_id)
-        with self._lock:
-            cached = self._cached.get(topic_id)
-        if topic is None or topic.deleted:
+        return self.load_at(topic) if topic else None
+
+    def load_at(self, topic: Topic) -> TopicSubscribers | None:
+        """`load`, for a caller that has just read the topic consistently."""
+        if topic.deleted:
             return None
+        topic_id = topic.id
+        with self._lock:
+            if cached := self._cached.pop(topic_id, None):
+                # Now the last to be evicted, so that many quiet topics do not push out a busy one.
+                self._cached[topic_id] = cached
         if cached and cached.topic.version == topic.version:
             return cached
         if self._too_large.get(topic_id) == topic.version:
@@ -45,8 +52,10 @@ class SubscriptionCache:
         try:
             subscribers = self._caught_up(cached, topic)
         except FiltersTooLarge:
-            self._too_large[topic_id] = topic.version
             with self._lock:
+                if len(self._too_large) >= MAX_CACHED_TOPICS:
+                    del self._too_large[next(iter(self._too_large))]
+                self._too_large[topic_id] = topic.version
                 self._cached.pop(topic_id, None)
             raise
         self._keep(subscribers)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from fanlog_service.accounts.model import Account, Usage
 from fanlog_service.accounts.store import AccountStore, account_partition
 from fanlog_service.aws.items import Key
+from fanlog_service.aws.partial_reads import get_available
 from fanlog_service.aws.table import ABSENT, When, Write, chunks, unchanged
 from fanlog_service.errors import NotFound
 from fanlog_service.jobs.store import JobStore
@@ -34,6 +35,7 @@ def _name_key(account_id: str, name: str) -> Key:
 
 class TopicStore:
     def __init__(self, platform: Platform) -> None:
+        self._platform = platform
         self._table = platform.table(CONTROL_TABLE)
         self._accounts = AccountStore(platform)
         self._jobs = JobStore(platform)
@@ -51,6 +53,12 @@ class TopicStore:
     def get_many(self, topic_ids: Iterable[str]) -> dict[str, Topic]:
         items = self._table.get_many(map(_key, topic_ids))
         return {topic.id: topic for topic in (_decode(item["doc"]) for item in items.values())}
+
+    def get_available(self, topic_ids: Iterable[str]) -> list[Topic]:
+        """Those that one call returns. A topic that is left out may only have been throttled."""
+        table_name = self._platform.settings.table_name(CONTROL_TABLE)
+        items = get_available(self._platform.clients, table_name, [_key(each) for each in topic_ids])
+        return [_decode(item["doc"]) for item in items]
 
     def named(self, account_id: str, name: str) -> Topic | None:
         entry = self._table.get(_name_key(account_id, name))
