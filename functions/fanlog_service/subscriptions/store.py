@@ -123,14 +123,15 @@ class SubscriptionStore:
         *,
         external_id: str | None = None,
         topic_id: str | None = None,
-    ) -> Iterator[tuple[str, Subscription]]:
-        """Each with its position in the list."""
+    ) -> Iterator[tuple[str, Subscription | None]]:
+        """Each with its position in the list. An entry of another topic, or one just deleted, is None, so
+        that the caller can bound its search."""
         prefix = _LISTING if external_id is None else _listing_prefix(external_id)
-        entries = self._table.query(account_partition(account_id), prefix=prefix, after=after)
-        wanted = (entry for entry in entries if topic_id in (None, topic_of(entry["subscription"])))
-        for chunk in chunks(wanted, 50):
-            found = self.get_many(entry["subscription"] for entry in chunk)
-            yield from ((e["sk"], found[e["subscription"]]) for e in chunk if e["subscription"] in found)
+        entries = self._table.query(account_partition(account_id), prefix=prefix, after=after, page_size=500)
+        for chunk in chunks(entries, 50):
+            listed = (entry["subscription"] for entry in chunk)
+            found = self.get_many(each for each in listed if topic_id in (None, topic_of(each)))
+            yield from ((entry["sk"], found.get(entry["subscription"])) for entry in chunk)
 
     def dlq_names(self, account_id: str) -> list[str]:
         """Every dead-letter queue that the account's subscriptions have ever named."""

@@ -13,6 +13,7 @@ from fanlog_service.errors import Invalid, NotFound
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.log.model import Moment
 from fanlog_service.platform import Platform
+from fanlog_service.subscriptions.dlq_names import DlqNames
 from fanlog_service.subscriptions.model import DEFAULT_DLQ
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.usecases import rights
@@ -39,6 +40,7 @@ class DeadLetterUseCases:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._subscriptions = SubscriptionStore(platform)
+        self._names = DlqNames(platform)
         self._jobs = JobStore(platform)
         self._rounds = RedriveRounds(platform)
 
@@ -47,13 +49,12 @@ class DeadLetterUseCases:
 
         def entries(after: str | None) -> Iterator[tuple[str, QueueSummary]]:
             counter = LetterCounter()
-            for name in sorted({DEFAULT_DLQ, *self._subscriptions.dlq_names(account.id)}):
-                if name > (after or ""):
-                    queue = DeadLetterQueue(self._platform, account.id, name)
-                    waiting = counter.count(queue)
-                    # A count can stop among letters that have expired, short of one that has not.
-                    occupied = waiting.letters or (waiting.capped and any(queue.letters(None)))
-                    yield name, QueueSummary(name, not occupied, waiting)
+            for name in self._names.of_account(account.id, after):
+                queue = DeadLetterQueue(self._platform, account.id, name)
+                waiting = counter.count(queue)
+                # A count can stop among letters that have expired, short of one that has not.
+                occupied = waiting.letters or (waiting.capped and any(queue.letters(None)))
+                yield name, QueueSummary(name, not occupied, waiting)
 
         return entries
 

@@ -1,6 +1,6 @@
 """How far a subscription has got."""
 
-from itertools import compress
+from itertools import compress, islice
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
@@ -14,8 +14,9 @@ from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Backlog
 from fanlog_service.queues.counters import CounterStore
 from fanlog_service.subscriptions.cursors import CursorStore
+from fanlog_service.subscriptions.dlq_names import DlqNames
 from fanlog_service.subscriptions.leasing import Cursor, caught_up
-from fanlog_service.subscriptions.model import DEFAULT_DLQ, MAX_EARLIER_DLQS, Subscription
+from fanlog_service.subscriptions.model import MAX_EARLIER_DLQS, Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.model import Topic
 from fanlog_service.web.model import Model
@@ -82,7 +83,8 @@ class ProgressReader:
         waiting = self._count(subscription)
         if subscription.earlier_dlqs_known or waiting.capped or waiting.letters >= ever_filed:
             return waiting
-        names = sorted({DEFAULT_DLQ, *self._subscriptions.dlq_names(subscription.account_id)})
+        known = DlqNames(self._platform).of_account(subscription.account_id)
+        names = list(islice(known, MAX_QUEUES_SEARCHED + 1))
         if len(names) > MAX_QUEUES_SEARCHED:
             return Waiting(waiting.letters, capped=True)
         return self._count(self._with_earlier_dlqs_found(subscription, names))

@@ -68,12 +68,12 @@ class SubscriptionUseCases:
     def list_on_topic(self, caller: Caller, topic_id: str, page_size: int) -> Listing[SubscriptionInfo]:
         topic = rights.topic(caller, "see", topic_id, self._topics.get(topic_id))
 
-        def entries(after: str | None) -> Iterable[tuple[str, SubscriptionInfo]]:
+        def entries(after: str | None) -> Iterable[tuple[str, SubscriptionInfo | None]]:
             if rights.owns(caller, topic):
                 found = self._subscriptions.of_topic(topic_id, after, page_size + 1)
                 return ((s.id, SubscriptionInfo(s, topic)) for s in found)
             own = self._subscriptions.of_account(caller.account.id, after, topic_id=topic_id)
-            return ((position, SubscriptionInfo(s, topic)) for position, s in own)
+            return ((position, SubscriptionInfo(s, topic) if s else None) for position, s in own)
 
         return entries
 
@@ -83,10 +83,10 @@ class SubscriptionUseCases:
         def entries(after: str | None) -> Iterator[tuple[str, SubscriptionInfo | None]]:
             own = self._subscriptions.of_account(account.id, after, external_id=external_id)
             for chunk in chunks(own, 50):
-                topics = self._topics.get_many(s.topic_id for _, s in chunk)
+                topics = self._topics.get_many(s.topic_id for _, s in chunk if s)
                 for position, s in chunk:
-                    topic = topics.get(s.topic_id)
-                    yield position, SubscriptionInfo(s, topic) if topic and not topic.deleted else None
+                    topic = topics.get(s.topic_id) if s else None
+                    yield position, SubscriptionInfo(s, topic) if s and topic and not topic.deleted else None
 
         return entries
 

@@ -47,10 +47,12 @@ def list_(
 ) -> None:
     """List dead letters, and why each is one."""
     dlq, subscription_id = _select(ctx, dlq, subscription)
-    named = {} if as_json else {each.id: each.external_id for each in connect(ctx).list_subscriptions()}
-    letters = connect(ctx).list_dead_letters(dlq, subscription_id=subscription_id)
+    client = connect(ctx)
+    waiting = client.list_dead_letters(dlq, subscription_id=subscription_id)
+    letters = list(itertools.islice(waiting, limit or None))
+    named = {} if as_json else names.subscription_labels(client, (each.subscription_id for each in letters))
     show_list(
-        itertools.islice(letters, limit or None),
+        letters,
         {
             "ID": lambda letter: letter.id,
             "FILED": lambda letter: letter.dead_lettered_at,
@@ -63,7 +65,7 @@ def list_(
         as_json,
         empty=f"No dead letters in {dlq}.",
     )
-    if next(letters, None):
+    if next(waiting, None):
         tell(f"There are more than these {limit}. --limit 0 shows all.")
 
 
@@ -119,6 +121,6 @@ def _select(ctx: typer.Context, dlq: str | None, subscription: str | None) -> tu
 
 def _names_only_a_subscription(ctx: typer.Context, name: str) -> bool:
     client = connect(ctx)
-    return all(dlq.name != name for dlq in client.list_dlqs()) and any(
-        client.list_subscriptions(external_id=name)
+    return any(client.list_subscriptions(external_id=name)) and all(
+        dlq.name != name for dlq in client.list_dlqs()
     )

@@ -43,7 +43,12 @@ def listen(
 
     client = connect(ctx)
     found = names.topic(client, topic)
-    own = [each for each in client.list_subscriptions() if each.topic_id == found.id and each.endpoint]
+    account_id = client.get_account().id
+    own = [
+        each
+        for each in client.list_subscriptions(found.id)
+        if each.account_id == account_id and each.endpoint
+    ]
     named = next((each for each in own if name and each.external_id == name), None)
     if port is None and public_url:
         raise BadInput("--public-url needs --port, the local port that the tunnel leads to")

@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Protocol, TypeVar
@@ -21,6 +22,8 @@ class _Identified(Protocol):
 T = TypeVar("T", bound=_Identified)
 
 _MOST_NAMES = 1000
+# The start of a URL, an ARN or a phone number.
+_ENDPOINT = re.compile(r"https?://|arn:|\+", re.IGNORECASE)
 
 
 def connect(ctx: typer.Context) -> "fanlog.Client":
@@ -44,7 +47,9 @@ def subscription(client: "fanlog.Client", name: str) -> "fanlog.Subscription":
         with suppress(NotFound):
             return client.get_subscription(name)
     found = list(client.list_subscriptions(external_id=name)) if name else []
-    found = found or [each for each in client.list_subscriptions() if each.endpoint == name]
+    if not found and _ENDPOINT.match(name):
+        # No route finds an endpoint, so this reads every subscription of the account.
+        found = [each for each in client.list_subscriptions(page_size=_MOST_NAMES) if each.endpoint == name]
     topic_name, _, short_name = name.partition("/")
     if not found and topic_name and short_name and "://" not in name:
         found = list(client.list_subscriptions(topic(client, topic_name).id, external_id=short_name))
@@ -73,6 +78,17 @@ def topic_names(client: "fanlog.Client") -> Iterator[str]:
 
 def subscription_names(client: "fanlog.Client") -> Iterator[str]:
     yield from (each.external_id or each.id for each in client.list_subscriptions())
+
+
+def subscription_labels(client: "fanlog.Client", ids: Iterable[str]) -> dict[str, str | None]:
+    """The external ids of those of these subscriptions that exist."""
+    listed = itertools.islice(client.list_subscriptions(page_size=_MOST_NAMES), _MOST_NAMES)
+    labels = {each.id: each.external_id for each in listed}
+    if len(labels) == _MOST_NAMES:
+        for subscription_id in set(ids) - labels.keys():
+            with suppress(NotFound):
+                labels[subscription_id] = client.get_subscription(subscription_id).external_id
+    return labels
 
 
 def route_names(client: "fanlog.Client") -> Iterator[str]:
