@@ -10,7 +10,8 @@ from infra.grants import allow_on_mappings, allow_on_subscription_queues
 from infra.options import Options
 from infra.storage import Storage
 
-TEARDOWN = FunctionSpec("teardown", 256, 900, triggers=())
+# A full core: with many queues, the CPU that each call takes sets the pace.
+TEARDOWN = FunctionSpec("teardown", 1769, 900, triggers=())
 
 # How long SQS may take to list a queue that the reconciler made with its last breath.
 SETTLE_SECONDS = 60

@@ -3,8 +3,10 @@
 # ruff: noqa: N803  (the fake takes boto3's argument names)
 import threading
 from collections import Counter
+from math import inf
 from types import SimpleNamespace
 
+import pytest
 from botocore.exceptions import ClientError
 
 from fanlog_service.lambdas.teardown import answer
@@ -32,6 +34,10 @@ class Account:
         self.gone_but_listed_until = {}
         self.forbidden = set()
         self.rate = Counter()
+        self.throttled_until = {}
+        self.stale_seconds = inf
+        self.listing_seconds = self.deleting_seconds = self.queue_deletions = 0
+        self._deleted_at = {}
         self._ever = sorted(self.queues)
         self._lock = threading.Lock()
 
@@ -46,11 +52,14 @@ class Account:
     def get_paginator(self, operation):
         return SimpleNamespace(paginate=getattr(self, operation))
 
-    def list_event_source_mappings(self, FunctionName):
+    def list_event_source_mappings(self, FunctionName, PaginationConfig):
         age = self.clock.now() - self.started
         listed = self.mappings | {n for n, until in self.gone_but_listed_until.items() if age < until}
         found = [{"UUID": n, "EventSourceArn": queue_arn(n), "State": "Enabled"} for n in sorted(listed)]
-        return [{"EventSourceMappings": found[at : at + 100]} for at in range(0, len(found), 100)]
+        size = min(100, PaginationConfig["PageSize"])
+        for at in range(0, len(found), size):
+            self.clock.sleep(self.listing_seconds)
+            yield {"EventSourceMappings": found[at : at + size]}
 
     def delete_event_source_mapping(self, UUID):
         with self._lock:
@@ -64,13 +73,28 @@ class Account:
 
     def list_queues(self, QueueNamePrefix, PaginationConfig):
         age = self.clock.now() - self.started
-        names = [n for n in self._ever if n.startswith(QueueNamePrefix) and age >= self.listed_from.get(n, 0)]
-        return [{"QueueUrls": names}]
+        names = [
+            n
+            for n in self._ever
+            if n.startswith(QueueNamePrefix)
+            and self.listed_from.get(n, 0) <= age < self._deleted_at.get(n, inf) + self.stale_seconds
+        ]
+        size = PaginationConfig["PageSize"]
+        for at in range(0, len(names), size):
+            self.clock.sleep(self.listing_seconds)
+            yield {"QueueUrls": names[at : at + size]}
 
     def delete_queue(self, QueueUrl):
+        with self._lock:
+            self.queue_deletions += 1
+            self.clock.sleep(self.deleting_seconds)
+        age = self.clock.now() - self.started
+        if age < self.throttled_until.get(QueueUrl, 0):
+            raise refusal("RequestThrottled")
         if QueueUrl not in self.queues:
             raise refusal("QueueDoesNotExist")
         self.queues.remove(QueueUrl)
+        self._deleted_at[QueueUrl] = age
 
     def list_objects_v2(self, Bucket):
         return [{"Contents": [{"Key": key} for key in self.objects]}]
@@ -123,6 +147,47 @@ def test_more_than_one_run_can_remove_fails_in_time_and_the_next_carries_on():
     assert account.clock.now() - account.started < 900
     assert account.destroy()["Status"] == "SUCCESS"
     assert account.queues == account.mappings == STRANGERS
+
+
+def test_200_000_queues_are_removed_in_one_run_with_one_call_each():
+    account = Account(200_000)
+    account.mappings = set(STRANGERS)
+    # A round trip of 50 ms, shared among 32 threads.
+    account.deleting_seconds, account.listing_seconds, account.stale_seconds = 0.05 / 32, 0.2, 60
+    assert account.destroy()["Status"] == "SUCCESS"
+    assert (account.queues, account.queue_deletions) == (STRANGERS, 200_000)
+    assert account.clock.now() - account.started < 400
+
+
+@pytest.mark.parametrize(("kind", "count"), [("queues", 5000), ("mappings", 500)])
+def test_a_run_that_cannot_finish_its_listing_keeps_its_progress(kind, count):
+    account = Account(count)
+    if kind == "queues":
+        account.mappings = set(STRANGERS)
+    account.listing_seconds, account.stale_seconds = 200, 60
+    assert account.destroy()["Status"] == "FAILED"
+    assert len(STRANGERS) < len(getattr(account, kind)) < count / 2
+    account.listing_seconds = 0
+    assert account.destroy()["Status"] == "SUCCESS"
+    assert account.queues == account.mappings == STRANGERS
+
+
+def test_slow_deletions_stop_within_a_page_in_time_to_reply():
+    account = Account(1000)
+    account.mappings, account.deleting_seconds = set(STRANGERS), 1
+    assert account.destroy()["Status"] == "FAILED"
+    assert account.clock.now() - account.started < 900
+
+
+def test_a_queue_whose_deletion_is_throttled_is_tried_until_it_goes():
+    account = Account(3)
+    account.throttled_until[f"{PREFIX}0"] = 200
+    assert account.destroy()["Status"] == "SUCCESS"
+    assert account.queues == STRANGERS
+
+
+def test_it_has_a_full_core(template):
+    assert template.function("teardown")["MemorySize"] == 1769
 
 
 def test_nothing_is_removed_unless_the_stack_is_being_destroyed():
