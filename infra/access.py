@@ -52,7 +52,7 @@ ACCESS = {
         tables={
             CONTROL_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem ConditionCheckItem",
             MESSAGES_TABLE: "BatchGetItem",
-            LOG_TABLE: "GetItem BatchGetItem Query PutItem",
+            LOG_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem",
             DELIVERIES_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem BatchWriteItem",
             JOBS_TABLE: "GetItem PutItem",
             OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem",
@@ -62,14 +62,18 @@ ACCESS = {
         settings=(_PUBLIC_URL, _QUEUE_ARN_BASE, *_ENDPOINT_RULES),
     ),
     "publish": Access(
-        tables={CONTROL_TABLE: "GetItem", MESSAGES_TABLE: "PutItem", LOG_TABLE: "BatchGetItem PutItem"},
+        tables={
+            CONTROL_TABLE: "GetItem",
+            MESSAGES_TABLE: "PutItem",
+            LOG_TABLE: "BatchGetItem PutItem UpdateItem",
+        },
         key="Decrypt",
     ),
     "consume": Access(
         tables={
             CONTROL_TABLE: "GetItem Query",
             MESSAGES_TABLE: "BatchGetItem",
-            LOG_TABLE: "GetItem BatchGetItem Query PutItem DeleteItem",
+            LOG_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem",
             DELIVERIES_TABLE: "UpdateItem BatchWriteItem",
             JOBS_TABLE: "PutItem",
         },
@@ -92,7 +96,7 @@ ACCESS = {
     ),
     "fanout": Access(
         tables={
-            CONTROL_TABLE: "GetItem Query",
+            CONTROL_TABLE: "GetItem BatchGetItem Query",
             MESSAGES_TABLE: "BatchGetItem",
             LOG_TABLE: "BatchGetItem Query PutItem",
             DELIVERIES_TABLE: "BatchGetItem UpdateItem BatchWriteItem",

@@ -15,6 +15,7 @@ from fanlog_service.topology import INDEX_NAME, TableSpec
 T = TypeVar("T")
 
 MAX_TRIES = 12
+MAX_KEYS = 100
 _LAST_SORT_KEY = "\U0010ffff"
 
 
@@ -66,7 +67,7 @@ class Table:
 
     def get_many(self, keys: Iterable[Key]) -> dict[Key, Item]:
         found: dict[Key, Item] = {}
-        for chunk in chunks(dict.fromkeys(keys), 100):
+        for chunk in chunks(dict.fromkeys(keys), MAX_KEYS):
             request: Any = {self._name: {"Keys": [key.wire() for key in chunk], "ConsistentRead": True}}
             idle = 0
             while request:
@@ -78,6 +79,12 @@ class Table:
                     idle += 1
                     self._wait(idle)
         return found
+
+    def get_available(self, keys: Iterable[Key]) -> list[Item]:
+        """One read of up to `MAX_KEYS`. It waits for no throttled key, so an item left out may yet exist."""
+        request: Any = {self._name: {"Keys": [key.wire() for key in keys], "ConsistentRead": True}}
+        reply = self._clients.dynamodb.batch_get_item(RequestItems=request)
+        return [from_wire(wire) for wire in reply["Responses"].get(self._name, ())]
 
     def transact_get(self, keys: Iterable[Key]) -> dict[Key, Item]:
         """Like `get_many`, for a reader that has seen one write of a transaction and needs the others.

@@ -6,8 +6,7 @@ Nothing here fails or is tried again. What a step leaves undone, the topic then 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from fanlog_service.aws.partial_reads import MAX_KEYS
-from fanlog_service.aws.table import chunks
+from fanlog_service.aws.table import MAX_KEYS, chunks
 from fanlog_service.fanout.sequencing import ENTRIES_PER_APPEND, SequenceQueue
 from fanlog_service.log.signal import has_signal
 from fanlog_service.messages.model import Message

@@ -16,6 +16,7 @@ from fanlog_service.errors import NotFound
 from fanlog_service.ids import digest
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
+from fanlog_service.subscriptions.dlq_names import DlqNames
 from fanlog_service.subscriptions.health import Watch
 from fanlog_service.subscriptions.mapping_count import MappingCount
 from fanlog_service.subscriptions.mapping_plan import is_counted, leaving, mapping_plan, needs_worker, wanted
@@ -39,7 +40,6 @@ CONTENDED_TRIES = 40
 
 _SUBSCRIPTION = "SUB#"
 _LISTING = "SUBSCRIBED#"
-_DLQ = "DLQ#"
 _PARTS = ("settings", "start", "health")
 
 
@@ -84,6 +84,7 @@ class SubscriptionStore:
         self._topics = TopicStore(platform)
         self._jobs = JobStore(platform)
         self._requests = ReconcileRequestStore(platform)
+        self._dlq_names = DlqNames(platform)
         self._mappings = MappingCount(platform)
 
     def get(self, subscription_id: str) -> Subscription | None:
@@ -133,14 +134,6 @@ class SubscriptionStore:
             found = self.get_many(each for each in listed if topic_id in (None, topic_of(each)))
             yield from ((entry["sk"], found.get(entry["subscription"])) for entry in chunk)
 
-    def dlq_names(self, account_id: str) -> list[str]:
-        """Every dead-letter queue that the account's subscriptions have ever named."""
-        items = self._table.query(account_partition(account_id), prefix=_DLQ)
-        return [item["sk"].removeprefix(_DLQ) for item in items]
-
-    def names_dlq(self, account_id: str, name: str) -> bool:
-        return len(name) <= 128 and bool(self._table.get(Key(account_partition(account_id), _DLQ + name)))
-
     def create(
         self, draft: Subscription, account: Account, start: Change, follow_up: FollowUp
     ) -> Subscription:
@@ -157,7 +150,7 @@ class SubscriptionStore:
             self._table.write(
                 self._put(subscription, 0),
                 self._table.put(_listing_key(subscription), {"subscription": subscription.id}, ABSENT),
-                self._naming_dlq(subscription),
+                self._dlq_names.adding(subscription),
                 # Fan-out need not hear of a pending one, but it must not slip in behind the topic's deletion.
                 self._topics.not_deleted(topic.id)
                 if subscription.pending
@@ -248,7 +241,7 @@ class SubscriptionStore:
         if flags or mapping_plan(new) != mapping_plan(old):
             writes += self._reconciling(new, flags)
         if new.settings.dlq != old.settings.dlq:
-            writes.append(self._naming_dlq(new))
+            writes.append(self._dlq_names.adding(new))
         return new, writes
 
     def _put(self, subscription: Subscription, rev: int) -> Write:
@@ -257,8 +250,3 @@ class SubscriptionStore:
 
     def _reconciling(self, subscription: Subscription, flags: Iterable[Flag]) -> list[Write]:
         return [] if subscription.pull else [self._requests.requesting(subscription.queue_name, flags)]
-
-    def _naming_dlq(self, subscription: Subscription) -> Write:
-        return self._table.put(
-            Key(account_partition(subscription.account_id), _DLQ + subscription.settings.dlq), {}
-        )

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from fanlog_service.accounts.model import Account, Usage
 from fanlog_service.accounts.store import AccountStore, account_partition
 from fanlog_service.aws.items import Key
-from fanlog_service.aws.partial_reads import get_available
 from fanlog_service.aws.table import ABSENT, When, Write, chunks, unchanged
 from fanlog_service.errors import NotFound
 from fanlog_service.jobs.store import JobStore
@@ -35,7 +34,6 @@ def _name_key(account_id: str, name: str) -> Key:
 
 class TopicStore:
     def __init__(self, platform: Platform) -> None:
-        self._platform = platform
         self._table = platform.table(CONTROL_TABLE)
         self._accounts = AccountStore(platform)
         self._jobs = JobStore(platform)
@@ -56,9 +54,7 @@ class TopicStore:
 
     def get_available(self, topic_ids: Iterable[str]) -> list[Topic]:
         """Those that one call returns. A topic that is left out may only have been throttled."""
-        table_name = self._platform.settings.table_name(CONTROL_TABLE)
-        items = get_available(self._platform.clients, table_name, [_key(each) for each in topic_ids])
-        return [_decode(item["doc"]) for item in items]
+        return [_decode(item["doc"]) for item in self._table.get_available(map(_key, topic_ids))]
 
     def named(self, account_id: str, name: str) -> Topic | None:
         entry = self._table.get(_name_key(account_id, name))

@@ -15,7 +15,6 @@ from fanlog_service.log.model import Moment
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.dlq_names import DlqNames
 from fanlog_service.subscriptions.model import DEFAULT_DLQ
-from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.usecases import rights
 from fanlog_service.web.model import Id, Model
 from fanlog_service.web.paging import Listing
@@ -39,7 +38,6 @@ class QueueSummary(NamedTuple):
 class DeadLetterUseCases:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
-        self._subscriptions = SubscriptionStore(platform)
         self._names = DlqNames(platform)
         self._jobs = JobStore(platform)
         self._rounds = RedriveRounds(platform)
@@ -87,6 +85,6 @@ class DeadLetterUseCases:
         queue.remove([letter_id])
 
     def _queue(self, account: Account, name: str) -> DeadLetterQueue:
-        if name != DEFAULT_DLQ and not self._subscriptions.names_dlq(account.id, name):
+        if name != DEFAULT_DLQ and not self._names.has(account.id, name):
             raise NotFound("dead-letter queue", name)
         return DeadLetterQueue(self._platform, account.id, name)

@@ -118,7 +118,7 @@ class Faults:
 
         def effect(call, proceed):
             failing, rest = call.params["Entries"][:count], call.params["Entries"][count:]
-            reply = proceed(call.with_params(Entries=rest)) if rest else {}
+            reply = proceed(call.with_params(Entries=rest)) if rest else {"ResponseMetadata": {}}
             failed = [{"Id": entry["Id"], "SenderFault": False, "Code": "InternalError"} for entry in failing]
             return {**reply, "Failed": failed + reply.get("Failed", [])}
 
