@@ -1,8 +1,10 @@
 """Gaining a mapping, and losing it."""
 
-import pytest
-from msgspec.structs import replace
+import json
 
+import pytest
+
+from fanlog_service.aws.items import Key
 from fanlog_service.clock import HOUR, MINUTE
 from fanlog_service.provisioning import audit
 from fanlog_service.provisioning.resources import QueueResources
@@ -32,18 +34,18 @@ def test_steady_traffic_earns_a_mapping_that_less_keeps_and_quiet_ends(stack, cl
     trickle(stack, topic, 20, every=30)
     assert mapping_of(stack, subscription.id) is None
 
-    trickle(stack, topic, 35, every=2)
+    trickle(stack, topic, 60, every=2)
     stack.aws.calls.clear()
     trickle(stack, topic, 30, every=30)
     assert mapping_of(stack, subscription.id)["State"] == "Enabled"
     assert stack.aws.calls_by("fanout", "Invoke") == []
-    assert client.get_subscription(subscription.id).progress.delivered == 85
+    assert client.get_subscription(subscription.id).progress.delivered == 110
 
     stack.advance(20 * MINUTE)
     assert (mapping_of(stack, subscription.id), mappings_counted(stack)) == (None, 0)
     trickle(stack, topic, 1, every=0)
-    assert len(endpoint.bodies) == client.get_subscription(subscription.id).progress.delivered == 86
-    assert len(list(client.list_attempts(subscription.id))) == 86
+    assert len(endpoint.bodies) == client.get_subscription(subscription.id).progress.delivered == 111
+    assert len(list(client.list_attempts(subscription.id))) == 111
 
 
 def test_a_short_burst_earns_none(stack, client, topic, endpoint):
@@ -106,12 +108,19 @@ def test_nothing_waits_at_any_moment_of_losing_the_mapping(stack, client, topic,
 
 
 def as_the_release_left_it(stack, subscription):
-    """With a mapping that was never counted."""
+    """With a mapping that is not counted, and no record of it."""
     platform = stack.platform()
-    store = SubscriptionStore(platform)
-    released = store.change(subscription.id, lambda s, _: replace(s, mapping="enabled"))
+    table, key = (
+        platform.table(CONTROL_TABLE),
+        Key(f"TOPIC#{subscription.topic_id}", f"SUB#{subscription.id}"),
+    )
+    doc = json.loads(table.get(key)["doc"])
+    del doc["mapping"]
+    table.write(table.update(key, assign={"doc": json.dumps(doc).encode()}))
+    released = SubscriptionStore(platform).get(subscription.id)
+    QueueResources(platform).provide_mapping(released.queue_name, mapping_plan(released))
+    stack.recycle()
     stack.settle()
-    assert QueueResources(platform).provide_mapping(released.queue_name, mapping_plan(released)) == "right"
 
 
 @pytest.mark.parametrize("policy", [{}, {"maxConcurrency": 1}], ids=["default", "one at a time"])

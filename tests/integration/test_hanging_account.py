@@ -115,6 +115,7 @@ def test_another_account_publishes_and_is_delivered_to_at_once(world, count, con
     assert len(endpoints.delays) == len(statuses)
     assert max(endpoints.delays) < TIMEOUT_SECONDS / 10
     assert 0.9 * workers <= endpoints.peak <= workers < len(endpoints.hung)
+    assert len(world.aws.calls_by("push", "Invoke")) < 15 * count, "those that wait ask too often"
 
 
 def test_without_the_quota_of_workers_publishing_is_throttled(world):

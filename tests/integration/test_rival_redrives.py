@@ -192,3 +192,19 @@ def test_a_cancelled_job_counts_the_slice_that_it_finished(stack, client, endpoi
     stack.aws.inject(cancel, "SendMessageBatch", function="jobs")
     stack.settle()
     assert (subscriber.received(), counts(client, [job.id])) == (subscriber.bodies, [("cancelled", 3, 0)])
+
+
+def test_an_at_most_once_letter_that_two_redrives_queued_is_sent_once(stack, client, topic, endpoint):
+    subscription = stack.subscribe(topic.id, endpoint, delivery_policy={"guarantee": "atMostOnce"})
+    endpoint.status = 500
+    client.publish(topic.id, "x")
+    stack.settle()
+    client.pause(subscription.id)
+    lost = stack.aws.lose_reply("SendMessageBatch", attempts=3, function="jobs", resource=subscription.id)
+    for _ in range(2):
+        client.redrive()
+        stack.settle()
+    endpoint.status = 200
+    client.resume(subscription.id)
+    stack.advance(120)
+    assert (lost.hits, endpoint.bodies) == (1, ["x", "x"])

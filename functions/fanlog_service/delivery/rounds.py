@@ -55,10 +55,7 @@ class Rounds:
         self._began = began
 
     def look_again_in(self, seconds: float) -> None:
-        now = self._clock.now()
-        if not any(now < due <= now + seconds for due in self.schedule.due):
-            self.schedule = self.schedule.with_due([now + seconds], now)
-        self.schedule = self.schedule.with_watchdog(now)
+        self.schedule = self.schedule.put_off(seconds, self._clock.now())
 
     def run(self, subscription: Subscription) -> bool:
         """Say whether the queue is still the worker's to serve."""

@@ -48,6 +48,11 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
             due.remove(min(pairwise(due), key=lambda two: (two[1] - two[0]) / max(1, two[1] - now))[0])
         return replace(self, due=tuple(due))
 
+    def put_off(self, seconds: float, now: float) -> "Schedule":
+        """What is due has to wait for so long, or until a look that comes sooner."""
+        later = replace(self, due=tuple(time for time in self.due if time > now)).with_watchdog(now)
+        return later if later.due and later.due[0] <= now + seconds else later.with_due([now + seconds], now)
+
     def after_empty_receive(self, began_at: float) -> "Schedule":
         """An empty receive proves nothing, so a due time that passes with one leaves the watchdog on."""
         later = tuple(time for time in self.due if time > began_at)

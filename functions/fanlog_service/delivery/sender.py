@@ -124,6 +124,10 @@ class BatchSender:
             # It was tried under an earlier policy.
             return GiveUp("atMostOnce")
         states = DeliveryStateStore(self._platform)
+        if not await off_loop(
+            self._platform, lambda: states.lock_letter(self._subscription.id, item.delivery)
+        ):
+            return Done()
         locked = await off_loop(self._platform, lambda: states.lock(self._subscription.id, item.delivery))
         # The next receive reads the state that the holder left and follows that.
         return None if locked else Wait(1)

@@ -27,6 +27,11 @@ class Delivery(msgspec.Struct, frozen=True, tag="delivery", array_like=True):
         # A replay needs its own, or a receiver that deduplicates would discard it.
         return f"{self.message.id}_{self.replay_id}" if self.replay_id else self.message.id
 
+    @property
+    def letter(self) -> str | None:
+        """For a redriven message, a name for its dead letter that is the same whichever redrive sent it."""
+        return self.run.partition("_")[2] if self.run.startswith("redrive") else None
+
     def is_void(self, subscription: Subscription) -> bool:
         """Whether a seek has moved its partition since it was queued."""
         return self.epoch < subscription.start.epoch_at(self.message.place)

@@ -84,6 +84,14 @@ class DeliveryStateStore:
             for delivery, state in states.items()
         )
 
+    def lock_letter(self, subscription_id: str, delivery: Delivery) -> bool:
+        """A redrive that crashed after sending leaves its letter for the next, which sends it as another
+        run. Of an at-most-once message's copies, only the first to come may go on."""
+        if delivery.letter is None:
+            return True
+        now, key = self._platform.clock.now(), Key(f"REDRIVING#{subscription_id}#{delivery.letter}")
+        return self._table.try_lock(key, delivery.run, now, {"ttl": int(now + KEEP_SECONDS)})
+
     def lock(self, subscription_id: str, delivery: Delivery) -> bool:
         """Take the only right to send an at-most-once message. It never expires."""
         holder, now = random_hex(self._platform.rng, 16), self._platform.clock.now()
