@@ -36,7 +36,7 @@ class Options(Struct, frozen=True, rename="camel"):
     extra_ranges: tuple[str, ...] = ()
     dead_letter_days: Count | None = None
     log_retention_days: Literal[1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 731, 1827, 3653] = 30
-    max_mappings: Annotated[int, Meta(ge=0, le=10_000)] = topology.DEFAULT_MAX_MAPPINGS
+    max_mappings: Annotated[int, Meta(ge=0, le=topology.MAX_MAPPINGS)] = topology.DEFAULT_MAX_MAPPINGS
     reserved_concurrency: dict[str, Count] = {}
     provisioned_concurrency: dict[str, Count] = {}
     warm_throughput: dict[str, WarmThroughput] = {}

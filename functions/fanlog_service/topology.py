@@ -18,6 +18,8 @@ SCHEDULE_SECONDS = 60
 STREAM_RETRIES = 30
 # Each costs about $0.30 a month, and takes at least two of Lambda's concurrency when its endpoint hangs.
 DEFAULT_MAX_MAPPINGS = 200
+# AWS states no limit, and nobody is known to have run more.
+MAX_MAPPINGS = 10_000
 
 
 class TableSpec(NamedTuple):

@@ -5,11 +5,13 @@ from math import ceil
 from statistics import mean, median
 
 from fanlog import Draft
+from fanlog.capacity import sleeping
 from fanlog.capacity.steps import SUBSCRIPTIONS
 from fanlog.capacity.usage import MILLION, STORED_BYTE_MONTH, cost, lambda_seconds, sns_cost, times, total
 from fanlog_service.clock import HOUR
 from fanlog_service.delivery.health import BUSY_DELIVERIES
 from fanlog_service.log.store import REMEMBERED_APPENDS
+from tests.benchmarks import customers
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.null_aws import queue_requests
 from tests.benchmarks.rig import HERE, SPECS
@@ -23,6 +25,7 @@ BUSY_ROUND, BUSY_RATE = 100, 1600
 REPLAYED = 45
 # Assumed: how long an environment lasts.
 ENVIRONMENT_SECONDS = HOUR
+CUSTOMERS, EVENTS_A_MONTH = 10_000, 5 * MILLION
 
 
 def measure(rig):
@@ -31,7 +34,7 @@ def measure(rig):
         "single": (single, 1, 0.95),
         # A queue's messages are the same however they were published, and replaying them is mostly waiting.
         "batch": (_messaging(rig, 10, BUSY_ROUND, BUSY_RATE, rounds=5, push=single["push"]), 10, 0.6),
-        "trickle": (_messaging(rig, 1, 1, 1, rounds=31), 1, 5),
+        "trickle": (_messaging(rig, 1, 1, 1, rounds=31), 1, 6.5),
     }
     for name, (steps, batch, target) in scenarios.items():
         per_million = {
@@ -51,10 +54,37 @@ def measure(rig):
     steps["publish"] = [single["publish"], batched["publish"]]
     for name, usage in (*_receipts(rig, 1, rounds=9), *_receipts(rig, 100, rounds=2)):
         steps.setdefault(name, []).append(usage)
+    steps |= _sleeping(rig)
+    yield _customers(lambda name: steps[name][0])
     rounded = {
         n: [{m: float(f"{a:.4g}") for m, a in sorted(u.items())} for u in us] for n, us in steps.items()
     }
     MEASURED.write_text(json.dumps(rounded, indent=1) + "\n")
+
+
+def _sleeping(rig):
+    events_per_second, steps = EVENTS_A_MONTH / sleeping.MONTH, {}
+    rates = {
+        "wake": events_per_second * sleeping.ENDPOINTS_PER_TOPIC,
+        "timer": None,
+        "watchdog": None,
+        "audit": None,
+    }
+    for name, snapshot, invocations in customers.record(rig, events_per_second):
+        rig.load(snapshot, slow=True)
+        usage = _replay(rig, invocations, rates.get(name, events_per_second))
+        if name == "wake":
+            assert usage["webhooks"] == 1
+        served = customers.TOPICS * sleeping.ENDPOINTS_PER_TOPIC if name == "audit" else 1
+        steps[name] = [{**usage, "messages": served}]
+    return steps
+
+
+def _customers(measured):
+    subscriptions, deliveries = (each * sleeping.ENDPOINTS_PER_TOPIC for each in (CUSTOMERS, EVENTS_A_MONTH))
+    parts = {**sleeping.monthly(subscriptions, deliveries, measured), "standing": sleeping.standing(measured)}
+    detail = "Dollars a month: " + ", ".join(f"{name} {dollars:.0f}" for name, dollars in parts.items())
+    return Figure("cost_customers", sum(parts.values()), detail, at_most=200)
 
 
 def _share(function, usage):
@@ -97,6 +127,9 @@ def _messaging(rig, batch, per_round, rate, rounds, push=None):
             steps[function] = push
         else:
             steps[function] = {**_replay(rig, invocations[:REPLAYED], per_second), "messages": messages}
+    if per_round == 1:
+        # Its successes are only logged, and the job that adds them up reads them twice.
+        steps["push"]["read_units:deliveries"] = 2 * steps["push"]["stored_bytes"] / 4096
     return steps
 
 
@@ -119,6 +152,7 @@ def _receipts(rig, per_round, rounds):
             *phase(line.post, ingest="ingest", fold="fold", notify="notify"),
         ]
         stack.sweep()
+        stack.sweep()  # The audit is not due again so soon.
         phases += [(name, stack.snapshot(), stack.take(name)[-1:] * 3) for name in ("sweep", "provision")]
     for name, snapshot, invocations in phases:
         if per_round == 1 or name in ("release", "fold", "notify"):
@@ -130,12 +164,10 @@ def _receipts(rig, per_round, rounds):
 def _replay(rig, invocations, per_second):
     """The mean warm invocation, with its share of cold starts if it comes `per_second` times a second."""
     spec = SPECS[invocations[0].function]
-    # Push is not warm until it has opened each subscription's secrets.
-    warming = SUBSCRIPTIONS if spec.name == "push" else 1
-    rest = invocations[warming:]
+    first, *rest = invocations
     with rig.start(spec.name) as environment:
         rig.meter()
-        cold, *_ = [environment.invoke(each) for each in invocations[:warming]]
+        cold = environment.invoke(first)
         cold_calls = rig.meter()
         samples = [environment.invoke(each) for each in rest]
     usage = times(total([rig.meter(), *(_trigger(each.event) for each in rest)]), 1 / len(rest))

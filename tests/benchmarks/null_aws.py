@@ -1,6 +1,7 @@
 """A stand-in for AWS that does no work, and a webhook sink. They run in a process of their own.
 
-Reads are answered from a snapshot and writes are dropped, so every replay of an event does the same.
+Reads are answered from a snapshot and writes are dropped, so every replay of an event does the same. Only
+a worker's lease and its receives leave a trace, so a wake-up can be replayed once.
 Each request is metered in the units that AWS bills.
 """
 
@@ -15,10 +16,13 @@ from math import ceil
 
 from aiohttp import web
 
+from fanlog_service.provisioning.resources import VISIBILITY_SECONDS
+
 # Assumed round trips in one region, in seconds. They apply only where a snapshot asks for latency.
 LATENCY = {"GetItem": 0.004, "BatchGetItem": 0.005, "Query": 0.005, "TransactWriteItems": 0.015}
 WRITE_LATENCY = 0.006
 QUEUE_LATENCY = 0.010
+INVOKE_LATENCY = 0.020
 ENDPOINT_LATENCY = 0.100
 QUERY_PAGE_BYTES = 1024 * 1024
 
@@ -43,11 +47,13 @@ class NullAws:
         self.slow = False
         self.plaintexts = {}
         self.tables = {}
+        self.queues = {}
         self.partitions = defaultdict(dict)
 
     async def load(self, request):
         snapshot = await request.json()
         self.slow, self.plaintexts, self.tables = snapshot["slow"], snapshot["plaintexts"], snapshot["names"]
+        self.queues = snapshot["queues"]
         self.partitions.clear()
         for table, items in snapshot["tables"].items():
             for item in items:
@@ -73,6 +79,13 @@ class NullAws:
     async def mappings(self, request):
         return web.json_response({"EventSourceMappings": [], "UUID": "0", "State": "Creating"})
 
+    async def invoke(self, request):
+        """The invocation is metered where it runs."""
+        self.meter["calls"] += 1
+        if self.slow:
+            await asyncio.sleep(INVOKE_LATENCY)
+        return web.Response(status=202)
+
     async def call(self, request):
         service, _, operation = request.headers["x-amz-target"].partition(".")
         params = json.loads(await request.read())
@@ -80,7 +93,8 @@ class NullAws:
         reply = getattr(self, f"_{operation.lower()}", lambda _: {})(params)
         if self.slow:
             usual = QUEUE_LATENCY if service == "AmazonSQS" else WRITE_LATENCY
-            await asyncio.sleep(LATENCY.get(operation, usual))
+            in_vain = 0 if reply else params.get("WaitTimeSeconds", 0)
+            await asyncio.sleep(LATENCY.get(operation, usual) + in_vain)
         return web.Response(body=json.dumps(reply), content_type="application/x-amz-json-1.0")
 
     def _stored(self, table, key):
@@ -137,12 +151,32 @@ class NullAws:
         return {"Items": items, "LastEvaluatedKey": {name: items[-1][name] for name in ("pk", "sk")}}
 
     def _scan(self, params):
-        return {"Items": []}
+        """All in one page."""
+        table = params["TableName"]
+        items = [
+            item for (name, _), part in self.partitions.items() if name == table for item in part.values()
+        ]
+        self.meter[f"read_units:{self.tables[table]}"] += ceil(sum(map(item_bytes, items)) / 4096)
+        return {"Items": items}
 
     def _putitem(self, params):
         return self._write(params["TableName"], params)
 
-    _updateitem = _deleteitem = _putitem
+    _deleteitem = _putitem
+
+    def _updateitem(self, params):
+        self._putitem(params)
+        if "ReturnValues" not in params:
+            return {}
+        table, key = params["TableName"], params["Key"]
+        item = self.partitions[table, key["pk"]["S"]].setdefault(key["sk"]["S"], dict(key))
+        added = params["UpdateExpression"].partition(" ADD ")[2].split()
+        for placeholder, name in params["ExpressionAttributeNames"].items():
+            value = params["ExpressionAttributeValues"][f":new_{name}"]
+            if placeholder in added:
+                value = {"N": str(int(value["N"]) + int(item.get(name, {"N": 0})["N"]))}
+            item[name] = value
+        return {"Attributes": item}
 
     def _batchwriteitem(self, params):
         for table, requests in params["RequestItems"].items():
@@ -162,7 +196,34 @@ class NullAws:
 
     def _getqueueattributes(self, params):
         self.meter["queue_requests"] += 1
-        return {"Attributes": dict.fromkeys(params["AttributeNames"], "0")}
+        known = {"VisibilityTimeout": str(VISIBILITY_SECONDS)}
+        return {"Attributes": {name: known.get(name, "0") for name in params["AttributeNames"]}}
+
+    def _receivemessage(self, params):
+        queue, count = (
+            self.queues.get(params["QueueUrl"].rpartition("/")[2], []),
+            params["MaxNumberOfMessages"],
+        )
+        taken, queue[:count] = queue[:count], []
+        self.meter["queue_requests"] += queue_requests(body for _, body, _ in taken)
+        messages = [
+            {
+                "MessageId": id,
+                "ReceiptHandle": id,
+                "Body": body,
+                "Attributes": {"SentTimestamp": str(int(at * 1000)), "ApproximateReceiveCount": "1"},
+            }
+            for id, body, at in taken
+        ]
+        return {"Messages": messages} if messages else {}
+
+    def _deletemessagebatch(self, params):
+        self.meter["queue_requests"] += 1
+        return {}
+
+    def _listqueues(self, params):
+        self.meter["queue_requests"] += 1
+        return {"QueueUrls": [f"/{name}" for name in self.queues]}
 
     def _createqueue(self, params):
         return {"QueueUrl": params["QueueName"]}
@@ -184,6 +245,7 @@ def main(certificate):
     app.router.add_get("/meter", aws.read_meter)
     app.router.add_get("/confirmation", aws.read_confirmation)
     app.router.add_post("/hook/{name}", aws.sink)
+    app.router.add_post("/2015-03-31/functions/{name}/invocations", aws.invoke)
     app.router.add_route("*", "/2015-03-31/{rest:.*}", aws.mappings)
     asyncio.run(_serve(app, certificate))
 

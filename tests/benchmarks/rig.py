@@ -59,19 +59,26 @@ class RecordingStack(Stack):
     def take(self, function):
         return [each for each in self.recorded if each.function == function]
 
-    def subscribe_sink(self, topic_id, name=0, **options):
+    def subscribe_sink(self, topic_id, name=0, active=True, **options):
         subscription = self.client.subscribe(topic_id, f"{self._rig.url}/hook/{name}", **options)
         self.settle()
         self.client.confirm(self._rig.ask("GET", "/confirmation").json()["confirmUrl"])
         self.settle()
+        if active:
+            self.activate(subscription.id)
         return subscription
 
     def snapshot(self):
-        """The tables as they are now."""
+        """The tables and the subscriptions' queues as they are now."""
         specs = {self.runtime.resources.table_name(spec): spec for spec in topology.TABLES}
         return {
             "names": {name: spec.name for name, spec in specs.items()},
             "tables": {name: list(self.items(spec)) for name, spec in specs.items()},
+            "queues": {
+                name: [(each.id, each.body, each.sent_at) for each in queue.messages.values()]
+                for name, queue in self.aws.sqs.queues.items()
+                if "sub_" in name
+            },
             "plaintexts": self._plaintexts,
             "environ": self.runtime.environ,
         }
@@ -128,7 +135,7 @@ class Rig:
         return urllib3.request(method, self.url + path, body=body, timeout=60)
 
     def recording_stack(self, seed=0):
-        self.load({"names": {}, "tables": {}, "plaintexts": {}, "environ": {}})
+        self.load({"names": {}, "tables": {}, "queues": {}, "plaintexts": {}, "environ": {}})
         return closing(RecordingStack(self, seed))
 
     def load(self, snapshot, slow=False):

@@ -12,7 +12,9 @@ from pathlib import Path
 import boto3
 
 from fanlog import Client
+from fanlog_service.delivery.schedule import BACKLOG_DELIVERIES
 from tests.support.endpoint import Endpoint
+from tests.support.publishing import publish_all
 
 ROOT = Path(__file__).parents[2]
 REGION = "us-east-1"
@@ -78,6 +80,26 @@ class Deployment:
 
     def aws(self, service):
         return boto3.client(service, region_name=REGION, endpoint_url=self._endpoint)
+
+    def is_mapped(self, subscription_id):
+        mappings = self.aws("lambda").list_event_source_mappings()["EventSourceMappings"]
+        return any(mapping["EventSourceArn"].endswith(subscription_id) for mapping in mappings)
+
+    def mapping_state(self, subscription):
+        key = {"pk": {"S": f"TOPIC#{subscription.topic_id}"}, "sk": {"S": f"SUB#{subscription.id}"}}
+        item = self.aws("dynamodb").get_item(TableName=self.outputs["ControlTable"], Key=key)["Item"]
+        return json.loads(item["doc"]["B"]).get("mapping", "enabled")
+
+    def earn_mapping(self, client, subscription):
+        """With a backlog, and then messages until one has come through the mapping."""
+        publish_all(client, subscription.topic_id, range(BACKLOG_DELIVERIES))
+        eventually(lambda: self.is_mapped(subscription.id))
+
+        def is_enabled():
+            client.publish(subscription.topic_id, "more")
+            return self.mapping_state(subscription) == "enabled"
+
+        eventually(is_enabled)
 
     def close(self):
         # The group holds the emulator and the functions that it started, and nothing else.

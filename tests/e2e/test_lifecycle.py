@@ -25,6 +25,7 @@ def test_deploying_again_keeps_urls_keys_and_subscriptions(deployment, client, e
 
 def test_destroy_leaves_no_queue_or_mapping_and_keeps_the_data(deployment, client, endpoint):
     subscription = subscribe(client, client.create_topic("last").id, endpoint)
+    deployment.earn_mapping(client, subscription)
     deployment.aws("sqs").create_queue(QueueName="someone-elses")
     assert f"Fanlog_{subscription.id}" in queue_names(deployment)
     assert any(mapping["EventSourceArn"].endswith(subscription.id) for mapping in mappings(deployment))

@@ -56,3 +56,15 @@ def test_fifo_group_arrives_in_order_without_its_duplicate(client, endpoint):
 
     eventually(lambda: "4" in endpoint.bodies)
     assert endpoint.bodies == list("01234")
+
+
+def test_a_sleeping_and_an_active_subscription_are_both_delivered_to(deployment, client, endpoints):
+    sleeping, active = endpoints(), endpoints()
+    topic = client.create_topic("mixed")
+    asleep = subscribe(client, topic.id, sleeping, filter_policy={"all": [True]})
+    awake = subscribe(client, topic.id, active)
+    deployment.earn_mapping(client, awake)
+
+    client.publish(topic.id, "for both", attributes={"all": True})
+    eventually(lambda: "for both" in active.bodies and sleeping.bodies == ["for both"])
+    assert (deployment.is_mapped(asleep.id), deployment.mapping_state(awake)) == (False, "enabled")

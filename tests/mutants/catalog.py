@@ -32,6 +32,7 @@ IAM = Check(
         "-m pytest -q tests/infra/test_access.py -k no_call_is_denied",
     ),
 )
+MAPPINGS = Check("test of mappings", ("-m pytest -q tests/integration/test_active.py -k outwaited",))
 
 
 def in_service(path, old, new):
@@ -192,9 +193,7 @@ MUTANTS = (
     simulated(
         "hide a filter's edit from fan-out",
         "P2|P4",
-        in_service(
-            "subscriptions/transitions.py", "subscription.start.epoch, filter_,", "subscription.start.epoch,"
-        ),
+        in_service("subscriptions/transitions.py", "(*state, filter_,", "(*state,"),
     ),
     simulated(
         "leave a message's old expiry when retention is raised",
@@ -245,10 +244,48 @@ MUTANTS = (
         "P9",
         in_service("usecases/tracing.py", "if None in dead or any(", "if dead or any("),
     ),
+    simulated(
+        "drop a wake-up",
+        "P2",
+        in_service("queues/backlog.py", " and not self.wake(named):", " and named and not self.wake(named):"),
+    ),
+    simulated(
+        "drop a wake-up that finds the lease held",
+        "P2",
+        in_service("delivery/worker.py", "(called or rounds.out_of_time", "(rounds.out_of_time"),
+    ),
+    simulated(
+        "drop a wake-up that failed",
+        "P2",
+        in_service(
+            "delivery/timers.py", "self._waker.set_timer(failed.subscription_id, LEASE_SECONDS + 1)", "True"
+        ),
+    ),
+    simulated(
+        "drop the watchdog",
+        "P2",
+        in_service("delivery/schedule.py", "check_at=now + WATCHDOG_SECONDS", "check_at=0"),
+    ),
+    simulated(
+        "send beside the holder of the lease",
+        "limits",
+        in_service("delivery/leases.py", '":now": now}', '":now": 2 * now}'),
+    ),
+    simulated(
+        "let a paced subscription keep no pace",
+        "limits",
+        in_service("delivery/pacing.py", "MARGIN = 1.1", "MARGIN = 0.5"),
+    ),
+    Mutant(
+        "delete a mapping without outwaiting the senders",
+        MAPPINGS,
+        "the message was left in a queue that nothing reads",
+        (in_service("provisioning/reconciler.py", "mapping_since + LEAVING_SECONDS", "mapping_since"),),
+    ),
     Mutant(
         "remove a grant",
         IAM,
         r"grant fanout these in infra/access\.py: .*sqs:SendMessage",
-        (Edit("infra/access.py", '        queues={SEQUENCE_QUEUE: "SendMessage"},\n', ""),),
+        (Edit("infra/access.py", '"SendMessage GetQueueAttributes",', '"GetQueueAttributes",'),),
     ),
 )

@@ -3,9 +3,11 @@
 from math import ceil
 from typing import NamedTuple, cast
 
+from fanlog.capacity.sleeping import waking
 from fanlog.capacity.steps import SUBSCRIPTIONS, step
 from fanlog.capacity.usage import Usage, times, total
 from fanlog_service import topology
+from fanlog_service.delivery.schedule import SUSTAINED_DELIVERIES, WINDOW_SECONDS
 from fanlog_service.subscriptions.mapping_plan import BUSY_BATCH, MIN_INVOCATIONS, QUIET_BATCH
 from fanlog_service.topics.model import MAX_PARTITIONS
 from fanlog_service.topology import StreamTrigger
@@ -38,6 +40,10 @@ class Load(NamedTuple):
     topics: int = 10
     batch: int = 1
     """Messages in a publish call."""
+    idle_subscriptions: int = 0
+    """Further subscriptions, two to a topic, whose own few messages are no part of the rates above."""
+    idle_messages: float = 500
+    """How many each of those gets in a month."""
 
     @property
     def calls(self) -> float:
@@ -50,6 +56,12 @@ class Load(NamedTuple):
     @property
     def subscription_rate(self) -> float:
         return self.deliveries / self.topics / max(1, self.subscriptions_per_topic)
+
+    @property
+    def mappings(self) -> int:
+        """How many subscriptions have the traffic for one."""
+        active = self.subscription_rate >= SUSTAINED_DELIVERIES / WINDOW_SECONDS
+        return self.topics * self.subscriptions_per_topic if active else 0
 
     @property
     def peak_receipts(self) -> float:
@@ -118,6 +130,8 @@ def push_batch(load: Load, fanout: FanOut) -> float:
 
 
 def pushing(load: Load, fanout: FanOut) -> Usage:
+    if not load.mappings:
+        return waking(load.deliveries)
     batch = push_batch(load, fanout)
     return times(step("push", batch), load.deliveries / batch)
 

@@ -6,22 +6,21 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from fanlog.capacity import flows
+from fanlog.capacity import flows, sleeping
 from fanlog.capacity.flows import HEADROOM, PARTITION_READS, PARTITION_WRITES, Load
+from fanlog.capacity.sleeping import IDLE_QUEUE_MONTH, MONTH
 from fanlog.capacity.steps import step
-from fanlog.capacity.usage import STORED_BYTE_MONTH, Usage, cost, costs, lambda_seconds, sns_cost, total
+from fanlog.capacity.usage import STORED_BYTE_MONTH, Usage, costs, lambda_seconds, sns_cost, total
 from fanlog_service import topology
-from fanlog_service.clock import DAY, MINUTE
+from fanlog_service.clock import DAY
 from fanlog_service.queues import attempts, counters
 from fanlog_service.receipts.stores import quality
 from fanlog_service.settings import Settings
 from fanlog_service.subscriptions.mapping_plan import REQUESTS_PER_INVOCATION
 
-MONTH = 30 * DAY
 ACK_TARGET_MS = 250
-IDLE_QUEUE_MONTH = 0.26
-# One KMS key, and about 80 alarms and 20 metrics.
-STANDING_MONTH = 1 + 80 * 0.10 + 20 * 0.30
+# Its idle polling, and about $0.07 for the job that watches its traffic.
+MAPPING_MONTH = IDLE_QUEUE_MONTH + 0.07
 # A body is kept for the default seven days and three of grace, and other items about as long.
 STORED_DAYS = 10
 NEW_TABLE_UNITS = {"reads": 12_000, "writes": 4_000}
@@ -59,6 +58,8 @@ class Capacity(Struct, frozen=True, rename="camel"):
     monthly_cost: dict[str, float]
     receipts_monthly_cost: float
     sns_monthly_cost: float
+    idle_subscriptions_monthly_cost: dict[str, float]
+    """The parts of `monthly_cost["idle_subscriptions"]`."""
 
 
 class _Traffic(NamedTuple):
@@ -83,18 +84,26 @@ def plan(load: Load) -> Capacity:
     tables = _tables(traffic)
     receipts = total(flows.receiving(load, load.receipts).values())
     subscriptions = load.topics * load.subscriptions_per_topic
+    idle = sleeping.monthly(load.idle_subscriptions, load.idle_subscriptions * load.idle_messages)
+    # The audit covers all the subscriptions at one fixed pace.
+    audit = sleeping.auditing(subscriptions + load.idle_subscriptions) - idle["audit"]
     return Capacity(
         batches={"fanout": fanout.messages, "push": flows.push_batch(load, fanout)},
         concurrency=concurrency,
         tables=tables,
         hot_keys=sorted(_hot_keys(traffic), key=lambda key: -key.share),
         quotas_to_raise=[quota for quota in _quotas(traffic, concurrency, tables) if quota.share > 1],
-        stack_options=_stack_options(concurrency, tables),
+        stack_options=_stack_options(load, concurrency, tables),
         topic_partitions=sequencing.partitions,
         max_concurrency=REQUESTS_PER_INVOCATION * max(2, ceil(concurrency["push"] / max(1, subscriptions))),
         ack_budget_ms=_ack_budget(),
         cold_start_ms=1000 * lambda_seconds(step("ingest")["cold_cpu_seconds"], topology.INGEST.memory_mb),
-        monthly_cost={**_monthly(total([*messaging.values(), receipts])), "idle": _idle(subscriptions)},
+        monthly_cost={
+            **_monthly(total([*messaging.values(), receipts])),
+            "idle": sleeping.standing() + audit + load.mappings * MAPPING_MONTH,
+            "idle_subscriptions": sum(idle.values()),
+        },
+        idle_subscriptions_monthly_cost=idle,
         receipts_monthly_cost=sum(_monthly(receipts).values()),
         sns_monthly_cost=sns_cost(load.calls, load.deliveries) * MONTH,
     )
@@ -142,6 +151,7 @@ def _hot_keys(traffic: _Traffic) -> Iterator[Limit]:
     yield Limit(
         "A subscription's mapping", peak["push"]["seconds"] / subscriptions, MAX_INVOCATIONS, "at once"
     )
+    yield Limit("The stack's mappings", load.mappings, topology.MAX_MAPPINGS, "in all")
     yield Limit("A route's item", route_reads, PARTITION_READS, "reads/s")
     yield Limit("A route's quality", quality_writes, quality.MAX_SHARDS * PARTITION_WRITES, "writes/s")
     yield Limit("The deadline index", deadline_writes, receipt_writes, "writes/s")
@@ -162,7 +172,9 @@ def _quotas(
             yield Limit(f"DynamoDB, {name} table", units, TABLE_QUOTA, f"{kind[:-1]} units/s")
 
 
-def _stack_options(concurrency: dict[str, int], tables: dict[str, dict[str, int]]) -> dict[str, object]:
+def _stack_options(
+    load: Load, concurrency: dict[str, int], tables: dict[str, dict[str, int]]
+) -> dict[str, object]:
     warm = {
         name: {kind: units for kind, units in table.items() if units > NEW_TABLE_UNITS[kind]}
         for name, table in tables.items()
@@ -170,6 +182,8 @@ def _stack_options(concurrency: dict[str, int], tables: dict[str, dict[str, int]
     serving = {name: concurrency[name] for name in ("publish", "ingest") if concurrency[name] > 10}
     options: dict[str, object] = {
         "warmThroughput": {name: units for name, units in warm.items() if units},
+        "maxMappings": min(load.mappings, topology.MAX_MAPPINGS)
+        * (load.mappings > topology.DEFAULT_MAX_MAPPINGS),
         "reservedConcurrency": serving,
         "provisionedConcurrency": {name: count for name, count in serving.items() if name == "ingest"},
     }
@@ -188,10 +202,3 @@ def _ack_budget() -> dict[str, float]:
 def _monthly(per_second: Usage) -> dict[str, float]:
     billed = {meter: dollars * MONTH for meter, dollars in costs(per_second).items()}
     return {**billed, "storage": per_second["stored_bytes"] * STORED_DAYS * DAY * STORED_BYTE_MONTH}
-
-
-def _idle(subscriptions: int) -> float:
-    triggers = (trigger for function in topology.FUNCTIONS for trigger in function.triggers)
-    queues = subscriptions + sum(isinstance(trigger, topology.QueueTrigger) for trigger in triggers)
-    schedules = (cost(step("sweep")) + cost(step("provision"))) * MONTH / MINUTE
-    return STANDING_MONTH + queues * IDLE_QUEUE_MONTH + schedules

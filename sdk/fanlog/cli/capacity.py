@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -31,13 +32,21 @@ def capacity(
     topics: Annotated[int, typer.Option(min=1, max=1_000_000, help="Topics that share the load.")] = 10,
     batch: Annotated[int, typer.Option(min=1, max=10, help="Messages in a publish call.")] = 1,
     as_json: AsJson = False,
+    idle_subscriptions: Annotated[
+        int, typer.Option(min=0, max=10_000_000, help="Further, mostly idle subscriptions, two to a topic.")
+    ] = 0,
+    idle_messages: Annotated[
+        int, typer.Option(min=0, max=250_000, help="Messages a month for each of those.")
+    ] = 500,
 ) -> None:
     """Model what a load needs and costs on AWS."""
     from fanlog.capacity.flows import Load
     from fanlog.capacity.model import plan
 
     burst = 4 * receipts if receipt_burst is None else receipt_burst
-    planned = plan(Load(publishes, deliveries, receipts, burst, topics, batch))
+    planned = plan(
+        Load(publishes, deliveries, receipts, burst, topics, batch, idle_subscriptions, idle_messages)
+    )
     if as_json:
         return print_json({"note": CAVEAT, "capacity": planned})
     print(CAVEAT)
@@ -88,7 +97,9 @@ def _show_cost(planned: "Capacity") -> None:
         ("without receipts", whole - planned.receipts_monthly_cost),
         ("SNS, which has no log or receipts", planned.sns_monthly_cost),
     ]
-    _section(("Cost", "$ a month"), [*sorted(lines, key=lambda line: -line[1]), *sums])
+    _section(("Cost", "$ a month"), [*sorted(filter(itemgetter(1), lines), key=lambda line: -line[1]), *sums])
+    if planned.monthly_cost["idle_subscriptions"]:
+        _section(("Of the idle subscriptions", "$ a month"), planned.idle_subscriptions_monthly_cost.items())
     print("Left out: data transfer, backups, warm throughput, provisioned concurrency, retries and ledgers.")
 
 

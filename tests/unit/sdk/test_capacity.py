@@ -3,10 +3,12 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from fanlog.capacity import sleeping
 from fanlog.capacity.flows import Load
 from fanlog.capacity.model import plan
 from fanlog.capacity.usage import MILLION, cost, sns_cost
 from fanlog.cli import app
+from fanlog_service.provisioning import audit
 from infra.options import read_options
 
 
@@ -60,3 +62,28 @@ def test_prices_add_up_across_tables():
         1.25
     )
     assert sns_cost(MILLION, 4 * MILLION) == pytest.approx(2.90)
+
+
+def test_idle_subscriptions_cost_their_messages_and_an_audit_that_stops_growing():
+    def idle(count, messages):
+        options = ("--idle-subscriptions", str(count), "--idle-messages", str(messages))
+        return json.loads(capacity("--json", *options).output)["capacity"]["monthlyCost"][
+            "idle_subscriptions"
+        ]
+
+    assert idle(0, 500) == 0 < idle(20_000, 0) == idle(200_000, 0) < 20
+    assert idle(20_000, 1000) - idle(20_000, 500) == pytest.approx(idle(20_000, 500) - idle(20_000, 0))
+    assert "Of the idle subscriptions" in capacity("--idle-subscriptions", "20000").output
+
+
+def test_a_load_gets_the_mappings_that_its_subscriptions_have_the_traffic_for():
+    assert plan(Load(topics=1000)).stack_options["maxMappings"] == 4000
+    thin = plan(Load(publishes=10, deliveries=20, receipts=0, receipt_burst=0, topics=10_000))
+    assert "maxMappings" not in thin.stack_options
+    assert thin.monthly_cost["idle"] < 50
+
+
+def test_the_model_audits_as_often_as_the_service():
+    assert sleeping.AUDIT_SECONDS == audit.EVERY_SECONDS
+    # Each subscription is two items, and half of its topic's two.
+    assert 3 * sleeping.AUDITED_PER_RUN == audit.ITEMS_PER_PAGE * audit.PAGES_PER_RUN
