@@ -42,7 +42,7 @@ def take():
     endpoints = Endpoints("retrying", "dead")
     stack = endpoints.stack(start=1_800_000_000)
     ids = _with_messages(stack, endpoints) | _with_receipts(stack)
-    neighbour = stack.new_client("neighbour")
+    neighbour = stack.new_client("neighbour", requests_per_second=20)
     ids["neighbour"] = _with_history(stack, neighbour)
     _with_unfinished_work(stack, endpoints, ids)
     ids["neighbour"] |= _with_work_handed_to_jobs(stack, neighbour)
@@ -53,6 +53,7 @@ def take():
         "ids": ids,
         "kms": {name: b64encode(key.key_material).decode() for name, key in stack.aws.kms.keys.items()},
         "tables": {table.name: [_as_text(item) for item in stack.items(table)] for table in topology.TABLES},
+        "wakeUps": [event.payload.decode() for event in stack.runtime.events["push"].waiting],
         "queues": {
             name: {
                 "attributes": queue.attributes,
@@ -83,6 +84,8 @@ def restore(snapshot, endpoints):
         for number, (body, group) in enumerate(queue["messages"]):
             order = {"MessageGroupId": group, "MessageDeduplicationId": str(number)} if group else {}
             clients.sqs.send_message(QueueUrl=url, MessageBody=body, **order)
+    for payload in snapshot.get("wakeUps", ()):
+        stack.runtime.events["push"].add(payload.encode())
     return stack
 
 
@@ -111,6 +114,7 @@ def _with_messages(stack, endpoints):
         "inbox": client.subscribe(orders, protocol="pull", delivery_policy={"maxDeliveries": 1}).id,
     }
     client.pause(ids["paused"])
+    stack.activate(ids["healthy"])
     ids["message"] = client.publish(orders, "order 84721", subject="é", attributes={"n": 1}).id
     for body in "abc":
         client.publish(ledger, body, group_id="g", deduplication_id=body)
