@@ -193,7 +193,8 @@ def _with_unfinished_receipts(stack, ids):
 
 def _with_history(stack, client):
     """A replaced filter, a signal for long polls, and a lock that a redrive left behind."""
-    wide = client.create_topic("wide", partitions=16).id
+    for _ in range(10):  # Enough for the request quota to report them.
+        wide = client.create_topic("wide", partitions=16).id
     options = {"filter_policy": {"n": [1]}, "delivery_policy": {"maxDeliveries": 1}}
     pull = client.subscribe(wide, protocol="pull", **options).id
     client.publish(wide, "redriven", attributes={"n": 1})

@@ -13,6 +13,7 @@ import boto3
 
 from fanlog import Client
 from fanlog_service.delivery.schedule import BACKLOG_DELIVERIES
+from fanlog_service.subscriptions.model import topic_of
 from tests.support.endpoint import Endpoint
 from tests.support.publishing import publish_all
 
@@ -86,17 +87,17 @@ class Deployment:
         return any(mapping["EventSourceArn"].endswith(subscription_id) for mapping in mappings)
 
     def mapping_state(self, subscription):
-        key = {"pk": {"S": f"TOPIC#{subscription.topic_id}"}, "sk": {"S": f"SUB#{subscription.id}"}}
+        key = {"pk": {"S": f"TOPIC#{topic_of(subscription.id)}"}, "sk": {"S": f"SUB#{subscription.id}"}}
         item = self.aws("dynamodb").get_item(TableName=self.outputs["ControlTable"], Key=key)["Item"]
         return json.loads(item["doc"]["B"]).get("mapping", "enabled")
 
     def earn_mapping(self, client, subscription):
         """With a backlog, and then messages until one has come through the mapping."""
-        publish_all(client, subscription.topic_id, range(BACKLOG_DELIVERIES))
+        publish_all(client, topic_of(subscription.id), range(BACKLOG_DELIVERIES))
         eventually(lambda: self.is_mapped(subscription.id))
 
         def is_enabled():
-            client.publish(subscription.topic_id, "more")
+            client.publish(topic_of(subscription.id), "more")
             return self.mapping_state(subscription) == "enabled"
 
         eventually(is_enabled)

@@ -9,6 +9,7 @@ from fanlog_service.clock import HOUR, MINUTE
 from fanlog_service.provisioning import audit
 from fanlog_service.provisioning.resources import QueueResources
 from fanlog_service.subscriptions.mapping_plan import LEAVING_SECONDS, leaving, mapping_plan
+from fanlog_service.subscriptions.model import topic_of
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topology import CONTROL_TABLE, JOBS
 from tests.support.publishing import publish_all
@@ -112,7 +113,7 @@ def as_the_release_left_it(stack, subscription):
     platform = stack.platform()
     table, key = (
         platform.table(CONTROL_TABLE),
-        Key(f"TOPIC#{subscription.topic_id}", f"SUB#{subscription.id}"),
+        Key(f"TOPIC#{topic_of(subscription.id)}", f"SUB#{subscription.id}"),
     )
     doc = json.loads(table.get(key)["doc"])
     del doc["mapping"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fanlog_service.clock import DAY
+from fanlog_service.clock import HOUR
 from tests.support.queues import queue_names
 
 
@@ -36,5 +36,5 @@ def test_what_the_safety_net_files_is_announced(stack, client, topic, events, en
     queue.attributes["RedrivePolicy"] = json.dumps(queue.redrive | {"maxReceiveCount": 20})
     stack.aws.crash("ReceiveMessage", after=True, function="push", times=None)
     client.publish(topic.id, "x")
-    stack.advance(DAY, max_ticks=4)
+    stack.advance(HOUR, max_ticks=4)
     assert heard(client, events) == [("subscription.deadLettered", "receiveLimit")]

@@ -159,6 +159,7 @@ def test_a_breaker_that_an_earlier_release_opened_for_one_group_closes(stack, cl
     assert not client.get_subscription(subscription.id).breaker_open
 
 
+@pytest.mark.slow
 def test_blocked_groups_neither_open_the_breaker_nor_disable(stack, client, fifo, endpoint):
     accepted = refusing_bad(endpoint)
     subscription = stack.subscribe(fifo.id, endpoint)

@@ -27,6 +27,7 @@ def hide_from_samples(stack):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hourly", [1, 5], ids=["retries run out", "the breaker opens"])
 def test_after_two_days_down_one_redrive_delivers_everything(stack, client, topic, endpoint, hourly):
     endpoint.status = 503
@@ -65,6 +66,7 @@ def test_a_subscription_paused_for_15_days_loses_nothing(stack, client, endpoint
     assert sorted(endpoint.bodies) == sorted(published)
 
 
+@pytest.mark.slow
 def test_a_backlog_that_was_old_when_paused_is_saved_too(stack, client, fifo, endpoint):
     endpoint.respond = lambda call: 500 if call.json["body"] == "stuck" else 200
     subscription = stack.subscribe(fifo.id, endpoint, delivery_policy={"retryDelaysSeconds": [36_000]})

@@ -47,7 +47,10 @@ def test_a_cold_push_makes_one_kms_call_for_each_account_and_reads_no_account(st
     guest = stack.new_client("guest")
     topic = client.create_topic("shared", access_policy={"subscribe": [guest.account_id]})
     subscribers = [(owner, endpoints()) for owner in (client, client, client, guest, guest)]
-    made = [stack.subscribe(topic.id, each, client=owner, headers=HEADERS) for owner, each in subscribers]
+    made = [
+        stack.subscribe(topic.id, each, client=owner, active=True, headers=HEADERS)
+        for owner, each in subscribers
+    ]
     assert not stack.aws.calls_by("control", "Encrypt")
     deliver_cold(stack, client, topic)
     for subscription, (_, endpoint) in zip(made, subscribers, strict=True):

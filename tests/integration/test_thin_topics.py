@@ -14,7 +14,7 @@ def three(stack, client, endpoints):
     """Three topics, each with its subscriber."""
     made = {client.create_topic(name).id: endpoints() for name in "abc"}
     for topic_id, endpoint in made.items():
-        stack.subscribe(topic_id, endpoint)
+        stack.subscribe(topic_id, endpoint, active=True)
     return made
 
 

@@ -26,6 +26,8 @@ class ProbeChooser:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._states = DeliveryStateStore(platform)
+        self.waits = {PUSH.timeout_seconds}
+        """For how many seconds it has hidden the messages that it did not choose."""
 
     def receive(self, subscription: Subscription) -> list[Queued]:
         """The untried messages that it finds, or else one that has failed before."""
@@ -40,6 +42,7 @@ class ProbeChooser:
             untried += fresh
             if spare:
                 backlog.postpone([(each.received, _hidden_seconds(each)) for each in tried])
+                self.waits.update(map(_hidden_seconds, tried))
             else:
                 # These come back within a minute, so that the next probe has something to send.
                 spare = tried

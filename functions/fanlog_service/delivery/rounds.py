@@ -1,5 +1,6 @@
 """What a worker does while it holds the lease: receive, send and delete, until the queue seems empty."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from math import ceil
 
@@ -61,7 +62,10 @@ class Rounds:
         """Say whether the queue is still the worker's to serve."""
         latest: Subscription | None = subscription
         if subscription.health.breaker_open:
-            self._send(subscription, ProbeChooser(self._platform).receive(subscription), probing=True)
+            chooser = ProbeChooser(self._platform)
+            batch = chooser.receive(subscription)
+            self._note_waits(chooser.waits)
+            self._send(subscription, batch, probing=True)
             latest = self._subscriptions.get(subscription.id)
         while latest and latest.served_by_worker:
             if not self._round(latest):
@@ -108,11 +112,14 @@ class Rounds:
         self.message_ids = [each.message.id for _, each in batch if isinstance(each, Delivery)]
         limits = Limits(self._began + SENDING_SECONDS, subscription.policy.max_concurrency, self.pacer)
         handled = self._batches.handle(subscription, batch, limits, probing)
-        now = self._clock.now()
-        self.schedule = self.schedule.with_due({now + seconds for seconds in handled.waits}, now)
+        self._note_waits(handled.waits)
         removed = Backlog(self._platform, subscription).remove(handled.finished)
-        self._note_traffic(subscription, handled.delivered, now)
+        self._note_traffic(subscription, handled.delivered, self._clock.now())
         return removed and not handled.waits
+
+    def _note_waits(self, waits: Iterable[int]) -> None:
+        now = self._clock.now()
+        self.schedule = self.schedule.with_due({now + seconds for seconds in waits}, now)
 
     def _after_empty_receive(self, subscription: Subscription, began: float) -> None:
         self.schedule = self.schedule.after_empty_receive(began)

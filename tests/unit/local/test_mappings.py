@@ -137,9 +137,9 @@ def test_no_more_batches_run_at_once_than_the_mapping_allows(stack, toys):
 
 def test_a_function_that_resends_to_its_own_queue_is_stopped_after_16_hops(stack, toys):
     stack.allow_failures()
-    queue = Mapped(stack).map()
-    toys["push"].answer = lambda event, platform: queue.send("a")
+    queue = Mapped(stack).map(FunctionName="fanlog-deadletter")
+    toys["deadletter"].answer = lambda event, platform: queue.send("a")
     queue.send("a")
     stack.settle()
-    assert len(toys["push"].events) == 16
+    assert len(toys["deadletter"].events) == 16
     assert [type(error) for _, error in stack.failures] == [RecursiveInvocation]

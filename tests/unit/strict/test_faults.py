@@ -95,3 +95,13 @@ def test_a_sealed_secret_opens_only_for_its_owner(stack):
         vault.open(sealed, "b")
     with pytest.raises(ClientError, match="4096"):
         vault.seal(b"x" * 4097, "a")
+
+
+def test_lambda_takes_15_management_calls_a_second(stack):
+    lambda_ = stack.platform().clients.lambda_
+    for _ in range(15):
+        lambda_.list_event_source_mappings()
+    with pytest.raises(lambda_.exceptions.TooManyRequestsException):
+        lambda_.list_event_source_mappings()
+    stack.clock.sleep(1)
+    assert lambda_.list_event_source_mappings()["EventSourceMappings"]
