@@ -61,7 +61,8 @@ def test_queue_is_polled_and_outlasts_its_function(template, function, trigger):
 @each_trigger(InvokeTrigger)
 def test_a_failed_invocation_goes_to_its_queue_and_no_chain_is_cut_short(template, function, trigger):
     configs = template.all("AWS::Lambda::EventInvokeConfig")
-    (config,) = [each for each in configs if each["FunctionName"] == template.functions[function.name]]
+    name = template.resolve({"Ref": template.functions[function.name]})
+    (config,) = [each for each in configs if each["FunctionName"] == name]
     assert config["DestinationConfig"]["OnFailure"]["Destination"] == queue_arn(
         f"Fanlog_{trigger.failures.name}"
     )

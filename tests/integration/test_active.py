@@ -8,6 +8,7 @@ from fanlog_service.aws.items import Key
 from fanlog_service.clock import HOUR, MINUTE
 from fanlog_service.provisioning import audit
 from fanlog_service.provisioning.resources import QueueResources
+from fanlog_service.queues.counters import CounterStore, Counts
 from fanlog_service.subscriptions.mapping_plan import LEAVING_SECONDS, leaving, mapping_plan
 from fanlog_service.subscriptions.model import topic_of
 from fanlog_service.subscriptions.store import SubscriptionStore
@@ -108,7 +109,7 @@ def test_nothing_waits_at_any_moment_of_losing_the_mapping(stack, client, topic,
     assert mapping_of(stack, subscription.id) is None
 
 
-def as_the_release_left_it(stack, subscription):
+def as_the_release_left_it(stack, subscription, **fields):
     """With a mapping that is not counted, and no record of it."""
     platform = stack.platform()
     table, key = (
@@ -117,7 +118,7 @@ def as_the_release_left_it(stack, subscription):
     )
     doc = json.loads(table.get(key)["doc"])
     del doc["mapping"]
-    table.write(table.update(key, assign={"doc": json.dumps(doc).encode()}))
+    table.write(table.update(key, assign={"doc": json.dumps(doc | fields).encode()}))
     released = SubscriptionStore(platform).get(subscription.id)
     QueueResources(platform).provide_mapping(released.queue_name, mapping_plan(released))
     stack.recycle()
@@ -141,6 +142,25 @@ def test_an_upgrade_deletes_idle_mappings_and_loses_nothing(stack, client, topic
     client.resume(subscriptions[2].id)
     stack.advance(HOUR)
     assert [each.bodies for each in (idle, retrying, paused)] == [["x"], ["x", "x"], ["x"]]
+
+
+def test_an_upgrade_deletes_the_mapping_of_an_endpoint_that_died_long_ago(stack, topic, endpoint):
+    subscription, long_ago = stack.subscribe(topic.id, endpoint), stack.clock.now() - 100 * HOUR
+    as_the_release_left_it(
+        stack, subscription, failing_since=long_ago, failed_at=long_ago + HOUR, failed_messages=5
+    )
+    stack.advance(20 * MINUTE)
+    assert (stack.runtime.created_mappings(), mappings_counted(stack)) == ([], 0)
+
+
+def test_successes_are_counted_at_once_when_many_environments_share_heavy_traffic(stack, topic, endpoint):
+    subscription = stack.subscribe(topic.id, endpoint, active=True)
+    stack.advance(2 * MINUTE)
+    CounterStore(stack.platform()).add(subscription.id, Counts(delivered=10_000))
+    stack.advance(6 * MINUTE)
+    stack.aws.calls.clear()
+    trickle(stack, topic, 1, every=0)
+    assert len(stack.aws.calls_by("push", "UpdateItem")) == 1
 
 
 def test_an_upgrade_keeps_a_mapping_that_is_in_use(stack, client, topic, endpoint):

@@ -8,6 +8,8 @@ from fanlog import Invalid
 from fanlog_service.clock import MINUTE
 from fanlog_service.delivery.http import HttpReply
 from fanlog_service.lambdas import push
+from fanlog_service.queues.backlog import Backlog
+from fanlog_service.subscriptions.store import SubscriptionStore
 from tests.support.publishing import publish_all
 from tests.support.queues import mapping_of
 
@@ -94,6 +96,22 @@ def test_it_applies_at_once_to_an_active_subscription_which_gives_up_its_mapping
     assert (edited.delivery_policy.max_per_second, limited.refused, len(limited.starts)) == (5, 0, 30)
     stack.advance(5 * MINUTE)
     assert mapping_of(stack, subscription.id) is None
+
+
+def test_a_probe_receives_no_more_than_it_can_send(stack, client, topic, endpoint):
+    subscription = stack.subscribe(topic.id, endpoint, delivery_policy={"maxPerSecond": 1})
+    store = SubscriptionStore(stack.platform())
+    halted = store.change(subscription.id, lambda s, _: s.with_health(breaker_open=True))
+    limited = Limited(stack, 1)
+    limited.status = 500
+    publish_all(client, topic.id, range(100))
+    stack.settle()
+    Backlog(stack.platform(), halted).request_probe()
+    stack.settle()
+    received = sum(
+        each.receives for each in stack.aws.sqs.queues[f"fanlog-{subscription.id}"].messages.values()
+    )
+    assert received == len(limited.starts) > 0
 
 
 @pytest.mark.parametrize("rate", [0, 101, 1.5, "5"])

@@ -2,10 +2,12 @@
 
 import pytest
 
+from fanlog_service.aws.items import Key
 from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.delivery.schedule import WATCHDOG_SECONDS
 from fanlog_service.provisioning.audit import EVERY_SECONDS
 from fanlog_service.subscriptions.mapping_plan import LEASE_SECONDS
+from fanlog_service.topology import DELIVERIES_TABLE
 from tests.support.publishing import publish_all
 from tests.support.queues import mapping_of, queue_url
 
@@ -74,6 +76,50 @@ def test_a_timer_stands_in_for_a_wake_up_that_lambda_refuses(stack, client, topi
     client.publish(topic.id, "x")
     stack.settle()
     assert (refusal.hits, endpoint.bodies) == (1, ["x"])
+
+
+def test_a_job_falls_back_on_a_timer_too(stack, client, topic, endpoint):
+    client.publish(topic.id, "x")
+    stack.settle()
+    subscription = stack.subscribe(topic.id, endpoint)
+    refusal = stack.aws.throttle("Invoke", function="jobs")
+    client.replay(subscription.id, "earliest")
+    stack.settle()
+    assert (refusal.hits, endpoint.bodies) == (1, ["x"])
+
+
+def test_so_does_a_confirmation_request(stack, client, topic, endpoint):
+    refusal = stack.aws.throttle("Invoke", function="provision")
+    client.subscribe(topic.id, endpoint.url)
+    stack.settle()
+    assert (refusal.hits, len(endpoint.confirmations)) == (1, 1)
+
+
+def hold_slots(stack, numbers, seconds):
+    table, expires = stack.platform().table(DELIVERIES_TABLE), stack.clock.now() + seconds
+    for number in numbers:
+        table.write(
+            table.put(Key(f"SLOT#{stack.client.account_id}#{number}"), {"holder": "x", "expires": expires})
+        )
+
+
+def test_failing_subscriptions_leave_slots_for_a_paced_one(stack, client, topic, endpoint):
+    stack.subscribe(topic.id, endpoint, delivery_policy={"maxPerSecond": 5})
+    hold_slots(stack, range(100), HOUR)
+    client.publish(topic.id, "x")
+    stack.settle()
+    assert endpoint.bodies == ["x"]
+
+
+def test_one_that_finds_no_slot_asks_less_and_less_often(stack, client, topic, endpoint):
+    stack.subscribe(topic.id, endpoint)
+    without_the_audit(stack)
+    hold_slots(stack, range(200), 10 * MINUTE)
+    client.publish(topic.id, "x")
+    stack.advance(10 * MINUTE)
+    assert (endpoint.bodies, len(stack.aws.calls_by("push", "Invoke")) < 20) == ([], True)
+    stack.advance(2 * MINUTE + 1)
+    assert endpoint.bodies == ["x"]
 
 
 def test_a_message_that_woke_nobody_counts_as_unsent(stack, client, topic, endpoint):

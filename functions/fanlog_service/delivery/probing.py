@@ -14,7 +14,6 @@ from fanlog_service.queues.states import DeliveryStateStore
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.topology import PUSH
 
-MAX_UNTRIED = 300
 MAX_UNTRIED_BYTES = 5 * 1024 * 1024
 MAX_RECEIVES = 100
 SEARCH_SECONDS = 10
@@ -29,8 +28,8 @@ class ProbeChooser:
         self.waits = {PUSH.timeout_seconds}
         """For how many seconds it has hidden the messages that it did not choose."""
 
-    def receive(self, subscription: Subscription) -> list[Queued]:
-        """The untried messages that it finds, or else one that has failed before."""
+    def receive(self, subscription: Subscription, wanted: int) -> list[Queued]:
+        """The untried messages that it finds, up to about so many, or else one that has failed before."""
         backlog, policy = Backlog(self._platform, subscription), subscription.policy
         if policy.at_most_once or not policy.retry_delays_seconds:
             # A failed probe would be a message's only attempt.
@@ -47,7 +46,7 @@ class ProbeChooser:
                 # These come back within a minute, so that the next probe has something to send.
                 spare = tried
             size = sum(len(each.received.body) for each in untried)
-            if len(untried) >= MAX_UNTRIED or size >= MAX_UNTRIED_BYTES:
+            if len(untried) >= wanted or size >= MAX_UNTRIED_BYTES:
                 break
         return untried or spare[:1]
 

@@ -60,7 +60,7 @@ class OutcomeRecorder:
 
     def _can_count_later(self, subscription: Subscription, counts: Counts, now: float) -> bool:
         watched = subscription.mapping == "enabled" and is_counted(subscription)
-        if not watched or counts.failed or subscription.health.busy:
+        if not watched or counts.failed or subscription.health.busy or subscription.health.counts_at_once:
             return False
         return self._recent.add(subscription.id, counts.delivered, now) <= MAX_UNCOUNTED
 

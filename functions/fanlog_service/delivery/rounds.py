@@ -62,8 +62,8 @@ class Rounds:
         """Say whether the queue is still the worker's to serve."""
         latest: Subscription | None = subscription
         if subscription.health.breaker_open:
-            chooser = ProbeChooser(self._platform)
-            batch = chooser.receive(subscription)
+            chooser, policy = ProbeChooser(self._platform), subscription.policy
+            batch = chooser.receive(subscription, round_size(policy) if policy.max_per_second else MAX_ROUND)
             self._note_waits(chooser.waits)
             self._send(subscription, batch, probing=True)
             latest = self._subscriptions.get(subscription.id)
@@ -96,13 +96,17 @@ class Rounds:
         return True
 
     def _receive(self, subscription: Subscription, announced: set[str]) -> list[Queued]:
-        backlog, size = Backlog(self._platform, subscription), round_size(subscription.policy)
+        backlog, policy = Backlog(self._platform, subscription), subscription.policy
+        size = round_size(policy)
         # Hidden for as long as the lease lasts, so that after a crash both come free together.
         hidden = ceil(self._began + LEASE_SECONDS - self._clock.now())
         batch: list[Queued] = []
+        wait = True
         while len(batch) < size and sum(len(each.received.body) for each in batch) < MAX_ROUND_BYTES:
-            more = backlog.receive(min(MAX_BATCH_ENTRIES, size - len(batch)), hidden, wait=not batch)
+            more = backlog.receive(min(MAX_BATCH_ENTRIES, size - len(batch)), hidden, wait)
             batch += more
+            # A short poll may miss a backlog, and a paced round that is cut short falls behind its rate.
+            wait = len(more) == MAX_BATCH_ENTRIES and bool(policy.max_per_second) and not subscription.fifo
             if not more or (announced and announced <= _sqs_ids(batch)):
                 break
         return batch

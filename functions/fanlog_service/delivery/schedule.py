@@ -31,6 +31,8 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
     zero_counts: int = 0
     timer_at: float = 0
     """When the latest timer comes."""
+    deferrals: int = 0
+    """How many timers in a row have found no free slot."""
     delivered: int = 0
     delivered_since: float = 0
 
@@ -43,7 +45,8 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
 
     def with_due(self, times: Iterable[float], now: float) -> "Schedule":
         """Past the limit, a time gives way to the next where that lengthens its wait by the least share."""
-        due = sorted({*self.due, *map(ceil, times)})
+        # Those that have passed are all one.
+        due = sorted({max(time, int(now)) for time in (*self.due, *map(ceil, times))})
         while len(due) > MAX_DUE_TIMES:
             due.remove(min(pairwise(due), key=lambda two: (two[1] - two[0]) / max(1, two[1] - now))[0])
         return replace(self, due=tuple(due))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from math import ceil
 
 from fanlog_service.accounts.model import Quotas
 from fanlog_service.accounts.store import AccountStore
@@ -13,7 +14,7 @@ from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.topology import DELIVERIES_TABLE
 
-TRIES_PER_HALF = 2
+TRIES_PER_SHARE = 2
 
 
 class WorkerSlots:
@@ -43,13 +44,14 @@ class WorkerSlots:
         yield False
 
     def _candidates(self, subscription: Subscription) -> list[int]:
-        """Half of the slots are kept from those that hold one for long: the failing and the paced."""
+        """Those that hold a slot for long must leave some: the failing half of them, the paced a quarter."""
         account = self._accounts.get(subscription.account_id)
         count = (account.quotas if account else Quotas()).workers
-        shared, kept = range((count + 1) // 2), range((count + 1) // 2, count)
-        slow = (
-            subscription.health.failed_lately(self._platform.clock.now())
-            or subscription.policy.max_per_second
-        )
-        halves = [shared] if slow else [kept, shared]
-        return [n for half in halves for n in self._platform.rng.sample(half, min(len(half), TRIES_PER_HALF))]
+        half, three_quarters = ceil(count / 2), ceil(count * 3 / 4)
+        shares = [range(three_quarters, count), range(half, three_quarters), range(half)]
+        if subscription.health.failed_lately(self._platform.clock.now()):
+            shares = shares[2:]
+        elif subscription.policy.max_per_second:
+            shares = shares[1:]
+        rng = self._platform.rng
+        return [number for share in shares for number in rng.sample(share, min(len(share), TRIES_PER_SHARE))]

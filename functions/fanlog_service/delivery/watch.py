@@ -33,6 +33,7 @@ PROBE_SECONDS = MINUTE
 QUIET_PER_SECOND = 50
 # A sixth of the rate that earns a mapping, so that one does not come and go.
 IDLE_PER_SECOND = 1 / 60
+MAX_UNCOUNTED_PER_SECOND = 5
 ACTIVE_CHECK_SECONDS = 5 * MINUTE
 # Longer than SQS's counts lag.
 RECOUNT_SECONDS = 2 * MINUTE
@@ -124,8 +125,13 @@ class Watcher:
     def _check_throughput(self, subscription: Subscription, task: Watch) -> Step:
         now = self._platform.clock.now()
         busy, delivered = subscription.health.busy, self._counters.total(subscription).delivered
-        least = (QUIET_PER_SECOND if busy else IDLE_PER_SECOND) * (now - task.counted_at)
-        slow = task.counted_at and delivered - task.delivered < least
+        rate = (delivered - task.delivered) / max(1, now - task.counted_at) if task.counted_at else None
+        if (
+            rate is not None
+            and (heavy := rate > MAX_UNCOUNTED_PER_SECOND) != subscription.health.counts_at_once
+        ):
+            self._subscriptions.change(subscription.id, lambda s, _: s.with_health(counts_at_once=heavy))
+        slow = rate is not None and rate < (QUIET_PER_SECOND if busy else IDLE_PER_SECOND)
         if not (slow and Backlog(self._platform, subscription).waiting() < BUSY_BATCH):
             wait_seconds = MINUTE if busy else ACTIVE_CHECK_SECONDS
             return Step(replace(task, delivered=delivered, counted_at=now), wait_seconds=wait_seconds)

@@ -24,7 +24,8 @@ from fanlog_service.subscriptions.model import Subscription, topic_of
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import refilled
 
-NO_SLOT_SECONDS = (2, 10)
+NO_SLOT_SECONDS = 10
+LONGEST_NO_SLOT_SECONDS = 120
 
 
 class Worker:
@@ -74,9 +75,14 @@ class Worker:
             return not subscription.halted
         with self._slots.holding(subscription, expires) as found:
             if found:
+                rounds.schedule = replace(rounds.schedule, deferrals=0)
                 return rounds.run(subscription)
         self._platform.telemetry.count("WorkersDeferred")
-        rounds.look_again_in(self._platform.rng.uniform(*NO_SLOT_SECONDS))
+        # Asking is an invocation too, so a crowd that waits must ask less and less often.
+        deferrals = rounds.schedule.deferrals + wake_up.scheduled
+        rounds.schedule = replace(rounds.schedule, deferrals=deferrals)
+        longest = min(NO_SLOT_SECONDS << min(deferrals, 10), LONGEST_NO_SLOT_SECONDS)
+        rounds.look_again_in(longest * self._platform.rng.uniform(0.2, 1))
         return not subscription.halted
 
     def _watch_again(self, subscription: Subscription) -> None:

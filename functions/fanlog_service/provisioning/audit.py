@@ -20,6 +20,7 @@ from fanlog_service.subscriptions.mapping_plan import enabled, is_inherited, lea
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.reconcile_requests import ReconcileRequestStore
 from fanlog_service.subscriptions.store import SubscriptionStore, subscription_in
+from fanlog_service.subscriptions.transitions import watch_reason
 from fanlog_service.topology import CONTROL_TABLE
 
 EVERY_SECONDS = 5 * MINUTE
@@ -79,7 +80,7 @@ class Audit:
                 if is_inherited(subscription):
                     self._adopt(subscription)
                     inherited += 1
-                if not right:
+                elif not right:
                     self._correct(subscription.queue_name)
             if after is None or inherited >= INHERITED_PER_RUN or self._platform.clock.now() >= deadline:
                 break
@@ -87,7 +88,7 @@ class Audit:
 
     def _look_at(self, subscription: Subscription) -> bool:
         """Say whether it needs no closer look. For an idle subscription, this one call is all."""
-        if subscription.mapping != "none" and not is_inherited(subscription):
+        if subscription.mapping != "none":
             return False
         with suppress(*AWS_FAILURES):
             count = self._resources.count(subscription.queue_name)
@@ -100,9 +101,14 @@ class Audit:
         """From now on it is counted, and keeps its mapping only for as long as it has the traffic."""
         now = self._platform.clock.now
         with suppress(NotFound, *AWS_FAILURES):
+            self._resources.provide_queue(subscription.queue_name)
             self._subscriptions.change(
                 subscription.id,
-                lambda s, _: leaving(s, now()) if s.halted or s.pending else enabled(s, now()),
+                lambda s, _: (
+                    leaving(s, now())
+                    if s.pending or watch_reason(s) in ("stopped", "failing")
+                    else enabled(s, now())
+                ),
             )
 
     def _correct(self, queue_name: str, *, mapped: bool = False) -> None:

@@ -65,6 +65,9 @@ class Reconciler:
 
     def _put_to_sleep(self, subscription: Subscription) -> Convergence:
         if self._platform.clock.now() < subscription.mapping_since + LEAVING_SECONDS:
+            if subscription.halted:
+                # It would only receive messages and put them back. The wake-up below covers a resume.
+                self._resources.remove_mapping(subscription.queue_name)
             return "later"
         # The worker takes over what was queued with no wake-up, and the retries that the mapping postponed.
         if not Backlog(self._platform, subscription).wake():

@@ -25,6 +25,8 @@ class Health(Struct, frozen=True, omit_defaults=True):
     resumed_at: float = 0
     breaker_open: bool = False
     busy: bool = False
+    counts_at_once: bool = False
+    """Whether it has too much traffic for its successes to be added up later. See `queues.counters`."""
     halted_at: float | None = None
     emptied: bool = False
     """Whether it is stopped with an empty queue, which needs no watching until a sender wakes it."""

@@ -238,7 +238,8 @@ class SubscriptionStore:
             flags.append("confirm")
         if old.halted and not new.halted:
             flags.append("resume")
-        if flags or mapping_plan(new) != mapping_plan(old):
+        still_polled = new.mapping == "leaving" and new.halted and not old.halted
+        if flags or still_polled or mapping_plan(new) != mapping_plan(old):
             writes += self._reconciling(new, flags)
         if new.settings.dlq != old.settings.dlq:
             writes.append(self._dlq_names.adding(new))

@@ -90,6 +90,8 @@ def _show_ack_budget(planned: "Capacity") -> None:
 
 
 def _show_cost(planned: "Capacity") -> None:
+    from fanlog.capacity.sleeping import standing
+
     whole = sum(planned.monthly_cost.values())
     lines = [(meter.replace("_", " "), dollars) for meter, dollars in planned.monthly_cost.items()]
     sums = [
@@ -99,7 +101,9 @@ def _show_cost(planned: "Capacity") -> None:
     ]
     _section(("Cost", "$ a month"), [*sorted(filter(itemgetter(1), lines), key=lambda line: -line[1]), *sums])
     if planned.monthly_cost["idle_subscriptions"]:
-        _section(("Of the idle subscriptions", "$ a month"), planned.idle_subscriptions_monthly_cost.items())
+        parts = planned.idle_subscriptions_monthly_cost
+        alone = ("in a stack of their own", sum(parts.values()) + standing())
+        _section(("Of the idle subscriptions", "$ a month"), [*parts.items(), alone])
     print("Left out: data transfer, backups, warm throughput, provisioned concurrency, retries and ledgers.")
 
 

@@ -23,3 +23,8 @@ def test_the_watchdog_ends_only_on_two_zero_counts_in_a_row():
 
 def test_a_look_that_is_put_off_leaves_nothing_due_in_the_past():
     assert Schedule(due=(NOW - 5, NOW + 100)).put_off(10, NOW).due == (NOW + 10, NOW + 100)
+
+
+def test_times_that_have_passed_do_not_crowd_out_those_to_come():
+    passed = Schedule(due=tuple(range(NOW - 10 * MAX_DUE_TIMES, NOW, 10)))
+    assert passed.with_due([NOW + 5, NOW + 50], NOW).due == (NOW, NOW + 5, NOW + 50)
