@@ -6,6 +6,8 @@ BIN := $(VENV)/bin
 OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test \
 	AWS_DEFAULT_REGION=us-east-1 AWS_EC2_METADATA_DISABLED=true CDK_DISABLE_CLI_TELEMETRY=true \
 	CDK_DISABLE_VERSION_CHECK=true JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=20
+# The tests start many processes, each of which would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
 PYTEST := $(OFFLINE) $(BIN)/pytest
 
 .PHONY: setup demo dev test slow lint format lock
@@ -35,10 +37,11 @@ slow: setup
 .PHONY: simulate mutants
 
 SEEDS ?= 200
+FIRST ?= 0
 
-# SEEDS=1000 runs more, and SEED=17 replays one.
+# SEEDS=1000 runs more, FIRST=5000 runs others, and SEED=17 replays one.
 simulate: setup
-	@$(OFFLINE) $(BIN)/python -m tests.simulation $(if $(SEED),--first $(SEED) --seeds 1,--seeds $(SEEDS))
+	@$(OFFLINE) $(BIN)/python -m tests.simulation $(if $(SEED),--first $(SEED) --seeds 1,--first $(FIRST) --seeds $(SEEDS))
 
 # MUTANT=grant runs only those with that word in their name.
 mutants: setup

@@ -1,5 +1,6 @@
 """Plants each bug in its own copy of the tree, and exits with 1 unless every one is caught."""
 
+import compileall
 import os
 import re
 import shutil
@@ -8,12 +9,10 @@ import sys
 from argparse import ArgumentParser
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.mutants.catalog import MUTANTS
-from tests.simulation.cores import keep_to_one_core
 
 ROOT = Path(__file__).parents[2]
 FOLDERS = ("functions", "sdk", "infra", "tests", "requirements")
@@ -33,11 +32,10 @@ def main():
     if not mutants:
         parser.error(f"no mutant has {words!r} in its name")
 
-    workers = count()
-    pool = ThreadPoolExecutor(2, initializer=lambda: keep_to_one_core(next(workers)))
-    with TemporaryDirectory(prefix="fanlog-mutants-") as scratch, pool:
+    with TemporaryDirectory(prefix="fanlog-mutants-") as scratch, ThreadPoolExecutor(2) as pool:
         # One snapshot, so that every trial judges the same code.
         original = _copy(ROOT, Path(scratch) / "original")
+        compileall.compile_dir(original, quiet=1)
         trials = [partial(_unmutated, check) for check in dict.fromkeys(m.check for m in mutants)]
         trials += [partial(_mutated, mutant) for mutant in mutants]
 
@@ -82,7 +80,7 @@ def plant(mutant, tree):
 
 def _copy(source, target):
     for name in FOLDERS:
-        shutil.copytree(source / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(source / name, target / name)
     for name in FILES:
         shutil.copy(source / name, target / name)
     return target

@@ -95,7 +95,7 @@ MUTANTS = (
     ),
     simulated(
         "cache subscriptions by time",
-        "P2|P4|P7",
+        "P2|P4|P7|retention",
         in_service(
             "subscriptions/cache.py",
             "if cached and cached.topic.version == topic.version:",
@@ -124,7 +124,7 @@ MUTANTS = (
     ),
     simulated(
         "move a log's head without a condition",
-        "P1|P5",
+        "P1|P2|P5",
         in_service("log/store.py", "unchanged(head.end),", "None,"),
     ),
     simulated(
@@ -247,7 +247,11 @@ MUTANTS = (
     simulated(
         "drop a wake-up",
         "P2",
-        in_service("queues/backlog.py", " and not self.wake(named):", " and named and not self.wake(named):"),
+        in_service(
+            "queues/backlog.py",
+            " and not self.wake(named):",
+            " and self._subscription.pending and not self.wake(named):",
+        ),
     ),
     simulated(
         "drop a wake-up that finds the lease held",

@@ -1,13 +1,11 @@
 """Runs seeds, and exits with 1 if any breaks a promise."""
 
 import gc
-import os
 import sys
 from argparse import ArgumentParser
 from collections import Counter
 from multiprocessing import Pool
 
-from tests.simulation.cores import keep_to_one_core
 from tests.simulation.run import simulate
 from tests.support.strict import botocore_client
 
@@ -43,8 +41,6 @@ def main():
 
 
 def _hurry():
-    # A pool's processes start one after another, so their ids spread them over the cores.
-    keep_to_one_core(os.getpid())
     # Saves a third of the time. Every other test has botocore check the shape of each call.
     botocore_client.validate_parameters = lambda params, shape: None
     gc.freeze()

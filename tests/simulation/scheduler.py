@@ -1,26 +1,23 @@
-"""Concurrency that replays. Each task has a thread, but only one runs, until it next sleeps."""
+"""Concurrency that replays. Only one task runs, until it next sleeps."""
 
+import asyncio
 import heapq
-import threading
 from itertools import count
 from math import inf
+
+from greenlet import getcurrent, greenlet
 
 
 class Halted(BaseException):
     """Unwinds the tasks that are still asleep when a run ends."""
 
 
-def _signal():
-    """One thread waits with `acquire` until another calls `release`."""
-    lock = threading.Lock()
-    lock.acquire()
-    return lock
+class Task(greenlet):
+    """Not a thread, since handing over between those would be a fifth of a run."""
 
-
-class Task:
-    def __init__(self):
-        self.done = False
-        self.turn = _signal()
+    @property
+    def done(self):
+        return self.dead
 
 
 class Scheduler:
@@ -28,8 +25,7 @@ class Scheduler:
         self._clock = clock
         self._sleepers = []
         self._order = count()
-        self._returned = _signal()
-        self._current = None
+        self._main = getcurrent()
         self._error = None
         self._halted = False
 
@@ -38,27 +34,27 @@ class Scheduler:
         return self._sleepers[0][0] if self._sleepers else inf
 
     def spawn(self, work, after=0):
-        task = Task()
-        threading.Thread(target=self._run, args=(task, work), daemon=True).start()
+        task = Task(lambda: self._run(work), self._main)
         self._wake_in(after, task)
         return task
 
     def sleep(self, seconds):
         """Called by a task, to let the others run."""
         if not self._halted:
-            task = self._current
-            self._wake_in(seconds, task)
-            self._returned.release()
-            task.turn.acquire()
+            self._wake_in(seconds, getcurrent())
+            # asyncio allows a thread one running loop, and each environment of `push` has its own.
+            loop = asyncio._get_running_loop()
+            asyncio._set_running_loop(None)
+            self._main.switch()
+            asyncio._set_running_loop(loop)
         if self._halted:
             raise Halted
 
     def step(self):
         """Run the next task until it sleeps or ends, and raise what it raised."""
-        moment, _, self._current = heapq.heappop(self._sleepers)
+        moment, _, task = heapq.heappop(self._sleepers)
         self._clock.move_to(moment)
-        self._current.turn.release()
-        self._returned.acquire()
+        task.switch()
         if self._error and not self._halted:
             raise self._error
 
@@ -70,12 +66,9 @@ class Scheduler:
     def _wake_in(self, seconds, task):
         heapq.heappush(self._sleepers, (self._clock.now() + seconds, next(self._order), task))
 
-    def _run(self, task, work):
-        task.turn.acquire()
+    def _run(self, work):
         try:
             if not self._halted:
                 work()
         except BaseException as error:
             self._error = error
-        task.done = True
-        self._returned.release()

@@ -92,9 +92,15 @@ def list_(
 ) -> None:
     """List this account's subscriptions, or a topic's."""
     client = connect(ctx)
-    topics = {} if as_json else {each.id: each.name for each in client.list_topics()}
+    topic_id = names.topic_id(client, topic)
+    topics = {}
+    if not as_json:
+        topics = {
+            each.id: each.name
+            for each in ([client.get_topic(topic_id)] if topic_id else client.list_topics())
+        }
     show_list(
-        client.list_subscriptions(names.topic_id(client, topic)),
+        client.list_subscriptions(topic_id),
         {
             "NAME": lambda each: each.external_id,
             "ID": lambda each: each.id,
