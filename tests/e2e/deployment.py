@@ -98,6 +98,8 @@ class Deployment:
 
         def is_enabled():
             client.publish(topic_of(subscription.id), "more")
+            # Long enough for the worker to stop polling, or it would take every message first.
+            time.sleep(3)
             return self.mapping_state(subscription) == "enabled"
 
         eventually(is_enabled)

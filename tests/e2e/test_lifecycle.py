@@ -25,7 +25,10 @@ def test_deploying_again_keeps_urls_keys_and_subscriptions(deployment, client, e
 
 def test_destroy_leaves_no_queue_or_mapping_and_keeps_the_data(deployment, client, endpoint):
     subscription = subscribe(client, client.create_topic("last").id, endpoint)
-    deployment.earn_mapping(client, subscription)
+    functions = deployment.aws("lambda").list_functions()["Functions"]
+    (push,) = [each["FunctionArn"] for each in functions if each["Handler"].endswith(".push.handler")]
+    queue_arn = ":".join(["arn:aws:sqs", *push.split(":")[3:5], f"Fanlog_{subscription.id}"])
+    deployment.aws("lambda").create_event_source_mapping(EventSourceArn=queue_arn, FunctionName=push)
     deployment.aws("sqs").create_queue(QueueName="someone-elses")
     assert f"Fanlog_{subscription.id}" in queue_names(deployment)
     assert any(mapping["EventSourceArn"].endswith(subscription.id) for mapping in mappings(deployment))

@@ -159,6 +159,10 @@ def _check_group_order(subscription, places):
             in_order = bounded or not subscription.live or all(m in rest for m in sorted(owed, key=place_of))
         elif subscription.pull and subscription.at_most_once:
             in_order = not any(_overtook(first, second) for first, second in combinations(arrivals, 2))
+        elif subscription.pull and subscription.topic.trimmed:
+            # A consumer that outlives its lease may take what retention has since hidden from the next.
+            firsts = [each for n, each in enumerate(arrivals) if each.message not in taken[:n]]
+            in_order = not any(_overtook(first, second) for first, second in combinations(firsts, 2))
         else:
             firsts = list(dict.fromkeys(taken))
             in_order = firsts == sorted(firsts, key=place_of)
@@ -167,6 +171,6 @@ def _check_group_order(subscription, places):
 
 
 def _overtook(first, second):
-    """A pull that commits holds no lease, so the replies to two that overlap may come in either order."""
+    """The replies to two pulls that overlap, with no lease between them, may come in either order."""
     overlapped = first.at != second.at and second.at < first.taken
     return not overlapped and place_of(first.message) > place_of(second.message)
