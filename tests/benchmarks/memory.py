@@ -74,7 +74,7 @@ def _large_messages(stack):
     yield "jobs", "a 32 MB slice of that fan-out"
     yield "push", "6 MB of them"
 
-    pushed = max((each.event["Records"] for each in stack.take("push")), key=lambda r: len(r[0]["body"]))
+    pushed = max(stack.pushed_batches(), key=lambda r: len(r[0]["body"]))
     platform = stack.platform()
     dead = Queue(platform.clients, platform.settings.queue_url(topology.DEAD_QUEUE))
     dead.send([Outgoing(record["body"]) for record in pushed[:10]])
