@@ -1,13 +1,14 @@
 """One DynamoDB table. Reads are consistent, and partial replies are followed to their end."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import count, islice
 from typing import Any, NamedTuple, TypeVar
 
 from botocore.exceptions import ClientError
 
-from fanlog_service.aws.clients import Clients, Incomplete, error_code
+from fanlog_service.aws.clients import AWS_FAILURES, Clients, Incomplete, error_code
 from fanlog_service.aws.items import FORMAT_VERSION, Item, Key, from_wire, to_wire
 from fanlog_service.settings import Settings
 from fanlog_service.topology import INDEX_NAME, TableSpec
@@ -238,8 +239,18 @@ class Table:
         )
         return self.try_write(self.put(key, {**values, "holder": holder}, free))
 
-    def unlock(self, key: Key, holder: str) -> None:
-        self.try_write(self.delete(key, When("holder = :holder", {":holder": holder})))
+    @contextmanager
+    def holding(self, key: Key, holder: str, now: float, expires: float) -> Iterator[bool]:
+        """Yields whether it got the lock, which it gives up afterwards."""
+        if not self.try_lock(key, holder, now, {"expires": expires, "ttl": int(expires) + 1}):
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            # It expires, so failing to release it only delays the next holder.
+            with suppress(*AWS_FAILURES):
+                self.try_write(self.delete(key, When("holder = :holder", {":holder": holder})))
 
     def write_each(self, writes: Iterable[Write]) -> None:
         """Make unconditional puts and deletes on this table, not atomically. A key's last write wins."""

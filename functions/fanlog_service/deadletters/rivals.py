@@ -1,9 +1,7 @@
 """What keeps redrives that overlap from sending one letter twice."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 
-from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.aws.items import Key
 from fanlog_service.aws.table import unchanged
 from fanlog_service.platform import Platform
@@ -17,20 +15,10 @@ class RedriveLocks:
         self._clock = platform.clock
         self._table = platform.table(DELIVERIES_TABLE)
 
-    @contextmanager
-    def holding(self, subscription_id: str, job_id: str) -> Iterator[bool]:
+    def holding(self, subscription_id: str, job_id: str) -> AbstractContextManager[bool]:
         """Yields whether the job may send. After a crash it may at once, and others after the time limit."""
         key, now = Key(f"REDRIVING#{subscription_id}"), self._clock.now()
-        expires = now + JOBS.timeout_seconds
-        if not self._table.try_lock(key, job_id, now, {"expires": expires, "ttl": int(expires) + 1}):
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            # Failing to release it only delays a rival.
-            with suppress(*AWS_FAILURES):
-                self._table.unlock(key, job_id)
+        return self._table.holding(key, job_id, now, now + JOBS.timeout_seconds)
 
 
 class RedriveRounds:

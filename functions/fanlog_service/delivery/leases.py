@@ -8,14 +8,11 @@ import msgspec
 from fanlog_service.aws.clients import Incomplete
 from fanlog_service.aws.items import Key
 from fanlog_service.aws.table import MAX_TRIES, When, Write
-from fanlog_service.clock import DAY
 from fanlog_service.delivery.schedule import Schedule
 from fanlog_service.ids import random_hex
 from fanlog_service.platform import Platform
+from fanlog_service.queues.states import KEEP_SECONDS
 from fanlog_service.topology import DELIVERIES_TABLE
-
-# Longer than a message can stay in a queue.
-KEEP_SECONDS = 15 * DAY
 
 
 class Lease(NamedTuple):

@@ -1,12 +1,11 @@
 """An account's `workers` quota. Without it, its hanging endpoints could use all of Lambda's concurrency."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from math import ceil
 
 from fanlog_service.accounts.model import Quotas
 from fanlog_service.accounts.store import AccountStore
-from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.aws.items import Key
 from fanlog_service.cache import Cache
 from fanlog_service.ids import random_hex
@@ -30,17 +29,13 @@ class WorkerSlots:
     @contextmanager
     def holding(self, subscription: Subscription, expires: float) -> Iterator[bool]:
         """Yields whether a slot was found."""
-        holder, values = random_hex(self._platform.rng, 16), {"expires": expires, "ttl": int(expires) + 1}
+        holder = random_hex(self._platform.rng, 16)
         for number in self._candidates(subscription):
             key = Key(f"SLOT#{subscription.account_id}#{number}")
-            if self._table.try_lock(key, holder, self._platform.clock.now(), values):
-                try:
+            with self._table.holding(key, holder, self._platform.clock.now(), expires) as held:
+                if held:
                     yield True
-                finally:
-                    # Failing to release it only leaves the account one short until it expires.
-                    with suppress(*AWS_FAILURES):
-                        self._table.unlock(key, holder)
-                return
+                    return
         yield False
 
     def _candidates(self, subscription: Subscription) -> list[int]:
