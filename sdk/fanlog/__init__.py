@@ -13,10 +13,16 @@ if TYPE_CHECKING:
     from fanlog.client.accounts import Account as Account
     from fanlog.client.deliveries import Attempt as Attempt
     from fanlog.client.deliveries import DeadLetter as DeadLetter
+    from fanlog.client.deliveries import Failures as Failures
     from fanlog.client.deliveries import MessageState as MessageState
+    from fanlog.client.deliveries import SentTest as SentTest
+    from fanlog.client.event_types import EventType as EventType
     from fanlog.client.jobs import Job as Job
     from fanlog.client.log import LogMessage as LogMessage
     from fanlog.client.log import Pulled as Pulled
+    from fanlog.client.log import StoredMessage as StoredMessage
+    from fanlog.client.portal import Portal as Portal
+    from fanlog.client.portal import PortalSession as PortalSession
     from fanlog.client.publishing import Draft as Draft
     from fanlog.client.publishing import Published as Published
     from fanlog.client.receipt_records import Outbound as Outbound
@@ -45,9 +51,11 @@ _EXPORTS = {
     "fanlog.broker": ["Broker", "Message"],
     "fanlog.client": ["Client"],
     "fanlog.client.accounts": ["Account"],
-    "fanlog.client.deliveries": ["Attempt", "DeadLetter", "MessageState"],
+    "fanlog.client.deliveries": ["Attempt", "DeadLetter", "Failures", "MessageState", "SentTest"],
+    "fanlog.client.event_types": ["EventType"],
     "fanlog.client.jobs": ["Job"],
-    "fanlog.client.log": ["LogMessage", "Pulled"],
+    "fanlog.client.log": ["LogMessage", "Pulled", "StoredMessage"],
+    "fanlog.client.portal": ["Portal", "PortalSession"],
     "fanlog.client.publishing": ["Draft", "Published"],
     "fanlog.client.receipt_records": ["Outbound", "Route"],
     "fanlog.records": ["Offset"],

@@ -36,6 +36,10 @@ class JobStillRunning(FanlogError):
     """A wait ran out. The job itself carries on."""
 
 
+class NoAttemptYet(FanlogError):
+    """A wait for a test's result ran out. The test may still be sent."""
+
+
 class BadFile(FanlogError):
     """The file cannot be read as messages. The text names the line and the cause."""
 

@@ -37,6 +37,8 @@ class Notification(Carried, frozen=True, kw_only=True, tag_field="type", tag="No
     offset: int | None = None
     replay_id: str | None = None
     unsubscribe_url: str | None = None
+    test: bool = False
+    """Someone asked for a test. It is signed like any other, and reports nothing that happened."""
 
 
 class Handshake(Record, frozen=True):
@@ -116,10 +118,13 @@ def _parse_raw(headers: dict[str, str], body: bytes) -> Notification:
         "offset": headers.get("fanlog-offset"),
         "replayId": headers.get("fanlog-replay-id"),
         "unsubscribeUrl": headers.get("fanlog-unsubscribe-url"),
+        "eventType": headers.get("fanlog-event-type"),
+        "test": headers.get("fanlog-test", False),
         # The publisher's own text comes as JSON, so that it cannot end its header.
         "attributes": msgspec.json.decode(headers["fanlog-attributes"]),
         "subject": msgspec.json.decode(headers.get("fanlog-subject", "null")),
         "groupId": msgspec.json.decode(headers.get("fanlog-group-id", "null")),
+        "clientRef": msgspec.json.decode(headers.get("fanlog-client-ref", "null")),
     }
     try:
         fields["body"] = body.decode()

@@ -32,6 +32,8 @@ class Carried(Record, frozen=True, kw_only=True):
     subject: str | None = None
     attributes: dict[str, Any] = {}
     group_id: str | None = None
+    event_type: str | None = None
+    client_ref: str | None = None
 
     @property
     def payload(self) -> bytes:

@@ -1,4 +1,4 @@
-"""SigV4 for the service `fanlog`."""
+"""How a request says who sent it: SigV4 for the service `fanlog`, or a portal token."""
 
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
@@ -24,3 +24,11 @@ class Signer:
         signed_headers = auth.signed_headers(auth.headers_to_sign(request))
         parts = f"Credential={auth.scope(request)}, SignedHeaders={signed_headers}, Signature={signature}"
         return {**dated, "Authorization": f"AWS4-HMAC-SHA256 {parts}"}
+
+
+class BearerToken:
+    def __init__(self, token: str) -> None:
+        self._token = token
+
+    def sign(self, method: str, url: str, headers: dict[str, str], body: bytes, now: float) -> dict[str, str]:
+        return {**headers, "Authorization": f"Bearer {self._token}"}

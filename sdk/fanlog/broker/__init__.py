@@ -83,6 +83,8 @@ class Broker:
         subject: str | None = None,
         group_id: str | None = None,
         deduplication_id: str | None = None,
+        event_type: str | None = None,
+        client_ref: str | None = None,
     ) -> Published:
         """Return once the message is durable, without waiting for any handler."""
         if isinstance(payload, bytes):
@@ -98,6 +100,8 @@ class Broker:
                 attributes=headers,
                 group_id=group_id,
                 deduplication_id=deduplication_id,
+                event_type=event_type,
+                client_ref=client_ref,
             )
             if published.offset is None:
                 self._unlogged.append((found.id, published.id))
@@ -123,6 +127,7 @@ class Broker:
         buffer_size: int = 10,
         ack_deadline_seconds: int = 30,
         retry_delays_seconds: Sequence[int] = (1, 2, 5, 15, 30, 60),
+        event_types: Sequence[str] | None = None,
     ) -> Consumer:
         """Run `handler` on the subscription `name`, which resumes where it left off.
 
@@ -148,6 +153,7 @@ class Broker:
             filter_scope=filter_scope,
             delivery_policy=delivery_policy,
             redrive_policy=RedrivePolicy(dlq) if dlq else None,
+            event_types=event_types,
         )
         # Read back, since a subscription that resumes keeps settings that this call does not state.
         policy = self.client.get_subscription(subscribed.id).delivery_policy or DeliveryPolicy()

@@ -22,6 +22,8 @@ class Message:
     subject: str | None = None
     group_id: str | None = None
     deliveries: int = 1
+    event_type: str | None = None
+    client_ref: str | None = None
 
     @classmethod
     def from_log(cls, topic: str, logged: LogMessage) -> Self:
@@ -40,6 +42,8 @@ class Message:
             subject=logged.subject,
             group_id=logged.group_id,
             deliveries=logged.deliveries or 1,
+            event_type=logged.event_type,
+            client_ref=logged.client_ref,
         )
 
 

@@ -1,6 +1,7 @@
 """From a file's entries to messages."""
 
 import base64
+import functools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,8 +20,12 @@ Format = Literal["csv", "json", "jsonl"]
 Shape = Literal["bodies", "messages"]
 
 _MESSAGE_FIELDS = {"body", "bodyencoding", "subject", "attributes", "groupid", "deduplicationid"}
+# In a CSV file these columns are attributes as well, because subscribers' filters may depend on that.
+_LABEL_FIELDS = {"eventtype", "clientref"}
 # `fanlog tail --json` prints these too, and its output can be published again.
 _ASSIGNED_FIELDS = {"messageid", "topicid", "publishedat", "partition", "offset", "deliveries"}
+_EVENT_TYPE = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_MAX_CLIENT_REF = 256
 _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _GROUPED = re.compile(r"[-+\N{MINUS SIGN}]?\d+([.,'\s]\d+)+")
@@ -39,6 +44,8 @@ class Layout(NamedTuple):
     group_field: str | None = None
     deduplication_field: str | None = None
     defaults: Draft = Draft("")
+    event_type_field: str | None = None
+    client_ref_field: str | None = None
 
 
 class Located(NamedTuple):
@@ -58,6 +65,7 @@ def read_drafts(
     else:
         entries = read_json_array(text) if file_format == "json" else read_json_lines(text)
     shape = layout.shape
+    note_once = functools.cache(note)
     for line, value in entries:
         has_body = isinstance(value, dict) and "body" in map(_key, value)
         if has_body and shape == "bodies" and layout.shape is None:
@@ -67,7 +75,8 @@ def read_drafts(
             if shape == "messages":
                 note("The field `body` is each message's body. To publish whole entries, use --as bodies")
         try:
-            yield Located(line, _checked(_draft(value, shape, layout, is_row=file_format == "csv")))
+            draft = _draft(value, shape, layout, note_once, is_row=file_format == "csv")
+            yield Located(line, _checked(draft))
         except UnicodeError as error:
             raise BadFile(line, "the text holds half of a surrogate pair") from error
         except (ValueError, RecursionError) as error:
@@ -89,12 +98,16 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
-def _draft(value: object, shape: Shape, layout: Layout, *, is_row: bool) -> Draft:
+def _draft(
+    value: object, shape: Shape, layout: Layout, note: Callable[[str], object], *, is_row: bool
+) -> Draft:
     fields: dict[str, object] = value if isinstance(value, dict) else {}
     for wanted in layout.number_fields:
         name = _name_in(fields, wanted)
         fields[name] = _number(wanted, fields[name], layout.decimal_mark)
     draft = _message(fields, is_row=is_row) if shape == "messages" else Draft(_text(value))
+    if is_row:
+        draft = _without_unusable_labels(draft, note)
 
     picked = {name: fields[_name_in(fields, name)] for name in layout.attribute_fields}
     defaults = layout.defaults
@@ -105,18 +118,43 @@ def _draft(value: object, shape: Shape, layout: Layout, *, is_row: bool) -> Draf
         attributes or None,
         _id_from(fields, layout.group_field) or draft.group_id or defaults.group_id,
         _id_from(fields, layout.deduplication_field) or draft.deduplication_id,
+        _id_from(fields, layout.event_type_field) or draft.event_type or defaults.event_type,
+        _id_from(fields, layout.client_ref_field) or draft.client_ref or defaults.client_ref,
+    )
+
+
+def _without_unusable_labels(draft: Draft, note: Callable[[str], object]) -> Draft:
+    """A column such as `Event Type` may hold any text. That is a valid attribute, so the file goes on."""
+    if fault := _event_type_fault(draft.event_type):
+        note(f"{fault.capitalize()}. Any other value in that column is only an attribute")
+        draft = msgspec.structs.replace(draft, event_type=None)
+    if fault := _client_ref_fault(draft.client_ref):
+        note(f"{fault.capitalize()}. Any longer value in that column is only an attribute")
+        draft = msgspec.structs.replace(draft, client_ref=None)
+    return draft
+
+
+def _event_type_fault(name: str | None) -> str | None:
+    if name is None or _EVENT_TYPE.fullmatch(name):
+        return None
+    return "an event type is 1 to 128 letters, digits, dots, hyphens and underscores"
+
+
+def _client_ref_fault(text: str | None) -> str | None:
+    return (
+        f"a reference is at most {_MAX_CLIENT_REF} characters" if len(text or "") > _MAX_CLIENT_REF else None
     )
 
 
 def _message(fields: dict[str, object], *, is_row: bool) -> Draft:
-    known = {_key(name): value for name, value in fields.items() if _key(name) in _MESSAGE_FIELDS}
+    known = {_key(name): value for name, value in fields.items()}
     others = {name: value for name, value in fields.items() if _key(name) not in _MESSAGE_FIELDS}
     if known.get("body") is None:
         raise ValueError("this entry has no `body`. To publish whole entries as bodies, use --as bodies")
     attributes = known.get("attributes") or {}
     if is_row:
         attributes = _json_cell(attributes) if isinstance(attributes, str) else attributes
-    elif stray := [name for name in others if _key(name) not in _ASSIGNED_FIELDS]:
+    elif stray := [name for name in others if _key(name) not in _ASSIGNED_FIELDS | _LABEL_FIELDS]:
         raise ValueError(
             f"{stray[0]!r} is not a field of a message. Move it into `attributes`, "
             "or publish whole entries with --as bodies"
@@ -132,6 +170,8 @@ def _message(fields: dict[str, object], *, is_row: bool) -> Draft:
         {**_attributes(attributes, False), **(_attributes(others, True) if is_row else {})},
         _optional_text(known.get("groupid")),
         _optional_text(known.get("deduplicationid")),
+        _optional_text(known.get("eventtype")),
+        _optional_text(known.get("clientref")),
     )
 
 
@@ -215,4 +255,6 @@ def _checked(draft: Draft) -> Draft:
         raise ValueError(f"the message is {draft.size:,} bytes, and the limit is {MAX_CALL_BYTES:,}")
     if (count := len(draft.attributes or {})) > MAX_ATTRIBUTES:
         raise ValueError(f"the message has {count} attributes, and the limit is {MAX_ATTRIBUTES}")
+    if fault := _event_type_fault(draft.event_type) or _client_ref_fault(draft.client_ref):
+        raise ValueError(fault)
     return draft

@@ -1,5 +1,7 @@
 """The typed client for Fanlog's HTTP API. Each capability's methods and records have a module here."""
 
+import dataclasses
+import re
 import time
 from collections.abc import Callable
 from typing import Any, Self
@@ -8,8 +10,10 @@ from urllib3.util import parse_url
 
 from fanlog.client.accounts import Accounts
 from fanlog.client.deliveries import Deliveries
+from fanlog.client.event_types import EventTypes
 from fanlog.client.jobs import Jobs
 from fanlog.client.log import Log
+from fanlog.client.portal import Portals
 from fanlog.client.publishing import Publishing
 from fanlog.client.receipts import Receipts
 from fanlog.client.session import Query, Session
@@ -17,12 +21,19 @@ from fanlog.client.subscriptions import Subscriptions
 from fanlog.client.topics import Topics
 from fanlog.errors import NotConfigured
 from fanlog.profiles import DEFAULT_REGION, find_profile
-from fanlog.signing import Signer
+from fanlog.signing import BearerToken, Signer
 from fanlog.transport import Response, Transport, Urllib3Transport
 
+_PORTAL_LINK = re.compile(r"(?P<stack>[^#]+)/portal/[^/#]+#token=(?P<token>[^&]+)")
 
-class Client(Accounts, Topics, Publishing, Subscriptions, Deliveries, Log, Jobs, Receipts):
-    """One account's access to one stack. Threads may share it."""
+
+class Client(
+    Accounts, Topics, Publishing, Subscriptions, Deliveries, Log, Jobs, Receipts, EventTypes, Portals
+):
+    """One account's access to one stack. Threads may share it.
+
+    An argument `topic_id` also takes the name of one of the account's own topics.
+    """
 
     def __init__(
         self,
@@ -55,6 +66,18 @@ class Client(Accounts, Topics, Publishing, Subscriptions, Deliveries, Log, Jobs,
         """A client for the named profile, the FANLOG_ variables, a running `fanlog dev` or `[default]`."""
         found = find_profile(profile)
         return cls(found.url, found.access_key_id, found.secret_access_key, found.region, **options)
+
+    @classmethod
+    def from_portal_token(cls, url: str, token: str | None = None, **options: Any) -> Self:
+        """A client with one customer's rights. Pass the portal link, or the stack's URL and the token."""
+        if link := _PORTAL_LINK.match(url):
+            url, token = link["stack"], token or link["token"]
+        # Checked here, because the errors that these would cause later quote the token.
+        if "#" in url or not re.fullmatch(r"[!-~]+", token or ""):
+            raise NotConfigured("Pass a whole portal link, or the stack's URL and a portal token")
+        client = cls(url, "", "", **options)
+        client._session = dataclasses.replace(client._session, signer=BearerToken(token or ""))
+        return client
 
     def request(self, method: str, path: str, body: object = None, *, query: Query | None = None) -> Any:
         """Call any route with plain JSON, such as `request("GET", "/v1/health")`."""

@@ -13,6 +13,8 @@ class Account(Record, frozen=True):
     quotas: dict[str, Any]
     """`topics`, `subscriptions`, `concurrency`, `workers` and `requestsPerSecond`, where None is no limit."""
     usage: dict[str, Any]
+    confirm_by_reply: bool = False
+    """Whether the operator lets this account subscribe with `confirm_by="reply"`."""
 
     @property
     def id(self) -> str:

@@ -1,4 +1,4 @@
-"""What became of deliveries: attempts, one message's state, and dead letters."""
+"""What became of deliveries: attempts, one message's state and dead letters; and sending again."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -7,6 +7,7 @@ from typing import Literal
 from fanlog.client.jobs import StartedJob
 from fanlog.client.log import StoredMessage
 from fanlog.client.session import Capability, route
+from fanlog.errors import NoAttemptYet
 from fanlog.records import Record, stated, time_json
 
 DEFAULT_DLQ = "default"
@@ -21,6 +22,7 @@ class Attempt(Record, frozen=True, kw_only=True):
     error: str | None = None
     duration_ms: int
     response: str | None = None
+    test: bool = False
 
 
 class MessageState(Record, frozen=True):
@@ -35,6 +37,28 @@ class MessageState(Record, frozen=True):
     next_attempt_at: datetime | None = None
     attempts: tuple[Attempt, ...] = ()
     detail: str | None = None
+
+
+class SentTest(Record, frozen=True):
+    """A test that is on its way. `wait_for_test` gives the endpoint's answer."""
+
+    message_id: str
+
+    @property
+    def id(self) -> str:
+        return self.message_id
+
+
+class Failures(Record, frozen=True):
+    """The messages that failed and are still not delivered. If `capped`, there may be more."""
+
+    retrying: int
+    dead_lettered: int
+    capped: bool = False
+
+    @property
+    def total(self) -> int:
+        return self.retrying + self.dead_lettered
 
 
 class Dlq(Record, frozen=True):
@@ -74,6 +98,39 @@ class Deliveries(Capability):
         """Did this subscriber get this message?"""
         path = route("subscriptions", subscription_id, "messages", message_id)
         return self._session.get(path, MessageState)
+
+    def send_test(
+        self, subscription_id: str, *, event_type: str | None = None, body: str | None = None
+    ) -> SentTest:
+        """Make one signed attempt, to this subscription alone. The default body is the type's example."""
+        path = route("subscriptions", subscription_id, "test")
+        request = stated(eventType=event_type, body=body)
+        return self._session.call("POST", path, SentTest, request, repeatable=False)
+
+    def wait_for_test(self, subscription_id: str, message_id: str, *, timeout: float = 60) -> Attempt:
+        """Return a test's one attempt, whether or not it failed. `NoAttemptYet` after `timeout`."""
+        started, pause = self._session.clock(), 0.1
+        while not (attempts := self.get_message_state(subscription_id, message_id).attempts):
+            if self._session.clock() - started >= timeout:
+                raise NoAttemptYet(f"Test {message_id} has no result after {timeout:g} s")
+            self._session.sleep(pause)
+            pause = min(pause * 1.5, 2)
+        return attempts[0]
+
+    def resend(self, subscription_id: str, message_id: str) -> None:
+        """Queue one message now, whether it was delivered, is retrying or is a dead letter."""
+        path = route("subscriptions", subscription_id, "messages", message_id, "resend")
+        self._session.call("POST", path, object, repeatable=False)
+
+    def count_failures(self, subscription_id: str, since: datetime) -> Failures:
+        """How many messages `recover` would send."""
+        path = route("subscriptions", subscription_id, "failures")
+        return self._session.get(path, Failures, **{"from": time_json(since)})
+
+    def recover(self, subscription_id: str, since: datetime) -> StartedJob:
+        """Send now every message that has failed since that time and is still not delivered."""
+        path = route("subscriptions", subscription_id, "recover")
+        return self._session.call("POST", path, StartedJob, {"from": time_json(since)}, repeatable=False)
 
     def list_dlqs(self, *, page_size: int | None = None) -> Iterator[Dlq]:
         return self._session.pages(route("dlqs"), "dlqs", Dlq, pageSize=page_size)

@@ -1,4 +1,4 @@
-"""Long work: replays, redrives and quarantine retries."""
+"""Long work: replays, redrives, recoveries, purges and quarantine retries."""
 
 from collections.abc import Callable
 from datetime import datetime

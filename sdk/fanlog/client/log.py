@@ -5,7 +5,7 @@ from datetime import datetime
 
 from fanlog.client.jobs import StartedJob
 from fanlog.client.session import Capability, route
-from fanlog.records import Carried, Position, Record, position_json, stated
+from fanlog.records import Carried, Position, Record, position_json, stated, time_json
 
 
 class StoredMessage(Carried, frozen=True, kw_only=True):
@@ -49,22 +49,60 @@ class Pulled(Record, frozen=True):
 
 class Log(Capability):
     def read_log(
-        self, topic_id: str, *, partition: int = 0, offset: int | None = None, limit: int | None = None
+        self,
+        topic_id: str,
+        *,
+        partition: int = 0,
+        offset: int | None = None,
+        limit: int | None = None,
+        since: datetime | None = None,
     ) -> LogPage:
-        """One page of a partition, from `offset` or else the earliest that is retained."""
+        """One page of a partition, from `offset` or the time `since`, or else the earliest retained."""
         path = route("topics", topic_id, "messages")
-        return self._session.get(path, LogPage, partition=partition, offset=offset, limit=limit)
+        start = {"offset": offset, "from": time_json(since)}
+        return self._session.get(path, LogPage, partition=partition, limit=limit, **start)
 
     def list_messages(
-        self, topic_id: str, *, partition: int = 0, offset: int | None = None, page_size: int | None = None
+        self,
+        topic_id: str,
+        *,
+        partition: int = 0,
+        offset: int | None = None,
+        page_size: int | None = None,
+        since: datetime | None = None,
     ) -> Iterator[LogMessage]:
-        """Every retained message of a partition from `offset`, up to its end."""
+        """Every retained message of a partition from `offset` or the time `since`, up to its end."""
         while True:
-            page = self.read_log(topic_id, partition=partition, offset=offset, limit=page_size)
+            page = self.read_log(topic_id, partition=partition, offset=offset, limit=page_size, since=since)
             yield from page.messages
             if page.next_offset >= page.end_offset:
                 return
-            offset = page.next_offset
+            offset, since = page.next_offset, None
+
+    def find_messages(
+        self,
+        topic_id: str,
+        *,
+        client_ref: str | None = None,
+        event_type: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        page_size: int | None = None,
+    ) -> Iterator[StoredMessage]:
+        """The messages of every partition that match all that is stated, newest first.
+
+        `event_type` is a name, or a prefix such as `invoice.*`. `until` is exclusive.
+        """
+        return self._session.pages(
+            route("topics", topic_id, "search"),
+            "messages",
+            StoredMessage,
+            clientRef=client_ref,
+            eventType=event_type,
+            until=time_json(until),
+            pageSize=page_size,
+            **{"from": time_json(since)},
+        )
 
     def get_message(self, topic_id: str, message_id: str) -> StoredMessage:
         return self._session.get(route("topics", topic_id, "messages", message_id), StoredMessage)

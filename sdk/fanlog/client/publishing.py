@@ -23,11 +23,13 @@ class Draft(msgspec.Struct, frozen=True):
     attributes: Attributes | None = None
     group_id: str | None = None
     deduplication_id: str | None = None
+    event_type: str | None = None
+    client_ref: str | None = None
 
     @property
     def size(self) -> int:
         """What this message counts toward `MAX_CALL_BYTES`. Bytes count as their base64."""
-        text = self._text() + (self.subject or "")
+        text = self._text() + (self.subject or "") + (self.event_type or "") + (self.client_ref or "")
         return len(text.encode(errors="replace")) + (len(encode(self.attributes)) if self.attributes else 0)
 
     def to_json(self) -> dict[str, object]:
@@ -38,6 +40,8 @@ class Draft(msgspec.Struct, frozen=True):
             attributes=self.attributes,
             groupId=self.group_id,
             deduplicationId=self.deduplication_id,
+            eventType=self.event_type,
+            clientRef=self.client_ref,
         )
 
     def _text(self) -> str:
@@ -84,15 +88,18 @@ class Publishing(Capability):
         attributes: Attributes | None = None,
         group_id: str | None = None,
         deduplication_id: str | None = None,
+        event_type: str | None = None,
+        client_ref: str | None = None,
     ) -> Published:
         """Return once the message is durable.
 
         Without a `deduplication_id`, a second try would be a second message. So after a 5xx or a lost reply
-        the error is raised, with `may_have_applied` set, and the choice is the caller's.
+        the error is raised, with `may_have_applied` set, and the choice is the caller's. `client_ref` is a
+        label to find the message by, and does not make a repeat safe.
         """
-        message = Draft(body, subject, attributes, group_id, deduplication_id).to_json()
+        draft = Draft(body, subject, attributes, group_id, deduplication_id, event_type, client_ref)
         path = route("topics", topic_id, "messages")
-        return self._session.call("POST", path, Published, message, repeatable=bool(deduplication_id))
+        return self._session.call("POST", path, Published, draft.to_json(), repeatable=bool(deduplication_id))
 
     def publish_batch(self, topic_id: str, messages: Iterable[Draft | str | bytes]) -> list[Published]:
         """Publish up to `MAX_BATCH_MESSAGES` in order, all or nothing."""

@@ -5,7 +5,7 @@ import json
 import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -22,7 +22,7 @@ from fanlog.errors import (
     error_for,
 )
 from fanlog.records import Record
-from fanlog.signing import Signer
+from fanlog.signing import BearerToken, Signer
 from fanlog.transport import Response, Transport
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ LONGEST_RETRY_WAIT_SECONDS = 30.0
 @dataclass(frozen=True, kw_only=True)
 class Session:
     url: str
-    signer: Signer
+    signer: Signer | BearerToken
     transport: Transport
     clock: Callable[[], float]
     sleep: Callable[[float], object]
@@ -164,6 +164,8 @@ class _ErrorReply(Record, frozen=True):
 def _read(response: Response, reply: type[T]) -> T:
     if not 200 <= response.status < 300:
         raise _error(response)
+    if reply is bytes:
+        return cast(T, response.body)
     try:
         return msgspec.json.decode(response.body or b"null", type=reply)
     except msgspec.DecodeError as error:

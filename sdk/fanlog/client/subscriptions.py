@@ -9,6 +9,7 @@ from msgspec import UNSET, UnsetType
 
 from fanlog.client.publishing import Draft
 from fanlog.client.session import Capability, route
+from fanlog.client.topics import as_topic_id
 from fanlog.records import (
     Attributes,
     Json,
@@ -21,6 +22,7 @@ from fanlog.records import (
 )
 
 FilterScope = Literal["attributes", "body"]
+ConfirmBy = Literal["link", "reply"]
 
 
 class DeliveryPolicy(Settings, frozen=True, kw_only=True):
@@ -83,6 +85,19 @@ class Subscription(Record, frozen=True, kw_only=True):
     created_at: datetime
     progress: Progress | None = None
     warnings: tuple[str, ...] = ()
+    event_types: list[str] | None = None
+    """None means all of them."""
+    confirm_by: str | None = None
+    portal: bool = False
+    """Whether the topic's portal tokens can see and change it."""
+    pending_endpoint: str | None = None
+    """The URL that replaces `endpoint` once it confirms."""
+    confirmation_error: str | None = None
+    confirmation_sent: bool = False
+    """Whether the endpoint that is to confirm has answered its confirmation request with a 2xx."""
+    confirmation_expires_at: datetime | None = None
+    stopped_at: datetime | None = None
+    """When it was paused or disabled."""
 
     @property
     def id(self) -> str:
@@ -90,7 +105,7 @@ class Subscription(Record, frozen=True, kw_only=True):
 
 
 class Subscribed(Record, frozen=True):
-    """The reply to `subscribe`. No read returns the signing secret, so keep it now."""
+    """The reply to `subscribe`. `get_secret` returns the signing secret again."""
 
     subscription_id: str
     status: str
@@ -134,8 +149,15 @@ class Subscriptions(Capability):
         headers: Mapping[str, str] | None = None,
         events_topic_id: str | None = None,
         route_ids: Sequence[str] | None = None,
+        event_types: Sequence[str] | None = None,
+        confirm_by: ConfirmBy | None = None,
+        portal: bool | None = None,
     ) -> Subscribed:
-        """Subscribe a URL, an SQS queue's ARN or a phone number; with no endpoint, a pull subscription."""
+        """Subscribe a URL, an SQS queue's ARN or a phone number; with no endpoint, a pull subscription.
+
+        `event_types` holds names, or prefixes such as `invoice.*`. With `confirm_by="reply"`, a 2xx answer to
+        the confirmation request confirms. `portal` lets the topic's portal tokens see and change it.
+        """
         body = stated(
             protocol=protocol or protocol_of(endpoint),
             endpoint=endpoint,
@@ -149,6 +171,9 @@ class Subscriptions(Capability):
             headers=headers,
             eventsTopicId=events_topic_id,
             routeIds=route_ids,
+            eventTypes=event_types,
+            confirmBy=confirm_by,
+            portal=portal,
         )
         path = route("topics", topic_id, "subscriptions")
         # The service knows a repeat by its endpoint and external id.
@@ -158,6 +183,11 @@ class Subscriptions(Capability):
         """Confirm with the `confirmUrl` that the endpoint was sent, or its token. Returns the new status."""
         path, query = route("subscriptions", "confirm"), {"token": _token(token_or_url)}
         return self._session.call("GET", path, _Status, query=query, repeatable=False).status
+
+    def request_confirmation(self, subscription_id: str) -> None:
+        """Send the confirmation request again. `Conflict` if nothing is pending; `Throttled` if too soon."""
+        path = route("subscriptions", subscription_id, "confirmation")
+        self._session.call("POST", path, object, repeatable=False)
 
     def disable_by_token(self, token_or_url: str) -> None:
         """Act on a notification's `unsubscribeUrl`, which disables the subscription and deletes nothing."""
@@ -172,6 +202,7 @@ class Subscriptions(Capability):
     ) -> Iterator[Subscription]:
         """This account's subscriptions, or a topic's: all of them for its owner, their own for others."""
         if topic_id is None or external_id is not None:
+            wanted = topic_id and as_topic_id(self._session, topic_id)
             own = self._session.pages(
                 route("subscriptions"),
                 "subscriptions",
@@ -179,7 +210,7 @@ class Subscriptions(Capability):
                 externalId=external_id,
                 pageSize=page_size,
             )
-            return (each for each in own if topic_id in (None, each.topic_id))
+            return (each for each in own if wanted in (None, each.topic_id))
         path = route("topics", topic_id, "subscriptions")
         return self._session.pages(path, "subscriptions", Subscription, pageSize=page_size)
 
@@ -195,8 +226,15 @@ class Subscriptions(Capability):
         events_topic_id: str | UnsetType | None = UNSET,
         route_ids: Sequence[str] | UnsetType = UNSET,
         paused: bool | UnsetType = UNSET,
+        endpoint: str | UnsetType = UNSET,
+        event_types: Sequence[str] | UnsetType | None = UNSET,
+        confirm_by: ConfirmBy | UnsetType = UNSET,
+        portal: bool | UnsetType = UNSET,
     ) -> Subscription:
-        """Merge in the stated fields; None clears one. `filter_policy` alone is replaced whole."""
+        """Merge in the stated fields; None clears one. `filter_policy` and lists are replaced whole.
+
+        A new `endpoint` is `pending_endpoint` until it confirms. Stating the present one cancels that change.
+        """
         body = changes(
             filterPolicy=filter_policy,
             filterScope=filter_scope,
@@ -206,8 +244,14 @@ class Subscriptions(Capability):
             eventsTopicId=events_topic_id,
             routeIds=route_ids,
             paused=paused,
+            endpoint=endpoint,
+            eventTypes=event_types,
+            confirmBy=confirm_by,
+            portal=portal,
         )
-        return self._session.call("PATCH", route("subscriptions", subscription_id), Subscription, body)
+        path = route("subscriptions", subscription_id)
+        # Stating an endpoint again would void the link that the first try sent to it.
+        return self._session.call("PATCH", path, Subscription, body, repeatable=endpoint is UNSET)
 
     def pause(self, subscription_id: str) -> Subscription:
         """Stop delivering. The subscription keeps collecting."""
@@ -220,6 +264,10 @@ class Subscriptions(Capability):
     def unsubscribe(self, subscription_id: str) -> None:
         """Delete the subscription with its backlog."""
         self._session.delete(route("subscriptions", subscription_id))
+
+    def get_secret(self, subscription_id: str) -> str:
+        """The present signing secret. `Forbidden` for a read-only key or token."""
+        return self._session.get(route("subscriptions", subscription_id, "secret"), _Secret).signing_secret
 
     def rotate_secret(
         self, subscription_id: str, signing_secret: str | None = None, *, expire_old: bool = False

@@ -1,13 +1,17 @@
 """Topics."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
-from fanlog.client.session import Capability, route
+from fanlog.client.jobs import StartedJob
+from fanlog.client.session import Capability, Session, route
 from fanlog.errors import Invalid, NotFound
 from fanlog.records import Json, Record, Settings, stated
+
+_TOPIC_ID = re.compile(r"top_[0-9a-f]{20}")
 
 
 class Retention(Settings, frozen=True, kw_only=True):
@@ -62,10 +66,7 @@ class Topics(Capability):
 
     def find_topic(self, name: str) -> Topic | None:
         """This account's topic of that name."""
-        try:
-            return next(self._session.pages(route("topics"), "topics", Topic, name=name), None)
-        except Invalid:  # No topic could have such a name.
-            return None
+        return _find_topic(self._session, name)
 
     def resolve_topic(self, name_or_id: str) -> Topic:
         """The topic with this id, or else this account's topic of that name. `NotFound` if neither."""
@@ -93,4 +94,28 @@ class Topics(Capability):
 
     def delete_topic(self, topic_id: str) -> None:
         """Delete the topic with its subscriptions."""
-        self._session.delete(route("topics", topic_id))
+        # By id, so that a retry cannot delete a new topic that has taken the name.
+        self._session.delete(route("topics", as_topic_id(self._session, topic_id)))
+
+    def purge_topic(self, topic_id: str) -> StartedJob:
+        """Delete the topic, and erase its messages and this account's attempts and dead letters for it.
+
+        The job takes at least a minute. A topic that is already deleted can be purged by its id.
+        """
+        path = route("topics", as_topic_id(self._session, topic_id))
+        return self._session.call("DELETE", path, StartedJob, query={"purge": "true"})
+
+
+def as_topic_id(session: Session, name_or_id: str) -> str:
+    """The id of the topic with this name. Anything else is returned as it is, for the service to judge."""
+    if not name_or_id or _TOPIC_ID.fullmatch(name_or_id):
+        return name_or_id
+    topic = _find_topic(session, name_or_id)
+    return topic.id if topic else name_or_id
+
+
+def _find_topic(session: Session, name: str) -> Topic | None:
+    try:
+        return next(session.pages(route("topics"), "topics", Topic, name=name), None)
+    except Invalid:  # No topic could have such a name.
+        return None
