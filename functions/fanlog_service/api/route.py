@@ -25,6 +25,8 @@ class HttpRoute(NamedTuple):
     status: int
     access: RouteAccess
     function: Callable[..., Any]
+    portal: bool
+    """Whether a portal token may call it. Its use case must then keep the token to its own topic."""
 
     @property
     def parameters(self) -> list[str]:
@@ -36,11 +38,11 @@ class HttpRoute(NamedTuple):
 
 
 def route(
-    method: str, path: str, *, status: int = 200, access: RouteAccess | None = None
+    method: str, path: str, *, status: int = 200, access: RouteAccess | None = None, portal: bool = False
 ) -> Callable[[F], F]:
     def declare(function: F) -> F:
         declared = HttpRoute(
-            method, path, status, access or ("read" if method == "GET" else "write"), function
+            method, path, status, access or ("read" if method == "GET" else "write"), function, portal
         )
         function.__dict__.setdefault("routes", []).insert(0, declared)
         return function

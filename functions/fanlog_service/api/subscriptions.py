@@ -30,6 +30,7 @@ class SubscriptionView(Model, kw_only=True):
     status_reason: str | None
     filter_policy: JsonObject | None
     filter_scope: Scope
+    event_types: tuple[str, ...] | None
     delivery_policy: DeliveryPolicy
     redrive_policy: RedrivePolicy
     header_names: tuple[str, ...]
@@ -57,6 +58,7 @@ class SubscriptionView(Model, kw_only=True):
             status_reason=reason,
             filter_policy=s.settings.filter_policy,
             filter_scope=s.settings.filter_scope,
+            event_types=s.settings.event_types,
             delivery_policy=s.policy,
             redrive_policy=RedrivePolicy(s.settings.dlq),
             header_names=s.settings.header_names,

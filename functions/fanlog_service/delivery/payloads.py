@@ -100,6 +100,8 @@ def _raw_headers(subscription: Subscription, delivery: Delivery, attempt: int) -
         "fanlog-partition": place and place.partition,
         "fanlog-offset": place and place.offset,
         "fanlog-replay-id": delivery.replay_id,
+        "fanlog-event-type": content.event_type,
+        "fanlog-client-ref": content.client_ref and _header_json(content.client_ref),
     }
     return {name: str(value) for name, value in headers.items() if value is not None}
 

@@ -14,7 +14,8 @@ from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.secrets import SubscriptionSecrets
 
-# SQS takes ten attributes, and the signature needs three.
+# SQS takes ten attributes, and the signature needs three. So the last of these go only where there is room.
+_MAX_ATTRIBUTES = 7
 _ATTRIBUTES = (
     "fanlog-type",
     "fanlog-message-id",
@@ -23,6 +24,9 @@ _ATTRIBUTES = (
     "fanlog-attributes",
     "fanlog-subject",
     "fanlog-body-encoding",
+    "fanlog-test",
+    "fanlog-event-type",
+    "fanlog-client-ref",
 )
 _BAD_MESSAGE = ("InvalidMessageContents", "InvalidParameterValue", "MissingParameter")
 
@@ -65,7 +69,8 @@ class SqsTransport:
         run: str,
     ) -> SendResult:
         _, partition, _, region, account, name = (subscription.endpoint or "").split(":")
-        attributes = {name: payload.headers[name] for name in _ATTRIBUTES if name in payload.headers}
+        present = [name for name in _ATTRIBUTES if name in payload.headers]
+        attributes = {name: payload.headers[name] for name in present[:_MAX_ATTRIBUTES]}
         attributes |= payload.signed(secrets, self._platform.clock.now())
         domain = "amazonaws.com.cn" if partition == "aws-cn" else "amazonaws.com"
         params: dict[str, Any] = {

@@ -11,7 +11,7 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from fanlog_service.clock import as_datetime
 from fanlog_service.ids import random_hex, shard, time_hex
-from fanlog_service.web.model import Label, Model
+from fanlog_service.web.model import Label, Model, Name
 
 MAX_ATTRIBUTES = 32
 
@@ -24,7 +24,10 @@ _MESSAGE_ID = re.compile(r"msg_[0-9a-f]{11}[0-9a-f]{16}[0-9]")
 
 
 class Draft(Model):
-    """A message to publish. For bytes, send base64 in `body` with `bodyEncoding`."""
+    """A message to publish. For bytes, send base64 in `body` with `bodyEncoding`.
+
+    `clientRef` is a label by which it can be found, such as an invoice number. It does not deduplicate.
+    """
 
     body: str
     body_encoding: Literal["base64"] | None = None
@@ -32,6 +35,8 @@ class Draft(Model):
     attributes: Attributes | None = None
     group_id: _Short | None = None
     deduplication_id: _Short | None = None
+    event_type: Name | None = None
+    client_ref: Label | None = None
 
 
 class Content(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -45,12 +50,21 @@ class Content(Struct, frozen=True, array_like=True, omit_defaults=True):
     group_id: str | None = None
     lifecycle: bool = False
     """One of our own events about a subscription, which must never cause another."""
+    event_type: str | None = None
+    client_ref: str | None = None
 
     @classmethod
     def of(cls, draft: Draft, lifecycle: bool = False) -> "Content":
         attributes = msgspec.json.encode(draft.attributes) if draft.attributes else b""
         return cls(
-            draft.body, attributes, draft.subject, bool(draft.body_encoding), draft.group_id, lifecycle
+            draft.body,
+            attributes,
+            draft.subject,
+            bool(draft.body_encoding),
+            draft.group_id,
+            lifecycle,
+            draft.event_type,
+            draft.client_ref,
         )
 
     @property
@@ -83,12 +97,19 @@ class Message(Struct, frozen=True, array_like=True):
         return published_at(self.id)
 
 
+class TopicName(Struct, frozen=True, array_like=True):
+    account_id: str
+    name: str
+
+
 class Publication(Struct, frozen=True, array_like=True, omit_defaults=True):
     """One publish call, which is one item. Kept small: each started kilobyte is a write unit."""
 
     topic_id: str
     contents: tuple[Content, ...]
     places: tuple[Place, ...] = ()
+    named: TopicName | None = None
+    """Where the call gave a name, which may since have passed to another topic."""
 
     def messages(self, publication_id: str) -> list[Message]:
         return [
@@ -135,6 +156,8 @@ class MessageView(Model):
     group_id: str | UnsetType = UNSET
     partition: int | UnsetType = UNSET
     offset: int | UnsetType = UNSET
+    event_type: str | UnsetType = UNSET
+    client_ref: str | UnsetType = UNSET
 
 
 def message_fields(message: Message) -> dict[str, Any]:
@@ -151,4 +174,6 @@ def message_fields(message: Message) -> dict[str, Any]:
         "group_id": content.group_id or UNSET,
         "partition": place.partition if place else UNSET,
         "offset": place.offset if place else UNSET,
+        "event_type": content.event_type or UNSET,
+        "client_ref": content.client_ref or UNSET,
     }

@@ -118,7 +118,7 @@ class Puller:
         cursor = leasing.caught_up(stored.cursor, earliest, end, subscription.policy.max_backlog)
         applied = AppliedFilter(subscription, self._filters)
         not_before = subscription.start.not_before
-        length = FILTERED_CHUNK if subscription.settings.filter_policy else options.max_messages
+        length = FILTERED_CHUNK if subscription.settings.filtered else options.max_messages
         result = PullResult([], None, 0)
         while cursor.committed < end and not result.messages:
             chunk = self._reader.read(

@@ -26,6 +26,12 @@ class FilterPeriod(msgspec.Struct, frozen=True):
     scope: Scope = "attributes"
     known: bool = True
     """False where TTL has deleted the filter."""
+    event_types: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, subscription: Subscription, until: float) -> "FilterPeriod":
+        s = subscription.settings
+        return cls(s.filter_since, until, s.filter_policy, s.filter_scope, event_types=s.event_types)
 
 
 def _partition(subscription_id: str) -> str:
@@ -43,8 +49,7 @@ class FilterHistory:
 
     def keeping(self, replaced: Subscription, until: float, topic: Topic) -> Write:
         """The write, for an edit's transaction, that keeps the filter which it replaces."""
-        settings = replaced.settings
-        period = FilterPeriod(settings.filter_since, until, settings.filter_policy, settings.filter_scope)
+        period = FilterPeriod.of(replaced, until)
         ttl = int(until + topic.retention.max_age_seconds + GRACE_SECONDS) + 1
         key = Key(_partition(replaced.id), _sort_key(until))
         return self._table.put(key, {"doc": msgspec.json.encode(period), "ttl": ttl})

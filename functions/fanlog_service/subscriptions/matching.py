@@ -11,6 +11,7 @@ from fanlog_service.filtering.budget import STEPS_PER_SECOND, Budget, BudgetExha
 from fanlog_service.filtering.matcher import matches
 from fanlog_service.filtering.policy import Policy, Scope, parse_policy
 from fanlog_service.filtering.subject import Subject
+from fanlog_service.messages.event_types import is_chosen
 from fanlog_service.messages.model import Message
 from fanlog_service.subscriptions.filter_history import FilterHistory, FilterPeriod
 from fanlog_service.subscriptions.model import Subscription
@@ -50,18 +51,17 @@ class AppliedFilter:
     def __init__(
         self, subscription: Subscription, history: FilterHistory, subjects: Subjects | None = None
     ) -> None:
-        settings = subscription.settings
         self._subscription = subscription
         self._history = history
         self._subjects = subjects
-        self._present = FilterPeriod(
-            settings.filter_since, inf, settings.filter_policy, settings.filter_scope
-        )
+        self._present = FilterPeriod.of(subscription, inf)
         self._parsed: list[tuple[FilterPeriod, Policy | None]] = []
 
     def verdict(self, message: Message, budget: Budget) -> bool | None:
         """None when that filter is no longer known."""
         period, policy = self._in_force(self._subscription.start.due_at(message), budget)
+        if not is_chosen(message.content.event_type, period.event_types):
+            return False
         if policy is None:
             return period.known or None
         subject = subject_of(message) if self._subjects is None else self._subjects[message]

@@ -44,6 +44,8 @@ class SubscriptionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True
 
     filter_policy: dict[str, Any] | None = None
     filter_scope: Scope = "attributes"
+    event_types: tuple[str, ...] | None = None
+    """Part of the filter. None is all."""
     filter_since: float = 0
     """When the filter was last edited. `FilterHistory` has those of earlier messages."""
     policy: DeliveryPolicy
@@ -56,9 +58,13 @@ class SubscriptionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True
     """The account's key, as KMS sealed it, under which the secrets are sealed. None if KMS sealed them."""
 
     @property
-    def filter_identity(self) -> tuple[bytes, Scope]:
+    def filter_identity(self) -> tuple[bytes, Scope, tuple[str, ...] | None]:
         """As JSON, because Python takes `true` and `1` for equal and a filter does not."""
-        return json.encode(self.filter_policy), self.filter_scope
+        return json.encode(self.filter_policy), self.filter_scope, self.event_types
+
+    @property
+    def filtered(self) -> bool:
+        return bool(self.filter_policy or self.event_types)
 
     def parsed_filter(self) -> Policy | None:
         return None if self.filter_policy is None else parse_policy(self.filter_policy, self.filter_scope)
@@ -179,7 +185,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def warnings(self) -> list[str]:
         """About settings that are allowed, but may not do what their owner expects."""
-        if self.pull and self.policy.max_backlog and self.settings.filter_policy:
+        if self.pull and self.policy.max_backlog and self.settings.filtered:
             return [
                 "deliveryPolicy.maxBacklog: on pull it also counts messages that filterPolicy passes over, "
                 "so those can push out one that matches"

@@ -6,6 +6,7 @@ from math import inf
 from fanlog_service.filtering.budget import Budget
 from fanlog_service.filtering.index import FilterIndex
 from fanlog_service.log.signal import has_signal
+from fanlog_service.messages.event_types import patterns_matching
 from fanlog_service.messages.model import Message
 from fanlog_service.subscriptions.matching import PARSING_STEPS_PER_ENTRY, parse_within, subject_of
 from fanlog_service.subscriptions.model import Subscription
@@ -17,6 +18,7 @@ MAX_INDEX_BYTES = 200 * 1024 * 1024
 _BYTES_PER_STEP = 50
 _BYTES_PER_FILTER_BYTE = 10
 _INDEXING_STEPS_PER_CONDITION = 20
+_PATTERNS_PER_STEP = 4
 
 
 class FiltersTooLarge(Exception):
@@ -35,6 +37,7 @@ class TopicSubscribers:
         self._index_bytes = 0
         self._indexed: dict[str, int] = {}
         self._unindexed: dict[str, Subscription] = {}
+        self._event_types: dict[str, frozenset[str]] = {}
         self._last_edit = 0.0
         for subscription in subscriptions:
             self.replace(subscription.id, subscription)
@@ -44,6 +47,7 @@ class TopicSubscribers:
         self._index.discard(subscription_id)
         self._index_bytes -= self._indexed.pop(subscription_id, 0)
         self._unindexed.pop(subscription_id, None)
+        self._event_types.pop(subscription_id, None)
         if old := self.by_id.pop(subscription_id, None):
             self._filter_bytes -= _filter_bytes(old)
         if subscription is None or subscription.pending:
@@ -52,6 +56,8 @@ class TopicSubscribers:
         self._filter_bytes += _filter_bytes(subscription)
         if not subscription.pull:
             self._unindexed[subscription_id] = subscription
+            if patterns := subscription.settings.event_types:
+                self._event_types[subscription_id] = frozenset(patterns)
             self._last_edit = max(self._last_edit, subscription.settings.filter_since)
         if self._filter_bytes > self._max_filter_bytes:
             raise FiltersTooLarge(self.topic.id)
@@ -87,7 +93,12 @@ class TopicSubscribers:
             self._index_bytes += steps * _BYTES_PER_STEP
             # Charged afterwards, so that a policy which costs more than any budget still gets in.
             budget.spend(steps)
-        return set(self._index.match(subject_of(message), budget))
+        matched = set(self._index.match(subject_of(message), budget))
+        if typed := matched & self._event_types.keys():
+            patterns = patterns_matching(message.content.event_type)
+            budget.spend(len(typed) * len(patterns) // _PATTERNS_PER_STEP)
+            matched -= {each for each in typed if self._event_types[each].isdisjoint(patterns)}
+        return matched
 
     def not_answered_for(self, time: float) -> set[str]:
         """The ids of the push subscriptions for which `matching` does not judge a message so old.
@@ -99,4 +110,5 @@ class TopicSubscribers:
 
 
 def _filter_bytes(subscription: Subscription) -> int:
-    return len(subscription.settings.filter_identity[0])
+    policy, _, event_types = subscription.settings.filter_identity
+    return len(policy) + sum(map(len, event_types or ()))

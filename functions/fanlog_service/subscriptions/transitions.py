@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from fanlog_service.clock import DAY, HOUR, MINUTE
@@ -169,7 +168,5 @@ def watch_reason(
 def seen_by_fanout(subscription: Subscription) -> tuple[object, ...]:
     """What `SubscriptionCache` is trusted for. A change to any of it must raise the topic's version."""
     s = subscription.settings
-    # As JSON, because Python takes `true` and `1` for equal and a filter does not.
-    filter_ = (msgspec.json.encode(s.filter_policy), s.filter_scope)
     state = (subscription.pending, subscription.start.epoch, subscription.mapping == "enabled")
-    return (*state, filter_, s.policy, s.dlq, s.events_topic_id)
+    return (*state, s.filter_identity, s.policy, s.dlq, s.events_topic_id)

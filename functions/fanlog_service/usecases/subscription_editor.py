@@ -62,6 +62,7 @@ class SubscriptionEditor:
             settings=SubscriptionSettings(
                 filter_policy=wanted.filter_policy,
                 filter_scope=wanted.filter_scope or "attributes",
+                event_types=wanted.event_types,
                 policy=wanted.delivery_policy or DeliveryPolicy(),
                 dlq=(wanted.redrive_policy or RedrivePolicy()).dlq,
                 events_topic_id=wanted.events_topic_id,
@@ -82,6 +83,7 @@ class SubscriptionEditor:
         new = old.with_settings(
             filter_policy=_chosen(patch.filter_policy, old.settings.filter_policy),
             filter_scope=_chosen(patch.filter_scope, old.settings.filter_scope) or "attributes",
+            event_types=_chosen(patch.event_types, old.settings.event_types),
             policy=patched(old.policy, patch.delivery_policy, "deliveryPolicy"),
             dlq=patched(RedrivePolicy(old.settings.dlq), patch.redrive_policy, "redrivePolicy").dlq,
             events_topic_id=_chosen(patch.events_topic_id, old.settings.events_topic_id),
@@ -129,8 +131,13 @@ class SubscriptionEditor:
             headers=_lower_case(secrets.headers),
             events_topic_id=settings.events_topic_id,
             route_ids=settings.route_ids,
+            event_types=_sorted(settings.event_types),
         )
-        wanted = replace(wanted, headers=wanted.headers and _lower_case(wanted.headers))
+        wanted = replace(
+            wanted,
+            headers=wanted.headers and _lower_case(wanted.headers),
+            event_types=_sorted(wanted.event_types),
+        )
         require_same(wanted, actual, "the subscription", stated)
 
     def secrets(self, subscription: Subscription) -> SubscriptionSecrets:
@@ -177,6 +184,10 @@ class SubscriptionEditor:
 
 def _lower_case(headers: dict[str, str]) -> dict[str, str]:
     return {name.lower(): value for name, value in headers.items()}
+
+
+def _sorted(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    return names and tuple(sorted(set(names)))
 
 
 def _chosen(stated: T | UnsetType, current: T) -> T:

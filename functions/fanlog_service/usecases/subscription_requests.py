@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from fanlog_service.filtering.policy import Scope
 from fanlog_service.log.model import Position
+from fanlog_service.messages.event_types import Patterns
 from fanlog_service.subscriptions.model import DEFAULT_DLQ, Protocol
 from fanlog_service.subscriptions.policy import DeliveryPolicy
 from fanlog_service.web.model import Id, JsonObject, Label, Model
@@ -31,6 +32,7 @@ class NewSubscription(Model):
     headers: dict[str, str] | None = None
     events_topic_id: Id | None = None
     route_ids: RouteIds | None = None
+    event_types: Patterns | None = None
 
 
 class SubscriptionPatch(Model):
@@ -44,3 +46,4 @@ class SubscriptionPatch(Model):
     events_topic_id: Id | UnsetType | None = UNSET
     route_ids: RouteIds | UnsetType = UNSET
     paused: bool | UnsetType = UNSET
+    event_types: Patterns | UnsetType | None = UNSET
