@@ -10,11 +10,13 @@ from fanlog.cli import (
     admin_receipts,
     capacity,
     dlq,
+    event_types,
     jobs,
     listen,
     local,
     log,
     outbound,
+    portal,
     publish,
     routes,
     subscriptions,
@@ -56,9 +58,9 @@ def fanlog(
     """
 
 
-for command in (publish.publish, listen.listen, log.tail, log.pull, log.replay):
+for command in (publish.publish, listen.listen, log.tail, log.find, log.pull, log.replay):
     app.command(rich_help_panel="Messages")(command)
-for group in (topics, subscriptions, dlq, jobs, routes, outbound):
+for group in (topics, subscriptions, event_types, portal, dlq, jobs, routes, outbound):
     app.add_typer(group.app, rich_help_panel="Resources")
 for stack_command in (local.dev, local.demo, account.whoami, capacity.capacity):
     app.command(rich_help_panel="The stack")(stack_command)

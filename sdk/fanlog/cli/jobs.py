@@ -7,7 +7,9 @@ from fanlog.cli.names import connect
 from fanlog.cli.options import AsJson
 from fanlog.cli.output import progress_bar, show, tell
 
-app = typer.Typer(name="jobs", help="Watch or cancel a replay or a redrive.", no_args_is_help=True)
+app = typer.Typer(
+    name="jobs", help="Watch or cancel a replay, redrive, recovery or purge.", no_args_is_help=True
+)
 
 
 def follow(client: "fanlog.Client", job_id: str, *, wait: bool, as_json: bool) -> None:

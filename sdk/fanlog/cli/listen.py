@@ -34,6 +34,7 @@ def listen(
         str | None, typer.Option(metavar="URL", help="For a deployed stack: a tunnel that leads to --port.")
     ] = None,
     as_json: options.AsJson = False,
+    event_types: options.EventTypes = None,
 ) -> None:
     """Receive a topic's webhooks here: subscribe, confirm, verify and print.
 
@@ -78,6 +79,7 @@ def listen(
             filter_scope=filter_scope,
             start_from=values.position(start_from, "--from") if start_from and not existing else None,
             delivery_policy=values.delivery_policy(None, retry_delays),
+            event_types=event_types or None,
         )
         if not (name or existing):
             cleanup.enter_context(suppress(NotFound))

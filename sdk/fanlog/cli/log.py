@@ -1,5 +1,6 @@
-"""`fanlog tail`, `pull` and `replay`."""
+"""`fanlog tail`, `find`, `pull` and `replay`."""
 
+import itertools
 import time
 from typing import Annotated
 
@@ -7,9 +8,12 @@ import typer
 
 import fanlog
 from fanlog.cli import jobs, names, values
+from fanlog.cli.failures import BadInput
 from fanlog.cli.names import connect
-from fanlog.cli.options import POSITIONS, AsJson, SubscriptionName, TopicName, Wait
-from fanlog.cli.output import counted, show_message, tell
+from fanlog.cli.options import POSITIONS, AsJson, Limit, SubscriptionName, TopicName, Wait
+from fanlog.cli.output import counted, shortened, show_list, show_message, tell
+
+Since = Annotated[str | None, typer.Option("--from", metavar="TIME", help="A time, or an age such as 2h.")]
 
 _IDLE_SECONDS = 0.5
 _LONGEST_PULL = 100
@@ -25,13 +29,17 @@ def tail(
     partition: Annotated[int | None, typer.Option(min=0, help="Only this partition.")] = None,
     follow: Annotated[bool, typer.Option(help="Keep printing new messages.")] = True,
     as_json: AsJson = False,
+    since: Since = None,
 ) -> None:
     """Print a topic's messages as they arrive, without consuming them."""
+    if everything and since:
+        raise BadInput("--all and --from contradict each other")
+    start = values.moment(since, "--from") if since else None
     client = connect(ctx)
     found = names.topic(client, topic)
     offsets = {
         each: None
-        if everything
+        if everything or start
         else max(0, client.read_log(found.id, partition=each, limit=1).end_offset - last)
         for each in (range(found.partitions) if partition is None else [partition])
     }
@@ -39,7 +47,7 @@ def tail(
     while True:
         behind = False
         for each, offset in offsets.items():
-            page = client.read_log(found.id, partition=each, offset=offset)
+            page = client.read_log(found.id, partition=each, offset=offset, since=None if started else start)
             if page.skipped and started:
                 tell(f"Retention took {counted(page.skipped, 'message')} first.", style="yellow")
             for message in page.messages:
@@ -51,6 +59,43 @@ def tail(
             if not follow:
                 return
             time.sleep(_IDLE_SECONDS)
+
+
+def find(
+    ctx: typer.Context,
+    topic: TopicName,
+    client_ref: Annotated[str | None, typer.Option(help="The label that it was published with.")] = None,
+    event_type: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="A type, or all of 'invoice.*'.")
+    ] = None,
+    since: Since = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="A time, or an age.")] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Search a topic's messages by reference, type and time. The newest come first."""
+    client = connect(ctx)
+    found = client.find_messages(
+        names.topic(client, topic).id,
+        client_ref=client_ref,
+        event_type=event_type,
+        since=values.moment(since, "--from") if since else None,
+        until=values.moment(until, "--until") if until else None,
+    )
+    show_list(
+        itertools.islice(found, limit or None),
+        {
+            "PUBLISHED": lambda message: message.published_at,
+            "ID": lambda message: message.message_id,
+            "TYPE": lambda message: message.event_type,
+            "REFERENCE": lambda message: shortened(message.client_ref),
+            "BODY": lambda message: shortened(message.body, 40),
+        },
+        as_json,
+        empty="No message matches.",
+    )
+    if next(found, None):
+        tell(f"There are more than these {limit}. --limit 0 shows all.")
 
 
 def pull(

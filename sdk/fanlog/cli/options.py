@@ -33,6 +33,13 @@ Attributes = Annotated[
         help="A text attribute, or NAME:=JSON for a number, boolean or list. Repeatable.",
     ),
 ]
+EventType = Annotated[
+    str | None, typer.Option(metavar="TYPE", help="The event's type, such as invoice.paid.")
+]
+EventTypes = Annotated[
+    list[str] | None,
+    typer.Option("--event-type", metavar="TYPE", help="Only this type, or all of 'invoice.*'. Repeatable."),
+]
 Filter = Annotated[
     str | None,
     typer.Option(

@@ -70,6 +70,8 @@ def show_message(message: "Carried", at: datetime, place: str, as_json: bool) ->
     if as_json:
         return print_json(message)
     line = Text.assemble((f"{_cell(at)}  {message.message_id}  {place}  ", "dim"))
+    if labels := " ".join(filter(None, (message.event_type, message.client_ref))):
+        line.append(printable(labels) + "  ", "green")
     if message.subject:
         line.append(printable(message.subject) + "  ", "bold")
     line.append(printable(("base64:" if message.body_encoding else "") + message.body))
@@ -119,7 +121,7 @@ def _fields(fields: Iterable[tuple[str, object]]) -> Table:
 
 def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
     for name, value in fields.items():
-        if isinstance(value, dict) and name not in ("filterPolicy", "attributes"):
+        if isinstance(value, dict) and name not in ("filterPolicy", "attributes", "example", "schema"):
             yield from _flattened(value, f"{prefix}{name}.")
         elif value not in (None, [], ()):
             yield prefix + name, value

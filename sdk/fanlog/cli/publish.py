@@ -12,7 +12,7 @@ import fanlog
 from fanlog.cli import names, values
 from fanlog.cli.failures import BadInput
 from fanlog.cli.names import connect
-from fanlog.cli.options import AsJson, Attributes, TopicName
+from fanlog.cli.options import AsJson, Attributes, EventType, TopicName
 from fanlog.cli.output import print_json, tell
 
 
@@ -60,6 +60,12 @@ def publish(
     delimiter: Annotated[str | None, _file_option(help="CSV. Default: whichever of , ; | tab fits.")] = None,
     header_line: Annotated[int | None, _file_option(min=1, help="CSV. Default: below any title.")] = None,
     keep_case: Annotated[bool, _file_option("--keep-case", help="CSV: keep `Region`, not `region`.")] = False,
+    event_type: EventType = None,
+    client_ref: Annotated[str | None, typer.Option(help="Your own label, to find the message by.")] = None,
+    event_type_from: Annotated[str | None, _file_option(metavar="FIELD", help="The event type.")] = None,
+    client_ref_from: Annotated[
+        str | None, _file_option(metavar="FIELD", help="The label to find it by.")
+    ] = None,
 ) -> None:
     """Publish a message, or a file of them.
 
@@ -69,7 +75,15 @@ def publish(
     """
     if (body is None) == (file is None):
         raise BadInput("Give either the message, as in `fanlog publish orders hello`, or --file")
-    draft = fanlog.Draft(_body(body or ""), subject, values.attributes(attributes) or None, group, dedup)
+    draft = fanlog.Draft(
+        _body(body or ""),
+        subject,
+        values.attributes(attributes) or None,
+        group,
+        dedup,
+        event_type,
+        client_ref,
+    )
     if body and os.path.isfile(body):  # noqa: PTH113 - Path.is_file() raises on a long body.
         tell(f"The message is the text {body!r}. For what that file holds, use --file.", style="yellow")
     if file is None:
@@ -92,6 +106,8 @@ def publish(
         group_field=group_from,
         deduplication_field=dedup_from,
         defaults=draft,
+        event_type_field=event_type_from,
+        client_ref_field=client_ref_from,
     )
     if dry_run:
         return bulk.preview(file, layout, skip)
@@ -106,6 +122,8 @@ def _publish_one(client: "fanlog.Client", topic: str, draft: "fanlog.Draft", as_
         attributes=draft.attributes,
         group_id=draft.group_id,
         deduplication_id=draft.deduplication_id,
+        event_type=draft.event_type,
+        client_ref=draft.client_ref,
     )
     if published.duplicate and not as_json:
         tell(

@@ -1,21 +1,20 @@
 """`fanlog subscriptions`."""
 
-import itertools
-from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
 
 import fanlog
-from fanlog.cli import names, options, values
+from fanlog.cli import deliveries, names, options, values
 from fanlog.cli.failures import BadInput, ExitCode
 from fanlog.cli.names import connect
 from fanlog.cli.options import AsJson, SubscriptionName
-from fanlog.cli.output import print_json, shortened, show, show_list, tell
+from fanlog.cli.output import show, show_list, tell
 from fanlog.records import stated
 
 app = typer.Typer(name="subscriptions", help="Subscribe, and see how deliveries went.", no_args_is_help=True)
+app.add_typer(deliveries.app)
 
 Policy = Annotated[
     str | None,
@@ -30,16 +29,13 @@ Routes = Annotated[
     list[str] | None, typer.Option("--route", metavar="ROUTE", help="For a phone number. Repeatable.")
 ]
 Secret = Annotated[str | None, typer.Option(help="A whsec_ secret to sign with; or @FILE; or - for stdin.")]
-
-_ATTEMPT_COLUMNS: dict[str, Callable[["fanlog.Attempt"], object]] = {
-    "AT": lambda attempt: attempt.at,
-    "ID": lambda attempt: attempt.message_id,
-    "TRY": lambda attempt: attempt.attempt,
-    "OUTCOME": lambda attempt: attempt.outcome,
-    "STATUS": lambda attempt: attempt.status_code,
-    "MS": lambda attempt: attempt.duration_ms,
-    "ERROR": lambda attempt: shortened(attempt.error),
-}
+ConfirmBy = Annotated[
+    Literal["link", "reply"] | None,
+    typer.Option(help="What confirms a URL: fetching its link (the default), or its 2xx reply."),
+]
+Portal = Annotated[
+    bool | None, typer.Option(help="Let the topic's portal show and change it.", show_default=False)
+]
 
 
 @app.command()
@@ -62,6 +58,9 @@ def create(
     events_topic: EventsTopic = None,
     routes: Routes = None,
     as_json: AsJson = False,
+    event_types: options.EventTypes = None,
+    confirm_by: ConfirmBy = None,
+    portal: Portal = None,
 ) -> None:
     """Subscribe an endpoint to a topic, or create a pull subscription."""
     client = connect(ctx)
@@ -78,10 +77,13 @@ def create(
         signing_secret=values.secret(secret),
         events_topic_id=names.topic_id(client, events_topic),
         route_ids=[names.route(client, route).id for route in routes] if routes else None,
+        event_types=event_types or None,
+        confirm_by=confirm_by,
+        portal=portal,
     )
     _show_with_warnings(subscribed, as_json)
     if subscribed.status == "PendingConfirmation" and not as_json:
-        tell("The endpoint is sent a confirmUrl, and gets no messages until that is fetched.")
+        tell(f"The endpoint {_until_confirmed(confirm_by)}.")
 
 
 @app.command("list")
@@ -134,8 +136,17 @@ def update(
     events_topic: EventsTopic = None,
     routes: Routes = None,
     as_json: AsJson = False,
+    endpoint: Annotated[
+        str | None, typer.Option(metavar="URL", help="Takes over once it confirms. The present URL cancels.")
+    ] = None,
+    event_types: options.EventTypes = None,
+    all_event_types: Annotated[bool, typer.Option("--all-event-types", help="Take every type.")] = False,
+    confirm_by: ConfirmBy = None,
+    portal: Portal = None,
 ) -> None:
-    """Change a subscription's policies. A header with an empty value is removed."""
+    """Change a subscription's endpoint or policies. A header with an empty value is removed."""
+    if all_event_types and event_types:
+        raise BadInput("--event-type and --all-event-types contradict each other")
     if no_filter and filter_policy:
         raise BadInput("--filter and --no-filter contradict each other")
     client = connect(ctx)
@@ -147,12 +158,19 @@ def update(
         headers={name: value or None for name, value in values.pairs(headers, "--header").items()} or None,
         events_topic_id=names.topic_id(client, events_topic),
         route_ids=[names.route(client, route).id for route in routes] if routes else None,
+        endpoint=endpoint,
+        event_types=event_types or None,
+        confirm_by=confirm_by,
+        portal=portal,
     )
     if no_filter:
         changes["filter_policy"] = None
-    _show_with_warnings(
-        client.update_subscription(names.subscription(client, subscription).id, **changes), as_json
-    )
+    if all_event_types:
+        changes["event_types"] = None
+    updated = client.update_subscription(names.subscription(client, subscription).id, **changes)
+    _show_with_warnings(updated, as_json)
+    if endpoint and updated.pending_endpoint and not as_json:
+        tell(f"The new endpoint {_until_confirmed(updated.confirm_by)}.")
 
 
 @app.command()
@@ -161,6 +179,15 @@ def confirm(
 ) -> None:
     """Confirm a subscription by hand."""
     tell(f"{connect(ctx).confirm(url)}.")
+
+
+@app.command()
+def request_confirmation(ctx: typer.Context, subscription: SubscriptionName) -> None:
+    """Send a pending endpoint its confirmation request again."""
+    client = connect(ctx)
+    found = names.subscription(client, subscription)
+    client.request_confirmation(found.id)
+    tell(f"A confirmation request is on its way to {found.pending_endpoint or found.endpoint}.")
 
 
 @app.command()
@@ -189,6 +216,13 @@ def seek(
     tell(f"Moved to {position}.")
 
 
+@app.command("secret")
+def get_secret(ctx: typer.Context, subscription: SubscriptionName, as_json: AsJson = False) -> None:
+    """Show the signing secret."""
+    client = connect(ctx)
+    show({"signingSecret": client.get_secret(names.subscription(client, subscription).id)}, as_json)
+
+
 @app.command()
 def rotate_secret(
     ctx: typer.Context,
@@ -204,33 +238,6 @@ def rotate_secret(
     subscription_id = names.subscription(client, subscription).id
     rotated = client.rotate_secret(subscription_id, values.secret(secret), expire_old=expire_old)
     show({"signingSecret": rotated}, as_json)
-
-
-@app.command()
-def attempts(
-    ctx: typer.Context,
-    subscription: SubscriptionName,
-    outcome: Annotated[Literal["delivered", "failed"] | None, typer.Option(help="Only these.")] = None,
-    limit: options.Limit = 50,
-    as_json: AsJson = False,
-) -> None:
-    """List recent delivery attempts."""
-    client = connect(ctx)
-    listed = client.list_attempts(names.subscription(client, subscription).id, outcome=outcome)
-    show_list(itertools.islice(listed, limit or None), _ATTEMPT_COLUMNS, as_json, empty="No attempts.")
-
-
-@app.command()
-def trace(
-    ctx: typer.Context, subscription: SubscriptionName, message_id: str, as_json: AsJson = False
-) -> None:
-    """Did this subscriber get this message?"""
-    client = connect(ctx)
-    state = client.get_message_state(names.subscription(client, subscription).id, message_id)
-    if as_json:
-        return print_json(state)
-    show(msgspec.structs.replace(state, attempts=()), as_json)
-    return show_list(state.attempts, _ATTEMPT_COLUMNS, as_json, empty="No attempts.")
 
 
 @app.command("test-filter")
@@ -262,6 +269,12 @@ def delete(ctx: typer.Context, subscription: SubscriptionName, yes: options.Yes 
         typer.confirm(f"Delete {found.id}, with its backlog?", abort=True, err=True)
     client.unsubscribe(found.id)
     tell(f"Deleted {found.id}.")
+
+
+def _until_confirmed(confirm_by: str | None) -> str:
+    if confirm_by == "reply":
+        return "is sent a confirmation request, and gets no messages until it answers that with a 2xx"
+    return "is sent a confirmUrl, and gets no messages until that is fetched"
 
 
 def _show_with_warnings(subscription: "fanlog.Subscription | fanlog.Subscribed", as_json: bool) -> None:

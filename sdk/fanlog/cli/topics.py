@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from fanlog.cli import names, values
+from fanlog.cli import jobs, names, values
 from fanlog.cli.names import connect
-from fanlog.cli.options import AsJson, TopicName, Yes
+from fanlog.cli.options import AsJson, TopicName, Wait, Yes
 from fanlog.cli.output import show, show_list, tell
 from fanlog.records import Json, stated
 
@@ -102,6 +102,20 @@ def delete(ctx: typer.Context, topic: TopicName, yes: Yes = False) -> None:
         typer.confirm(f"Delete {found.name}, with its messages and subscriptions?", abort=True, err=True)
     client.delete_topic(found.id)
     tell(f"Deleted {found.name}.")
+
+
+@app.command()
+def purge(
+    ctx: typer.Context, topic: TopicName, yes: Yes = False, wait: Wait = True, as_json: AsJson = False
+) -> None:
+    """Delete a topic, and erase its messages, attempts and dead letters. A deleted one goes by its id."""
+    from fanlog.client.topics import is_topic_id
+
+    client = connect(ctx)
+    topic_id = topic if is_topic_id(topic) else names.topic(client, topic).id
+    if not yes:
+        typer.confirm(f"Erase {topic}, with its messages, attempts and dead letters?", abort=True, err=True)
+    jobs.follow(client, client.purge_topic(topic_id).id, wait=wait, as_json=as_json)
 
 
 def _retention(

@@ -72,11 +72,16 @@ def position(text: str, option: str) -> Position:
         ) from error
 
 
+def json_value(text: str, option: str) -> Any:
+    """Any JSON value, typed out or named as @FILE."""
+    return _json(_file(text), f"{option}: {text[1:]}") if text.startswith("@") else _json(text, option)
+
+
 def json_object(text: str | None, option: str) -> dict[str, Any] | None:
     """A JSON object, typed out or named as @FILE."""
     if text is None:
         return None
-    value = _json(_file(text), f"{option}: {text[1:]}") if text.startswith("@") else _json(text, option)
+    value = json_value(text, option)
     if not isinstance(value, dict):
         raise BadInput(f'{option} takes a JSON object, such as {{"name": "value"}}')
     return value

@@ -11,8 +11,6 @@ from fanlog.client.session import Capability, Session, route
 from fanlog.errors import Invalid, NotFound
 from fanlog.records import Json, Record, Settings, stated
 
-_TOPIC_ID = re.compile(r"top_[0-9a-f]{20}")
-
 
 class Retention(Settings, frozen=True, kw_only=True):
     """How much of the log is kept. Sizes are per partition, and every stated limit applies."""
@@ -106,9 +104,13 @@ class Topics(Capability):
         return self._session.call("DELETE", path, StartedJob, query={"purge": "true"})
 
 
+def is_topic_id(text: str) -> bool:
+    return bool(re.fullmatch(r"top_[0-9a-f]{20}", text))
+
+
 def as_topic_id(session: Session, name_or_id: str) -> str:
     """The id of the topic with this name. Anything else is returned as it is, for the service to judge."""
-    if not name_or_id or _TOPIC_ID.fullmatch(name_or_id):
+    if not name_or_id or is_topic_id(name_or_id):
         return name_or_id
     topic = _find_topic(session, name_or_id)
     return topic.id if topic else name_or_id
