@@ -1,7 +1,8 @@
 // Starts the console, and switches between the sign-in page and the shell.
 
-import { get } from "./api/client.js";
+import { get, useCaller } from "./api/client.js";
 import { currentSession, onSessionEnd } from "./api/session.js";
+import { callWithKey } from "./api/signed.js";
 import { openShell, showPage } from "./shell.js";
 import { startPolling } from "./ui/live.js";
 import { failure } from "./ui/states.js";
@@ -25,6 +26,7 @@ async function start() {
   }
 }
 
+useCaller(callWithKey);
 onSessionEnd(showSignIn);
 addEventListener("hashchange", showPage);
 startPolling();

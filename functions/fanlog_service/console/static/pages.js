@@ -1,4 +1,4 @@
-// Which view an address shows. Addresses live in the fragment, so the server has one page to serve.
+// Which view an address shows.
 
 import { deadLettersView } from "./views/dead-letters.js";
 import { deliveryView } from "./views/delivery.js";
@@ -13,8 +13,7 @@ import { subscriptionsView } from "./views/subscriptions.js";
 import { topicView } from "./views/topic.js";
 import { topicsView } from "./views/topics.js";
 
-const HOME = "/topics";
-const PAGES = {
+export const PAGES = {
   "/topics": topicsView,
   "/topics/:topicId": topicView,
   "/topics/:topicId/messages/:messageId": messageView,
@@ -28,18 +27,3 @@ const PAGES = {
   "/outbound": outboundSearchView,
   "/outbound/:outboundId": outboundView,
 };
-
-/** The page at a fragment: its section of the menu, and a `render` that is null if there is no such page. */
-export function pageAt(fragment) {
-  const [, path, query] = fragment.match(/^#?([^?]*)\??(.*)$/);
-  const address = path.replace(/\/$/, "") || HOME;
-  const section = address.split("/")[1];
-  for (const [pattern, view] of Object.entries(PAGES)) {
-    const found = address.match(`^${pattern.replace(/:(\w+)/g, "(?<$1>[\\w-]+)")}$`);
-    if (found) {
-      const parameters = { ...Object.fromEntries(new URLSearchParams(query)), ...found.groups };
-      return { section, render: () => view(parameters) };
-    }
-  }
-  return { section, render: null };
-}

@@ -30,3 +30,22 @@ export function pretty(value) {
   const oneLine = (list) => list.replace(/,\n */g, ", ").replace(/\n */g, "");
   return JSON.stringify(value, null, 2).replace(innermostList, oneLine);
 }
+
+const MAX_INDENT = 20;
+
+/** JSON text with only its white space changed, so keys and numbers stay as written. Other text is unchanged. */
+export function indented(text) {
+  try {
+    JSON.parse(text);
+  } catch {
+    return text;
+  }
+  let depth = 0;
+  const newLine = (step) => `\n${"  ".repeat(Math.min((depth += step), MAX_INDENT))}`;
+  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
+    if (token === "{" || token === "[") return token + newLine(1);
+    if (token === "}" || token === "]") return newLine(-1) + token;
+    if (token === ",") return token + newLine(0);
+    return token === ":" ? ": " : token.trim();
+  });
+}

@@ -2,11 +2,12 @@
 // Those keys stay in the tab's sessionStorage, so that a reload does not sign the user out.
 
 import { dayOf, signingKey } from "./sigv4.js";
+import { forget, store, stored } from "./storage.js";
 
 const STORAGE_KEY = "fanlog.session.1";
 const DAY_MS = 86_400_000;
 
-let session = whereStorageWorks(() => JSON.parse(sessionStorage.getItem(STORAGE_KEY)));
+let session = stored(STORAGE_KEY);
 let ended = () => {};
 
 export const currentSession = () => session;
@@ -21,24 +22,15 @@ export async function newSession(accessKeyId, secret, region) {
 
 export function beginSession(checked, account) {
   session = { ...checked, accountId: account.accountId, readOnly: account.readOnly };
-  whereStorageWorks(() => sessionStorage.setItem(STORAGE_KEY, JSON.stringify(session)));
+  store(STORAGE_KEY, session);
 }
 
 export function endSession(reason) {
   session = null;
-  whereStorageWorks(() => sessionStorage.removeItem(STORAGE_KEY));
+  forget(STORAGE_KEY);
   ended(reason);
 }
 
 export function onSessionEnd(listener) {
   ended = listener;
-}
-
-// A browser that blocks site data throws here. The session then lasts until the next reload.
-function whereStorageWorks(use) {
-  try {
-    return use();
-  } catch {
-    return null;
-  }
 }

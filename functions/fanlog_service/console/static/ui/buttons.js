@@ -1,4 +1,3 @@
-import { currentSession } from "../api/session.js";
 import { h } from "./dom.js";
 import { toast } from "./toast.js";
 
@@ -11,15 +10,13 @@ export function button(label, action, attributes = {}) {
   return element;
 }
 
-/** A button whose action a read-only key may not take. */
-export function writeButton(label, action, attributes = {}) {
-  const forbidden = currentSession()?.readOnly && { disabled: true, title: "This access key is read-only" };
-  return button(label, action, { ...attributes, ...forbidden });
-}
-
 export function copyButton(text, what) {
   const copy = async () => {
-    await navigator.clipboard.writeText(text);
+    try {
+      await navigator.clipboard.writeText(text);
+    } catch {
+      throw new Error(`The browser does not let this page copy. Select the ${what} and copy it yourself.`);
+    }
     toast(`Copied the ${what}.`);
   };
   return button("Copy", copy, { class: "small quiet", "aria-label": `Copy ${what}` });

@@ -30,6 +30,16 @@ export function field(label, control, hint) {
   );
 }
 
+/** A checkbox or radio button, with its label beside it. */
+export function choice(control, label, hint) {
+  const element = field(label, control, hint);
+  element.className = "choice";
+  element.prepend(control);
+  return element;
+}
+
+export const fieldset = (legend, ...content) => h("fieldset", {}, h("legend", {}, legend), content);
+
 /** The JSON object that a control holds, or undefined if it is blank. */
 export function objectIn(control) {
   if (!control.value.trim()) return undefined;

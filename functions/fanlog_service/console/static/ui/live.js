@@ -3,18 +3,24 @@
 import { fill, h } from "./dom.js";
 import { failure, loading, notice } from "./states.js";
 
-const POLL_MS = 5000;
+const TICK_MS = 1000;
+const TICKS_PER_POLL = 5;
+const FAST_TICKS = 10;
 const CONTROLS = "a, button, summary";
 
 const regions = new WeakMap();
 
-/** `initial` is data that the caller has loaded already. With `poll`, the region keeps itself up to date. */
-export function live(load, render, { initial, poll = false } = {}) {
-  const element = h("div", { class: "live" }, loading());
-  const region = { poll, pending: null, update };
+/**
+ * `initial` is data that the caller has loaded already. With `poll`, the region keeps itself up to date:
+ * always, or if it is a function, while that is true of the data.
+ */
+export function live(load, render, { initial, poll = false, placeholder = loading() } = {}) {
+  const element = h("div", { class: "live" }, placeholder);
+  const region = { poll: Boolean(poll), pending: null, update };
   let shown = null;
 
   function show(data) {
+    if (typeof poll === "function") region.poll = poll(data);
     const text = JSON.stringify(data);
     element.querySelector(":scope > .stale")?.remove();
     if (text !== shown) keepingFocus(element, () => fill(element, render(data)));
@@ -54,13 +60,27 @@ export const reload = (element) => regions.get(element).update();
 /** Load every region of the page again. */
 export const refresh = () => Promise.all(onPage().map((region) => region.update()));
 
+let fastTicks = 0;
+
+/** Poll every second for a while, after an action whose effect is about to show. */
+export function pollFaster() {
+  fastTicks = FAST_TICKS;
+}
+
 export function startPolling() {
+  let ticks = 0;
   setInterval(() => {
-    if (document.hidden || document.querySelector("dialog") || getSelection().type === "Range") return;
-    for (const region of onPage()) {
-      if (region.poll && !region.pending) region.update({ polled: true });
-    }
-  }, POLL_MS);
+    if (++ticks % TICKS_PER_POLL === 0 || fastTicks > 0) poll();
+    fastTicks = Math.max(0, fastTicks - 1);
+  }, TICK_MS);
+  document.addEventListener("visibilitychange", poll);
+}
+
+function poll() {
+  if (document.hidden || document.querySelector("dialog") || getSelection().type === "Range") return;
+  for (const region of onPage()) {
+    if (region.poll && !region.pending) region.update({ polled: true });
+  }
 }
 
 const onPage = () => Array.from(document.querySelectorAll(".live"), (element) => regions.get(element));

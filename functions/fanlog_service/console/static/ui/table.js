@@ -5,6 +5,7 @@ import { button } from "./buttons.js";
 import { h } from "./dom.js";
 import { muted } from "./format.js";
 import { live, reload } from "./live.js";
+import { empty } from "./states.js";
 
 export const PAGE_SIZE = 20;
 
@@ -52,7 +53,9 @@ export function pagedTable({ label, columns, loadPage, whenEmpty, poll }) {
       button("Previous", () => turnTo(trail.slice(0, -1)), { class: "small", disabled: trail.length === 1 }),
       button("Next", () => turnTo([...trail, next]), { class: "small", disabled: next === null }),
     );
-    return [table(label, columns, items), pager];
+    // A search may use up its time before it finds anything.
+    const nothingYet = empty("Nothing found so far", "Press Next to look further back.");
+    return [items.length ? table(label, columns, items) : nothingYet, pager];
   }
 
   const region = live(load, render, { poll });

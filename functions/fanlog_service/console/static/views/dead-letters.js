@@ -1,5 +1,5 @@
 import { get, getAll, post, remove } from "../api/client.js";
-import { button, writeButton } from "../ui/buttons.js";
+import { button } from "../ui/buttons.js";
 import { openDetails, openForm } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { code, counted, excerpt, muted, time, words } from "../ui/format.js";
@@ -11,6 +11,7 @@ import { pagedTable, pagesOf } from "../ui/table.js";
 import { toast } from "../ui/toast.js";
 import { messageDetails } from "./message.js";
 import { subscriptionLink } from "./subscriptions.js";
+import { writeButton } from "./write-button.js";
 
 export const deadLettersAddress = ({ redrivePolicy, subscriptionId }) =>
   `/dead-letters?dlq=${redrivePolicy.dlq}&subscriptionId=${subscriptionId}`;

@@ -2,7 +2,6 @@
 
 import { patch } from "../api/client.js";
 import { pretty } from "../api/json.js";
-import { writeButton } from "../ui/buttons.js";
 import { openForm } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { verbatim } from "../ui/format.js";
@@ -11,6 +10,7 @@ import { refresh } from "../ui/live.js";
 import { card, link, padded } from "../ui/page.js";
 import { empty } from "../ui/states.js";
 import { toast } from "../ui/toast.js";
+import { writeButton } from "./write-button.js";
 
 const SCOPES = [
   ["attributes", "Attributes"],

@@ -47,10 +47,15 @@ function messagesTable(topicId, partition) {
       ["Offset", (message) => number(message.offset), "end"],
       ["Published", (message) => time(message.publishedAt)],
       ["Message", ({ messageId }) => link(`/topics/${topicId}/messages/${messageId}`, code(messageId))],
-      ["Body", (message) => excerpt(message.body), "wide"],
+      ["Body", (message) => [labels(message), excerpt(message.body)], "wide"],
     ],
     whenEmpty: empty("No messages in this partition", "What is published appears here within a few seconds."),
   });
+}
+
+function labels({ eventType, clientRef }) {
+  const text = [eventType, clientRef].filter(Boolean).join(" · ");
+  return text ? h("small", { class: "clip muted" }, text) : null;
 }
 
 // The log reads forwards only, and a reply may stop short at its byte limit.

@@ -4,7 +4,7 @@ import { get, nullIfAbsent } from "../api/client.js";
 import { pretty } from "../api/json.js";
 import { stateBadge } from "../ui/badges.js";
 import { h } from "../ui/dom.js";
-import { muted, NONE, number, time, verbatim } from "../ui/format.js";
+import { code, muted, NONE, number, time, verbatim } from "../ui/format.js";
 import { card, copyable, facts, link, padded, pageHeader, refreshButton } from "../ui/page.js";
 import { empty } from "../ui/states.js";
 import { pagedTable, pagesOf } from "../ui/table.js";
@@ -29,6 +29,8 @@ export function messageDetails({ messageId, publishedAt, partition, offset, grou
       Id: copyable(messageId, "message id"),
       Published: time(publishedAt),
       Position: offset !== undefined && `Partition ${partition}, offset ${number(offset)}`,
+      "Event type": content.eventType ? code(content.eventType) : false,
+      "Client reference": content.clientRef ?? false,
       Group: groupId ?? false,
       Subject: subject ?? false,
     }),

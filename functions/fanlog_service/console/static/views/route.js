@@ -2,7 +2,7 @@
 
 import { get, post } from "../api/client.js";
 import { badge } from "../ui/badges.js";
-import { button, writeButton } from "../ui/buttons.js";
+import { button } from "../ui/buttons.js";
 import { openDetails } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import {
@@ -22,6 +22,7 @@ import { live } from "../ui/live.js";
 import { card, copyable, facts, link, padded, pageHeader, refreshButton } from "../ui/page.js";
 import { empty } from "../ui/states.js";
 import { pagedTable, pagesOf, table } from "../ui/table.js";
+import { writeButton } from "./write-button.js";
 
 export async function routeView({ routeId }) {
   const path = `/v1/routes/${routeId}`;

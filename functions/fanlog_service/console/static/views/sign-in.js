@@ -1,4 +1,4 @@
-import { health, signedCall } from "../api/client.js";
+import { health, signedCall } from "../api/signed.js";
 import { beginSession, newSession } from "../api/session.js";
 import { h } from "../ui/dom.js";
 import { code } from "../ui/format.js";

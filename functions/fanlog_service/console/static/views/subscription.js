@@ -1,5 +1,4 @@
 import { get, nullIfAbsent, patch } from "../api/client.js";
-import { writeButton } from "../ui/buttons.js";
 import { h } from "../ui/dom.js";
 import { code, counted, duration, number, time, words } from "../ui/format.js";
 import { live, refresh } from "../ui/live.js";
@@ -24,6 +23,7 @@ import { healthOf } from "./health.js";
 import { messageFinder } from "./message-browser.js";
 import { healthBadge, subscriptionName } from "./subscriptions.js";
 import { topicLink } from "./topics.js";
+import { writeButton } from "./write-button.js";
 
 export async function subscriptionView({ subscriptionId }) {
   const load = () => get(`/v1/subscriptions/${subscriptionId}`);
@@ -64,6 +64,7 @@ function overview(subscription, topic) {
       actions: [refreshButton(), pauseButton(subscription)],
     }),
     advice && notice(tone, advice),
+    subscription.pendingEndpoint && changeOfEndpoint(subscription),
     subscription.warnings.map((warning) => notice("warn", warning)),
     figures(
       ["Backlog", number(progress.backlog)],
@@ -74,6 +75,11 @@ function overview(subscription, topic) {
     ),
     progress.partitions && lag(progress.partitions),
   );
+}
+
+function changeOfEndpoint({ pendingEndpoint, confirmationError }) {
+  const failure = confirmationError && ` Its confirmation request failed: ${confirmationError}.`;
+  return notice("warn", code(pendingEndpoint), " becomes the endpoint once it confirms.", failure);
 }
 
 function pauseButton({ subscriptionId, status }) {
@@ -104,12 +110,14 @@ function lag(partitions) {
 }
 
 function settings(subscription) {
-  const { protocol, deliveryPolicy: policy, headerNames, routeIds } = subscription;
+  const { protocol, deliveryPolicy: policy, headerNames, routeIds, eventTypes, pendingEndpoint } = subscription;
   const push = protocol !== "pull";
   return facts({
     Id: copyable(subscription.subscriptionId, "subscription id"),
     Protocol: protocol,
     Endpoint: push && code(subscription.endpoint),
+    "Pending endpoint": pendingEndpoint ? code(pendingEndpoint) : false,
+    "Event types": eventTypes ? code(eventTypes.join(", ")) : "All",
     Routes: routeIds.length > 0 && routeIds.map((id) => h("div", {}, link(`/routes/${id}`, code(id)))),
     Guarantee: words(policy.guarantee),
     Timeout: push && duration(policy.timeoutSeconds),

@@ -1,6 +1,5 @@
 import { get, getAll, nullIfAbsent } from "../api/client.js";
 import { badge } from "../ui/badges.js";
-import { writeButton } from "../ui/buttons.js";
 import { h } from "../ui/dom.js";
 import { muted, NONE, number } from "../ui/format.js";
 import { card, link, pageHeader, refreshButton } from "../ui/page.js";
@@ -9,6 +8,7 @@ import { pagedTable, pagesOf } from "../ui/table.js";
 import { healthOf } from "./health.js";
 import { openNewSubscription } from "./new-subscription.js";
 import { topicLink } from "./topics.js";
+import { writeButton } from "./write-button.js";
 
 export const subscriptionName = (each) => each.externalId ?? each.endpoint ?? each.subscriptionId;
 export const subscriptionLink = (each) =>

@@ -1,5 +1,4 @@
 import { get } from "../api/client.js";
-import { writeButton } from "../ui/buttons.js";
 import { counted, duration, time } from "../ui/format.js";
 import { card, copyable, facts, link, padded, pageHeader, refreshButton } from "../ui/page.js";
 import { messageBrowser } from "./message-browser.js";
@@ -7,6 +6,7 @@ import { openNewSubscription } from "./new-subscription.js";
 import { openPublish } from "./publish.js";
 import { subscriptionsTable } from "./subscriptions.js";
 import { typeBadge } from "./topics.js";
+import { writeButton } from "./write-button.js";
 
 export async function topicView({ topicId }) {
   const topic = await get(`/v1/topics/${topicId}`);

@@ -1,12 +1,12 @@
 import { post } from "../api/client.js";
 import { badge } from "../ui/badges.js";
-import { writeButton } from "../ui/buttons.js";
 import { openForm } from "../ui/dialog.js";
 import { code, duration, time } from "../ui/format.js";
 import { field, input, select } from "../ui/form.js";
 import { card, go, link, pageHeader, refreshButton } from "../ui/page.js";
 import { empty } from "../ui/states.js";
 import { pagedTable, pagesOf } from "../ui/table.js";
+import { writeButton } from "./write-button.js";
 
 const DAY_SECONDS = 86_400;
 const TYPES = [

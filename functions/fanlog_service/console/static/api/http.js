@@ -1,0 +1,54 @@
+// One exchange with the API, whoever makes it.
+
+import { parse } from "./json.js";
+
+const TIMEOUT_MS = 35_000;
+// A page of subscriptions asks for each one's progress, and must not take the functions' whole concurrency.
+const MAX_CONCURRENT_CALLS = 4;
+
+/** `status` is 0 if there was no answer, and `code` is missing if the answer was not the API's own. */
+export class ApiError extends Error {
+  constructor(status, message, { code, requestId, retryAfter } = {}) {
+    super(message);
+    Object.assign(this, { status, code, requestId, retryAfter });
+  }
+}
+
+let running = 0;
+const waiting = [];
+
+export async function inTurn(work) {
+  while (running >= MAX_CONCURRENT_CALLS) await new Promise((wake) => waiting.push(wake));
+  running += 1;
+  try {
+    return await work();
+  } finally {
+    running -= 1;
+    waiting.shift()?.();
+  }
+}
+
+export const sleep = (ms) => new Promise((resume) => setTimeout(resume, ms));
+
+export async function exchange(url, options) {
+  let reply, text;
+  try {
+    reply = await fetch(url, { ...options, credentials: "omit", signal: AbortSignal.timeout(TIMEOUT_MS) });
+    text = await reply.text();
+  } catch {
+    throw new ApiError(0, "Fanlog did not answer. Check your connection, and that the stack is running.");
+  }
+  if (!reply.ok) throw refusal(reply, text);
+  return text ? parse(text) : null;
+}
+
+function refusal({ status, headers }, text) {
+  const retryAfter = Number(headers.get("retry-after")) || 1;
+  try {
+    const { message, code, requestId } = parse(text).error;
+    return new ApiError(status, message, { code, requestId, retryAfter });
+  } catch {
+    // The gateway's own throttles and timeouts have another shape.
+    return new ApiError(status, `The gateway answered ${status}. Try again in a moment.`, { retryAfter });
+  }
+}
