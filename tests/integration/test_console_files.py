@@ -15,7 +15,11 @@ def assets_of(page):
 
 
 def test_the_page_leads_to_every_file_and_each_is_served_without_a_key(stack):
-    served, wanted = {}, {"/console"}
+    assets = assets_of(stack.request("GET", "/console").body.decode())
+    served, wanted = (
+        {},
+        {"/console", *REFERENCE.findall(read_files()["portal.html"].replace("{assets}", assets))},
+    )
     while wanted:
         path = wanted.pop()
         served[path] = reply = stack.request("GET", path)
@@ -23,7 +27,7 @@ def test_the_page_leads_to_every_file_and_each_is_served_without_a_key(stack):
         assert reply.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
         wanted |= {urljoin(path, found) for found in REFERENCE.findall(reply.body.decode())} - served.keys()
 
-    assert len(served) == sum(path.is_file() for path in STATIC.rglob("*"))
+    assert len(served) + 1 == sum(path.is_file() for path in STATIC.rglob("*"))
     assert served.pop("/console").headers["cache-control"] == "no-store"
     assert all("immutable" in reply.headers["cache-control"] for reply in served.values())
 

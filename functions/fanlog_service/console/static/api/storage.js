@@ -2,7 +2,8 @@
 // A session then lasts until the next reload.
 
 export const stored = (key) => whereStorageWorks(() => JSON.parse(sessionStorage.getItem(key)));
-export const store = (key, value) => whereStorageWorks(() => sessionStorage.setItem(key, JSON.stringify(value)));
+export const store = (key, value) =>
+  whereStorageWorks(() => sessionStorage.setItem(key, JSON.stringify(value)));
 export const forget = (key) => whereStorageWorks(() => sessionStorage.removeItem(key));
 
 function whereStorageWorks(use) {

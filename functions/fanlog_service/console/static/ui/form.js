@@ -70,6 +70,7 @@ export function form({ fields, submitLabel, onSubmit, beside, tone = "primary", 
     event.preventDefault();
     fill(problem);
     await whileBusy(submit, onSubmit).catch((error) => fill(problem, notice("bad", error.message)));
+    if (problem.hasChildNodes()) problem.scrollIntoView({ block: "nearest" });
   }
 
   const buttons = h("div", { class: "row buttons" }, beside, submit);

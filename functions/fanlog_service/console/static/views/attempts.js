@@ -46,7 +46,11 @@ function attemptsTable(subscriptionId, outcome) {
     columns: [
       ["Time", (attempt) => time(attempt.at)],
       ["Outcome", (attempt) => stateBadge(attempt.outcome)],
-      ["Message", ({ messageId }) => link(`${address}/messages/${messageId}`, code(messageId))],
+      [
+        "Message",
+        ({ messageId, test }) =>
+          test ? "A test" : link(`${address}/messages/${messageId}`, code(messageId)),
+      ],
       ["Attempt", (attempt) => attempt.attempt, "end"],
       ["Took", (attempt) => `${number(attempt.durationMs)} ms`, "end"],
       [

@@ -30,6 +30,7 @@ export function openNewSubscription(topics) {
   const topic = select(topics.map(({ topicId, name }) => [topicId, name]));
   const destination = destinationFields();
   const externalId = input({ maxlength: 256 });
+  const eventTypes = input({ placeholder: "invoice.*, order.shipped" });
   const filter = filterFields();
   const startFrom = select(STARTS);
   openForm("New subscription", {
@@ -37,6 +38,7 @@ export function openNewSubscription(topics) {
       h("div", { class: "pair" }, field("Topic", topic), field("Start from", startFrom)),
       field("External id", externalId, "Optional. Your own name for this subscription."),
       destination.fields,
+      field("Event types", eventTypes, "Optional. Names or prefixes; blank is all."),
       filter.fields,
     ],
     submitLabel: "Subscribe",
@@ -45,6 +47,7 @@ export function openNewSubscription(topics) {
         ...destination.read(),
         ...filter.read(),
         externalId: externalId.value.trim() || undefined,
+        eventTypes: listIn(eventTypes).length ? listIn(eventTypes) : undefined,
         startFrom: startFrom.value,
       }),
     done: showCreated,

@@ -110,7 +110,14 @@ function lag(partitions) {
 }
 
 function settings(subscription) {
-  const { protocol, deliveryPolicy: policy, headerNames, routeIds, eventTypes, pendingEndpoint } = subscription;
+  const {
+    protocol,
+    deliveryPolicy: policy,
+    headerNames,
+    routeIds,
+    eventTypes,
+    pendingEndpoint,
+  } = subscription;
   const push = protocol !== "pull";
   return facts({
     Id: copyable(subscription.subscriptionId, "subscription id"),
@@ -118,6 +125,7 @@ function settings(subscription) {
     Endpoint: push && code(subscription.endpoint),
     "Pending endpoint": pendingEndpoint ? code(pendingEndpoint) : false,
     "Event types": eventTypes ? code(eventTypes.join(", ")) : "All",
+    Portal: subscription.portal ? "Shown in the topic's portal" : false,
     Routes: routeIds.length > 0 && routeIds.map((id) => h("div", {}, link(`/routes/${id}`, code(id)))),
     Guarantee: words(policy.guarantee),
     Timeout: push && duration(policy.timeoutSeconds),

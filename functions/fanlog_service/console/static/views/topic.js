@@ -3,6 +3,7 @@ import { counted, duration, time } from "../ui/format.js";
 import { card, copyable, facts, link, padded, pageHeader, refreshButton } from "../ui/page.js";
 import { messageBrowser } from "./message-browser.js";
 import { openNewSubscription } from "./new-subscription.js";
+import { openPortalLink } from "./portal-link.js";
 import { openPublish } from "./publish.js";
 import { subscriptionsTable } from "./subscriptions.js";
 import { typeBadge } from "./topics.js";
@@ -17,7 +18,7 @@ export async function topicView({ topicId }) {
     pageHeader(topic.name, {
       trail: [link("/topics", "Topics")],
       status: typeBadge(topic),
-      actions: [refreshButton(), publish],
+      actions: [refreshButton(), writeButton("Portal link", () => openPortalLink(topic)), publish],
     }),
     card("Subscriptions", subscriptionsTable(topicId), subscribe),
     browser.element,

@@ -1,0 +1,153 @@
+// Adding an endpoint, and editing one.
+
+import { patch, post } from "../../api/client.js";
+import { openForm } from "../../ui/dialog.js";
+import { h, uniqueId } from "../../ui/dom.js";
+import { choice, field, fieldset, input, invalid, textarea } from "../../ui/form.js";
+import { pollFaster, refresh } from "../../ui/live.js";
+import { go } from "../../ui/page.js";
+import { toast } from "../../ui/toast.js";
+import { endpointPath, listEndpoints, listEventTypes, session, topicPath } from "../session.js";
+import { eventTypePicker } from "./event-type-picker.js";
+import { isUnconfirmed } from "./status.js";
+
+const MAX_PER_SECOND = 100;
+
+export async function openNewEndpoint() {
+  const [catalogue, others] = await Promise.all([listEventTypes(), listEndpoints()]);
+  if (others.length >= session.maxSubscriptions) {
+    throw new Error(`You can have up to ${session.maxSubscriptions} endpoints. Remove one to add another.`);
+  }
+  const { fields, read } = endpointFields(null, catalogue, others);
+  openForm("Add an endpoint", {
+    fields,
+    submitLabel: "Add endpoint",
+    submit() {
+      const wanted = read();
+      const protocol = /^http:/i.test(wanted.endpoint) ? "http" : "https";
+      return post(topicPath("/subscriptions"), { protocol, ...wanted });
+    },
+    done({ subscriptionId }) {
+      pollFaster();
+      go(`/endpoints/${subscriptionId}`);
+    },
+  });
+}
+
+export async function openEditEndpoint(endpoint) {
+  const [catalogue, all] = await Promise.all([listEventTypes(), listEndpoints()]);
+  const others = all.filter((each) => each.subscriptionId !== endpoint.subscriptionId);
+  const { fields, read } = endpointFields(endpoint, catalogue, others);
+  openForm("Edit endpoint", {
+    fields,
+    submitLabel: "Save",
+    submit() {
+      const { endpoint: url, ...wanted } = read();
+      // Giving a URL again would void the confirmation link that it was sent.
+      return patch(
+        endpointPath(endpoint),
+        url === latestUrl(endpoint) ? wanted : { endpoint: url, ...wanted },
+      );
+    },
+    done() {
+      toast("Saved.");
+      pollFaster();
+      refresh();
+    },
+  });
+}
+
+const latestUrl = (endpoint) => endpoint.pendingEndpoint ?? endpoint.endpoint;
+
+/** `current` is null for a new endpoint. */
+function endpointFields(current, catalogue, others) {
+  const url = input({
+    required: true,
+    inputmode: "url",
+    placeholder: "https://example.com/webhooks",
+    value: current && latestUrl(current),
+  });
+  const urlHint =
+    current && !isUnconfirmed(current)
+      ? "A new URL takes over once it is confirmed. It keeps the secret, the history and the waiting events."
+      : "Events arrive here as POST requests.";
+  const types = eventTypePicker(catalogue, current?.eventTypes ?? null);
+  const rate = input({
+    type: "number",
+    min: 1,
+    max: MAX_PER_SECOND,
+    value: current?.deliveryPolicy.maxPerSecond,
+  });
+  const rateHint = `Optional. Requests a second, 1 to ${MAX_PER_SECOND}. Events beyond it wait their turn.`;
+  const headers = headerFields(current?.headerNames ?? []);
+  const confirmation = session.confirmByReply && confirmationFields(current?.confirmBy ?? "reply");
+
+  function readUrl() {
+    const value = url.value.trim();
+    if (!/^https?:\/\//i.test(value)) throw invalid(url, "it must start with https://.");
+    const changed = !current || value !== latestUrl(current);
+    if (changed && others.some((each) => [each.endpoint, each.pendingEndpoint].includes(value))) {
+      throw invalid(url, "another of your endpoints has it already.");
+    }
+    return value;
+  }
+
+  const more = h("div", { class: "stack" }, headers.fields, confirmation && confirmation.fields);
+  return {
+    fields: [
+      field("URL", url, urlHint),
+      types.fields,
+      field("Rate limit", rate, rateHint),
+      h("details", { class: "more" }, h("summary", {}, "More options"), more),
+    ],
+    read: () => ({
+      endpoint: readUrl(),
+      eventTypes: types.read(),
+      deliveryPolicy: { maxPerSecond: rate.value ? rate.valueAsNumber : null },
+      headers: headers.read(),
+      confirmBy: confirmation ? confirmation.read() : undefined,
+    }),
+  };
+}
+
+function headerFields(storedNames) {
+  const text = textarea({ rows: 2, placeholder: "Authorization: Bearer …" });
+  const clear = h("input", { type: "checkbox" });
+  const hint = storedNames.length
+    ? `Leave this blank to keep ${storedNames.join(", ")}. A new URL needs its headers given again.`
+    : "Optional. One to a line, sent with every request. Their values are not shown again.";
+
+  function parsed(line) {
+    const [, name, value] = line.match(/^([^:]+):(.*)$/) ?? [];
+    if (!name) throw invalid(text, "write each as a name, a colon and a value.");
+    return [name.trim(), value.trim()];
+  }
+
+  function read() {
+    const lines = text.value.split("\n").filter((line) => line.trim());
+    return lines.length || clear.checked ? Object.fromEntries(lines.map(parsed)) : undefined;
+  }
+
+  const fields = [
+    field("Headers", text, hint),
+    storedNames.length > 0 && choice(clear, "Remove the stored headers"),
+  ];
+  return { fields, read };
+}
+
+function confirmationFields(chosen) {
+  const name = uniqueId();
+  const [reply, link] = ["reply", "link"].map((way) =>
+    h("input", { type: "radio", name, checked: way === chosen }),
+  );
+  const fields = fieldset(
+    "Confirmation",
+    choice(
+      reply,
+      "By its answer",
+      "A new URL is confirmed when it answers a first request with a 2xx status.",
+    ),
+    choice(link, "By a link", "That request holds a link, which you or your code must open."),
+  );
+  return { fields, read: () => (reply.checked ? "reply" : "link") };
+}

@@ -1,0 +1,111 @@
+// Sending many events again: those that failed since a time, or all since a time.
+
+import { get, post } from "../../api/client.js";
+import { openForm } from "../../ui/dialog.js";
+import { h } from "../../ui/dom.js";
+import { counted, number } from "../../ui/format.js";
+import { field, input, invalid, select } from "../../ui/form.js";
+import { followJob } from "../../ui/job.js";
+import { live, pollFaster, reload } from "../../ui/live.js";
+import { notice } from "../../ui/states.js";
+import { endpointPath } from "../session.js";
+import { sentence } from "../wording.js";
+import { isStopped } from "./status.js";
+
+const HOUR_MS = 3_600_000;
+const PERIODS = [
+  ["1", "An hour ago"],
+  ["24", "A day ago"],
+  ["72", "3 days ago"],
+  ["168", "A week ago"],
+  ["all", "The beginning"],
+  ["custom", "A date and time…"],
+];
+
+export const summariseResent = ({ processed }) => `Resending ${counted(processed, "event")}.`;
+
+export function openRecover(endpoint, { everything = false } = {}) {
+  const since = sinceFields(everything ? "all" : "24", () => reload(count));
+  const load = () => since.value() && get(endpointPath(endpoint, "/failures"), { from: since.value() });
+  const count = live(load, countOf, { placeholder: notice("plain", "Counting…") });
+  count.role = "status";
+  openForm("Recover failed events", {
+    fields: [
+      h(
+        "p",
+        {},
+        "Each event that has failed at this endpoint is sent again now. Those that arrived are left out.",
+      ),
+      since.fields,
+      count,
+      stoppedNote(endpoint),
+    ],
+    submitLabel: "Resend them",
+    submit: () => post(endpointPath(endpoint, "/recover"), { from: since.required() }),
+    done: (job) => follow(job, "Recovery"),
+  });
+}
+
+function countOf(failures) {
+  if (!failures) return notice("plain", "Choose a time to see how many have failed.");
+  const { retrying, deadLettered, capped } = failures;
+  if (retrying + deadLettered === 0) return notice("plain", "No event has failed since then.");
+  const total = `${capped ? "At least " : ""}${counted(retrying + deadLettered, "event")} will be resent.`;
+  const parts = [
+    retrying > 0 && `${number(retrying)} waiting for a retry`,
+    deadLettered > 0 && `${number(deadLettered)} out of retries`,
+  ];
+  return notice("plain", h("strong", {}, total), ` That is ${parts.filter(Boolean).join(", and ")}.`);
+}
+
+export function openReplay(endpoint) {
+  const since = sinceFields("1");
+  openForm("Replay past events", {
+    fields: [
+      h(
+        "p",
+        {},
+        "Every event of this endpoint's types is sent, even if it arrived before or is older than the endpoint.",
+      ),
+      since.fields,
+      notice("warn", "Each has a new webhook-id, so your endpoint may act on it a second time."),
+      stoppedNote(endpoint),
+    ],
+    submitLabel: "Replay them",
+    submit: () => post(endpointPath(endpoint, "/replay"), { from: { time: since.required() } }),
+    done: (job) => follow(job, "The replay"),
+  });
+}
+
+const stoppedNote = (endpoint) =>
+  isStopped(endpoint) && notice("warn", "They will wait until you resume the endpoint.");
+
+async function follow(job, name) {
+  await followJob(job, name, summariseResent, sentence);
+  pollFaster();
+}
+
+function sinceFields(initial, onchange = () => {}) {
+  const opened = Date.now();
+  const moment = input({ type: "datetime-local", onchange });
+  const momentField = field("Date and time", moment);
+  momentField.hidden = true;
+  const period = select(PERIODS, initial, {
+    onchange() {
+      momentField.hidden = period.value !== "custom";
+      onchange();
+    },
+  });
+
+  function value() {
+    if (period.value === "custom") return new Date(moment.value).toJSON();
+    return new Date(period.value === "all" ? 0 : opened - period.value * HOUR_MS).toJSON();
+  }
+
+  function required() {
+    if (value() === null) throw invalid(moment, "choose one.");
+    return value();
+  }
+
+  return { fields: h("div", { class: "pair" }, field("Since", period), momentField), value, required };
+}

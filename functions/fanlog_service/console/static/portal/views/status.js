@@ -1,0 +1,34 @@
+// The state of an endpoint, of an event at an endpoint, and of one attempt, in a word or two.
+
+import { badge } from "../../ui/badges.js";
+import { capitalised } from "../../ui/format.js";
+import { inPlainWords } from "../wording.js";
+
+export const isUnconfirmed = ({ status }) => status === "PendingConfirmation";
+export const isStopped = ({ status }) => status === "Paused" || status === "Disabled";
+
+export function endpointBadge(endpoint) {
+  if (isUnconfirmed(endpoint)) return badge("Needs confirming", "warn");
+  if (endpoint.status === "Disabled") return badge("Disabled", "bad");
+  if (endpoint.status === "Paused") return badge("Paused");
+  return endpoint.failingSince ? badge("Failing", "bad") : badge("Active", "good");
+}
+
+const DELIVERIES = {
+  delivered: ["Delivered", "good"],
+  retrying: ["Retrying", "warn"],
+  deadLettered: ["Failed", "bad"],
+  queued: ["Waiting", "plain"],
+  filteredOut: ["Not sent", "plain"],
+  beforeSubscription: ["Not sent", "plain"],
+  dropped: ["Dropped", "bad"],
+  unknown: ["No record", "plain"],
+};
+
+export const deliveryBadge = ({ detail }) => badge(...(DELIVERIES[detail] ?? DELIVERIES.unknown));
+
+export const outcomeBadge = ({ outcome }) =>
+  outcome === "delivered" ? badge("Delivered", "good") : badge("Failed", "bad");
+
+export const answerOf = ({ statusCode, error }) =>
+  error ? capitalised(inPlainWords(error)) : statusCode ? `HTTP ${statusCode}` : "Accepted";
