@@ -16,7 +16,8 @@ INTRODUCTION = """\
 Made by `make reference` from the OpenAPI document, which a stack serves at `GET /v1/openapi.json`.
 
 - Sign requests with AWS Signature Version 4, for the service `fanlog` and the stack's region.
-  Routes marked *public* need none.
+  Routes marked *public* need none, and those marked *portal* also take a [portal token](portal-tokens.md).
+- `{topicId}` may also be the name of one of your own topics. `top_` and 20 hex digits is always an id.
 - A body is read as JSON whatever its `Content-Type`, and an unknown field is an error. Times are RFC 3339.
 - A list takes `pageSize` and `pageToken`, and ends when `nextPageToken` is null.
 - An error is an [ErrorReply](#errorreply), whose message names the field and the cause.
@@ -25,7 +26,7 @@ Made by `make reference` from the OpenAPI document, which a stack serves at `GET
 | Status | Meaning |
 |---|---|
 | 400, 413 | Invalid; too large |
-| 401 | A bad, stale or missing signature |
+| 401 | A bad, stale or missing signature or token |
 | 403 | You can see it, but may not do that |
 | 404 | Absent, or not yours to see |
 | 409 | A conflict, or a quota |
@@ -51,12 +52,15 @@ def _routes(paths: dict[str, Schema]) -> Iterator[str]:
 
 def _route(name: str, operation: Schema) -> str:
     takes = [f"`?{each['name']}`" for each in operation["parameters"] if each["in"] == "query"]
-    status, success = next(iter(operation["responses"].items()))
+    gives = [
+        f"{status} {_content(reply)}" for status, reply in operation["responses"].items() if status < "3"
+    ]
     public = " *public*" if operation["x-access"] == "public" else ""
+    portal = " *portal*" if operation["x-portal"] else ""
     cells = [
-        f"`{name}`{public}",
+        f"`{name}`{public}{portal}",
         " ".join([*takes, _content(operation.get("requestBody", {}))]),
-        f"{status} {_content(success)}",
+        " or ".join(gives),
         f"{operation['summary']} {operation.get('description', '')}",
     ]
     return _row(cells)
@@ -75,7 +79,8 @@ def _models(schemas: dict[str, Schema]) -> Iterator[str]:
         if schema["properties"]:
             yield "| Field | Type | Default |\n|---|---|---|"
         for field, member in schema["properties"].items():
-            default = "" if member.get("default") is None else f"`{json.dumps(member['default'])}`"
+            value = member.get("default", member.get("x-default"))
+            default = "" if value is None else f"`{json.dumps(value)}`"
             yield _row(
                 [f"`{field}`", _type(member), "*required*" if field in schema["required"] else default]
             )

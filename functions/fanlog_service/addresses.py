@@ -15,7 +15,10 @@ class AddressGuard(NamedTuple):
     extra_ranges: tuple[IPv4Network | IPv6Network, ...] = ()
 
     @classmethod
-    def of(cls, settings: Settings) -> "AddressGuard":
+    def of(cls, settings: Settings, *, public_only: bool = False) -> "AddressGuard":
+        """`public_only` leaves out the operator's extra ranges, which are not for tenants' customers."""
+        if public_only:
+            return cls(settings.loopback_only)
         extra = tuple(ip_network(text.strip(), strict=False) for text in settings.extra_ranges)
         return cls(settings.loopback_only, extra)
 

@@ -27,12 +27,14 @@ class Cache(Generic[T]):
         self._fresh_seconds = fresh_seconds
         self._entries: dict[str, _Entry[T]] = {}
 
-    def get(self, name: str) -> T | None:
+    def get(self, name: str, *, fresh: bool = False) -> T | None:
+        """With `fresh` it is read again however young it is, unless reading has just failed."""
         entry = self._entries.get(name)
         now = self._clock.now()
         if entry is None or now - entry.loaded_at >= STALE_SECONDS:
             return self.reload(name)
-        if now - entry.checked_at < self._fresh_seconds:
+        failing = entry.checked_at > entry.loaded_at
+        if now - entry.checked_at < self._fresh_seconds and (failing or not fresh):
             return entry.value
         try:
             return self.reload(name)

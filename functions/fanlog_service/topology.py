@@ -124,7 +124,18 @@ QUEUES = (UNSEQUENCED_QUEUE, SEQUENCE_QUEUE, TIMER_QUEUE, DEAD_QUEUE, DEAD_FIFO_
 _WRITES = ["INSERT", "MODIFY"]
 
 CONTROL = FunctionSpec(
-    "control", 512, 29, (HttpTrigger(("$default", "POST /v1/topics/{topicId}/subscriptions")),)
+    "control",
+    512,
+    29,
+    (
+        HttpTrigger(
+            (
+                "$default",
+                "POST /v1/topics/{topicId}/subscriptions",
+                "POST /v1/topics/{topicId}/portal-sessions",
+            )
+        ),
+    ),
 )
 # A greedy key, because HTTP APIs may not take the colon of `messages:batch` in a route.
 PUBLISH = FunctionSpec("publish", 512, 10, (HttpTrigger(("POST /v1/topics/{topicId}/{proxy+}",)),))
@@ -137,6 +148,7 @@ CONSUME = FunctionSpec(
             (
                 "GET /v1/topics/{topicId}/messages",
                 "GET /v1/topics/{topicId}/messages/{messageId}",
+                "GET /v1/topics/{topicId}/search",
                 "POST /v1/subscriptions/{subscriptionId}/pull",
                 "POST /v1/subscriptions/{subscriptionId}/ack",
                 "POST /v1/subscriptions/{subscriptionId}/nack",

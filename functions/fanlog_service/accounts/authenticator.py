@@ -1,9 +1,11 @@
-"""From a signed request to its caller. It runs in the handler, since authorizers never see the body."""
+"""From a request to its caller. It runs in the handler, since authorizers never see the body."""
 
+import hmac
 from typing import NamedTuple
 
 from fanlog_service.accounts import sigv4
 from fanlog_service.accounts.model import Caller
+from fanlog_service.accounts.sessions import SessionStore, session_named_by, token_digest
 from fanlog_service.accounts.store import AccountStore
 from fanlog_service.cache import Cache
 from fanlog_service.errors import Unauthorized
@@ -23,6 +25,7 @@ class Authenticator:
         self._platform = platform
         self._accounts = AccountStore(platform)
         self._credentials = Cache(self._load, platform.clock, platform.settings.cache_seconds)
+        self._sessions = Cache(self._load_session, platform.clock, platform.settings.cache_seconds)
 
     def caller(self, request: Request, service: str) -> Caller:
         """`service` is the name that the signature must be scoped to."""
@@ -38,9 +41,33 @@ class Authenticator:
             )
         if credential.revoked:
             raise Unauthorized("this access key has been revoked")
-        if credential.caller.account.disabled:
-            raise Unauthorized("this account has been disabled")
-        return credential.caller
+        return _enabled(credential.caller)
+
+    def bearer(self, token: str) -> Caller:
+        session_id = session_named_by(token)
+        caller = self._sessions.get(session_id) if session_id else None
+        session = caller.portal if caller else None
+        if not (
+            caller
+            and session
+            and hmac.compare_digest(session.token_digest, token_digest(token))
+            and self._platform.clock.now() < session.expires_at
+        ):
+            raise Unauthorized("this portal token has expired, has been revoked, or is not one of ours")
+        return _enabled(caller)
+
+    def _load_session(self, session_id: str) -> Caller | None:
+        session = SessionStore(self._platform).get(session_id)
+        account = self._accounts.account(session.account_id) if session else None
+        if session is None or account is None:
+            return None
+
+        def page_token_key() -> bytes:
+            # A key for each topic, so that no page token passes to a customer from anyone else.
+            account_key = self._platform.vault.open(account.sealed_token_key, account.id)
+            return hmac.digest(account_key, f"portal {session.topic_id}".encode(), "sha256")
+
+        return Caller(account, session.read_only, Tokens(page_token_key), session)
 
     def _load(self, key_id: str) -> _Credential | None:
         key = self._accounts.key(key_id)
@@ -51,3 +78,9 @@ class Authenticator:
         tokens = Tokens(lambda: vault.open(account.sealed_token_key, account.id))
         secret = vault.open(key.sealed_secret, key.id)
         return _Credential(secret, key.revoked, Caller(account, key.read_only, tokens))
+
+
+def _enabled(caller: Caller) -> Caller:
+    if caller.account.disabled:
+        raise Unauthorized("this account has been disabled")
+    return caller

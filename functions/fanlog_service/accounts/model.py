@@ -2,6 +2,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from fanlog_service.settings import Settings
 from fanlog_service.web.tokens import Tokens
 
 
@@ -31,6 +32,12 @@ class Account(Struct, frozen=True):
     sealed_token_key: bytes
     quotas: Quotas = Quotas()
     disabled: bool = False
+    confirm_by_reply: bool | None = None
+    """Whether a 2xx answer may confirm its subscriptions. None leaves it to the kind of stack."""
+
+    def may_confirm_by_reply(self, settings: Settings) -> bool:
+        # On the local stack there is no stranger whose endpoint it could subscribe.
+        return settings.loopback_only if self.confirm_by_reply is None else self.confirm_by_reply
 
 
 class AccessKey(Struct, frozen=True):
@@ -50,9 +57,26 @@ class NewKey(NamedTuple):
     secret_access_key: str
 
 
+class PortalSession(Struct, frozen=True):
+    id: str
+    account_id: str
+    topic_id: str
+    read_only: bool
+    expires_at: float
+    token_digest: str
+    generation: str
+    """That of its topic when it was made. Revoking all of a topic's sessions ends the generation."""
+
+
 class Caller(NamedTuple):
-    """Who signed a request. `usecases.rights` decides what they may do."""
+    """Who made a request. `usecases.rights` decides what they may do."""
 
     account: Account
     read_only: bool
     tokens: Tokens
+    portal: PortalSession | None = None
+    """Set where it is not the account itself, but one of its customers with a portal token."""
+
+    @property
+    def session_id(self) -> str | None:
+        return self.portal.id if self.portal else None

@@ -9,7 +9,7 @@ arrive together do not look like a burst, and a caller that keeps to its quota i
 from dataclasses import dataclass, field
 from math import ceil
 
-from fanlog_service.accounts.model import Account
+from fanlog_service.accounts.model import Caller
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.aws.items import Item, Key
 from fanlog_service.cache import MAX_ENTRIES
@@ -27,6 +27,8 @@ BURST_SECONDS = 1
 MAX_REFUSAL_SECONDS = 30
 # A failing write takes seconds, which a caller spends waiting.
 SECONDS_AFTER_FAILURE = 10
+# For all the tokens of one topic together.
+PORTAL_REQUESTS_PER_SECOND = 50
 
 
 @dataclass(slots=True)
@@ -48,33 +50,42 @@ class RequestQuota:
         self._table = platform.table(LOG_TABLE)
         self._meters: dict[tuple[str, int], _Meter] = {}
 
-    def admit(self, account: Account) -> None:
+    def admit(self, caller: Caller) -> None:
         """Count one request, or raise `Throttled`. A refused request is not counted."""
-        rate = account.quotas.requests_per_second
-        if rate is None:
-            return
-        now = self._clock.now()
-        meter = self._meter(account.id, rate)
-        if (wait := meter.covered_at - BURST_SECONDS - now) > 0:
-            raise Throttled(
-                f"the account is past its requestsPerSecond quota of {rate:,}; the operator can raise it",
-                retry_after=min(ceil(wait), MAX_REFUSAL_SECONDS),
+        account_id, rate = caller.account.id, caller.account.quotas.requests_per_second
+        if caller.portal:
+            refusal = f"the portal takes {PORTAL_REQUESTS_PER_SECOND} requests a second"
+            self._count(f"{account_id}#{caller.portal.topic_id}", PORTAL_REQUESTS_PER_SECOND, refusal)
+            if rate is not None:
+                # Apart from the account's own requests, so that its customers cannot stop it publishing.
+                self._count(f"{account_id}#portal", rate, "the portal is taking too many requests")
+        elif rate is not None:
+            refusal = (
+                f"the account is past its requestsPerSecond quota of {rate:,}; the operator can raise it"
             )
+            self._count(account_id, rate, refusal)
+
+    def _count(self, name: str, rate: int, refusal: str) -> None:
+        """`name` says what is counted, and starts with the account's id."""
+        now = self._clock.now()
+        meter = self._meter(name, rate)
+        if (wait := meter.covered_at - BURST_SECONDS - now) > 0:
+            raise Throttled(refusal, retry_after=min(ceil(wait), MAX_REFUSAL_SECONDS))
         if now < meter.report_after:
             return
         meter.unreported[int(now)] = meter.unreported.get(int(now), 0) + 1
         if _is_report_due(meter.unreported, rate, now):
-            self._report(account.id, rate, meter, now)
+            self._report(name, rate, meter, now)
 
-    def _meter(self, account_id: str, rate: int) -> _Meter:
+    def _meter(self, name: str, rate: int) -> _Meter:
         # By rate too, so that a changed quota starts afresh.
-        meter = self._meters.pop((account_id, rate), None) or _Meter()
+        meter = self._meters.pop((name, rate), None) or _Meter()
         if len(self._meters) >= MAX_ENTRIES:
             del self._meters[next(iter(self._meters))]
-        self._meters[account_id, rate] = meter
+        self._meters[name, rate] = meter
         return meter
 
-    def _report(self, account_id: str, rate: int, meter: _Meter, now: float) -> None:
+    def _report(self, name: str, rate: int, meter: _Meter, now: float) -> None:
         minute = int(now) // MINUTE * MINUTE
         counts, meter.unreported = meter.unreported, {}
         assign: dict[str, float] = {"ttl": minute + HOUR}
@@ -85,9 +96,10 @@ class RequestQuota:
         add = {_count_name(second - minute): count for second, count in counts.items() if second >= minute}
         try:
             totals = self._table.try_update(
-                self._table.update(Key(f"RATE#{account_id}", f"{minute}#{rate}"), assign=assign, add=add)
+                self._table.update(Key(f"RATE#{name}", f"{minute}#{rate}"), assign=assign, add=add)
             )
         except AWS_FAILURES as error:
+            account_id = name.partition("#")[0]
             self._telemetry.log.warning("requests not counted", account_id=account_id, error=str(error))
             meter.report_after = self._clock.now() + SECONDS_AFTER_FAILURE
             return

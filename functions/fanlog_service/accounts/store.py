@@ -63,7 +63,12 @@ class AccountStore:
             yield from (msgspec.json.decode(items[key]["doc"], type=Account) for key in keys)
 
     def update_account(
-        self, account_id: str, *, disabled: bool | None = None, quotas: Quotas | None = None
+        self,
+        account_id: str,
+        *,
+        disabled: bool | None = None,
+        quotas: Quotas | None = None,
+        confirm_by_reply: bool | None = None,
     ) -> Account:
         def change() -> Account:
             item = self._table.get(_account_key(account_id))
@@ -71,7 +76,10 @@ class AccountStore:
                 raise NotFound("account", account_id)
             old = msgspec.json.decode(item["doc"], type=Account)
             new = replace(
-                old, quotas=quotas or old.quotas, disabled=old.disabled if disabled is None else disabled
+                old,
+                quotas=quotas or old.quotas,
+                disabled=old.disabled if disabled is None else disabled,
+                confirm_by_reply=old.confirm_by_reply if confirm_by_reply is None else confirm_by_reply,
             )
             values = {"doc": msgspec.json.encode(new), "rev": item["rev"] + 1}
             self._table.write(self._table.put(Key.of(item), values, unchanged(item["rev"])))

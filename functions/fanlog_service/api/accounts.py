@@ -10,6 +10,7 @@ class AccountView(Model):
     read_only: bool
     quotas: Quotas
     usage: Usage
+    confirm_by_reply: bool
 
 
 class AccountRoutes:
@@ -19,5 +20,5 @@ class AccountRoutes:
     @route("GET", "/v1/account")
     def get_account(self, caller: Caller) -> AccountView:
         """Describe the account and key that signed the request."""
-        account, usage = self._accounts.get(caller)
-        return AccountView(account.id, account.name, caller.read_only, account.quotas, usage)
+        account, usage, by_reply = self._accounts.get(caller)
+        return AccountView(account.id, account.name, caller.read_only, account.quotas, usage, by_reply)

@@ -9,6 +9,7 @@ from fanlog_service.api import openapi
 from fanlog_service.api.accounts import AccountRoutes
 from fanlog_service.api.carrier_health import CarrierHealthRoutes
 from fanlog_service.api.carrier_routes import CarrierRoutes
+from fanlog_service.api.catalogue import CatalogueRoutes
 from fanlog_service.api.deadletters import DeadLetterRoutes
 from fanlog_service.api.deliveries import DeliveryRoutes
 from fanlog_service.api.filters import FilterRoutes
@@ -18,8 +19,10 @@ from fanlog_service.api.ingest import IngestRoutes
 from fanlog_service.api.jobs import JobRoutes
 from fanlog_service.api.log import LogRoutes, ReplayRoutes
 from fanlog_service.api.outbound import OutboundRoutes
+from fanlog_service.api.portal import PortalRoutes
 from fanlog_service.api.publishing import PublishingRoutes
 from fanlog_service.api.pull import PullRoutes
+from fanlog_service.api.resending import ResendRoutes
 from fanlog_service.api.route import route
 from fanlog_service.api.subscriptions import SubscriptionRoutes
 from fanlog_service.api.topics import TopicRoutes
@@ -57,6 +60,9 @@ RESOURCES = {
     "Filter": FilterRoutes,
     "Delivery": DeliveryRoutes,
     "DeadLetter": DeadLetterRoutes,
+    "Resend": ResendRoutes,
+    "EventType": CatalogueRoutes,
+    "Portal": PortalRoutes,
     "Log": LogRoutes,
     "Pull": PullRoutes,
     "Replay": ReplayRoutes,

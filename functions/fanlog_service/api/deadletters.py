@@ -69,14 +69,14 @@ class DeadLetterRoutes:
         listing = self._dead_letters.list_queues(caller)
         return DlqPage(*paginate(query, caller.tokens, "dlqs", listing, DlqView.of))
 
-    @route("GET", "/v1/dlqs/{name}/messages")
+    @route("GET", "/v1/dlqs/{name}/messages", portal=True)
     def list_dead_letters(self, caller: Caller, name: str, query: DeadLetterQuery) -> DeadLetterPage:
         """List dead letters, each subscription's in the order of publishing."""
         listing = self._dead_letters.list_letters(caller, name, query.subscription_id)
         scope = f"dead letters {name} {query.subscription_id}"
         return DeadLetterPage(*paginate(query, caller.tokens, scope, listing, DeadLetterView.of))
 
-    @route("POST", "/v1/dlqs/{name}/redrive", status=202)
+    @route("POST", "/v1/dlqs/{name}/redrive", status=202, portal=True)
     def redrive(self, caller: Caller, name: str, body: RedriveRequest) -> JobStarted:
         """Send dead letters back to their subscriptions, each with a fresh retry schedule."""
         return JobStarted(self._dead_letters.redrive(caller, name, body))

@@ -27,12 +27,21 @@ class AttemptView(Model):
     error: str | None
     duration_ms: int
     response: str | None
+    test: bool
 
     @classmethod
     def of(cls, a: Attempt) -> "AttemptView":
         at = as_datetime(a.at)
         return cls(
-            a.message_id, a.number, at, outcome_of(a), a.status_code, a.error, a.duration_ms, a.response
+            a.message_id,
+            a.number,
+            at,
+            outcome_of(a),
+            a.status_code,
+            a.error,
+            a.duration_ms,
+            a.response,
+            a.test,
         )
 
 
@@ -59,19 +68,20 @@ class DeliveryRoutes:
     def __init__(self, deliveries: DeliveryUseCases) -> None:
         self._deliveries = deliveries
 
-    @route("GET", "/v1/subscriptions/{subscriptionId}/attempts")
+    @route("GET", "/v1/subscriptions/{subscriptionId}/attempts", portal=True)
     def list_attempts(self, caller: Caller, subscription_id: str, query: AttemptQuery) -> AttemptPage:
         """List the last seven days' attempts, newest first."""
         listing = self._deliveries.list_attempts(caller, subscription_id, query.outcome)
         scope = f"attempts {subscription_id} {query.outcome}"
         return AttemptPage(*paginate(query, caller.tokens, scope, listing, AttemptView.of))
 
-    @route("GET", "/v1/subscriptions/{subscriptionId}/messages/{messageId}")
+    @route("GET", "/v1/subscriptions/{subscriptionId}/messages/{messageId}", portal=True)
     def get_message_state(self, caller: Caller, subscription_id: str, message_id: str) -> MessageState:
         """Say what became of one message at one subscription.
 
         Where `state` is `noRecord`, `detail` says why, or is `unknown`. A message that was delivered once
-        stays `delivered`, whatever becomes of a replay. The attempts are those of every redrive and replay.
+        stays `delivered`, whatever becomes of a replay. The attempts are those of every redrive, replay
+        and resend.
         """
         detail, matched, attempts, due = self._deliveries.history(caller, subscription_id, message_id)
         views = [AttemptView.of(attempt) for attempt in attempts]

@@ -10,14 +10,17 @@ from typing import Any
 import msgspec
 
 from fanlog_service.accounts.authenticator import Authenticator
+from fanlog_service.accounts.model import Caller
 from fanlog_service.accounts.request_quota import RequestQuota
 from fanlog_service.api.route import HttpRoute, routes_of
 from fanlog_service.errors import ApiError, MethodNotAllowed, NotFound
 from fanlog_service.ids import is_id
 from fanlog_service.platform import Platform
+from fanlog_service.topics.model import is_topic_id
+from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
 from fanlog_service.web.handler import HttpHandler
-from fanlog_service.web.model import Model
+from fanlog_service.web.model import Model, is_name
 from fanlog_service.web.repeats import refuse_repeated_keys
 from fanlog_service.web.request import Request
 from fanlog_service.web.response import Response
@@ -44,6 +47,7 @@ class JsonApi(HttpHandler):
         super().__init__(platform.telemetry)
         self._authenticator = Authenticator(platform)
         self._request_quota = RequestQuota(platform)
+        self._topics = TopicStore(platform)
         self._served = {route: resource for resource in resources for route in routes_of(type(resource))}
         known = [*self._served, *(route for resource in elsewhere for route in routes_of(resource))]
         self._patterns = {route: route.pattern() for route in known}
@@ -55,12 +59,20 @@ class JsonApi(HttpHandler):
         arguments: dict[str, Any] = {"request": request, **parameters}
         ids["operation"] = route.function.__name__
         if route.access != "public":
-            caller = arguments["caller"] = self._authenticator.caller(request, SIGNING_SERVICE)
-            self._request_quota.admit(caller.account)
-            # The use case asks too. Asking here tells a read-only key so before its request is parsed.
-            ids["account_id"] = rights.account(caller, route.access).id
+            caller = arguments["caller"] = self._caller(request)
+            self._request_quota.admit(caller)
+            # The use case asks too. Asking here tells a read-only key so before its request is parsed,
+            # and keeps portal tokens from every route that has not been opened to them.
+            allowed = rights.account_or_portal if route.portal else rights.account
+            ids["account_id"] = allowed(caller, route.access).id
         for name, value in parameters.items():
-            if name.endswith("_id"):
+            if name == "topic_id":
+                if not is_name(value):
+                    raise NotFound("topic", value)
+                ids[name] = arguments["topic"] = value
+                if name in wanted:
+                    ids[name] = arguments[name] = self._topic_id(arguments["caller"], value)
+            elif name.endswith("_id"):
                 # Checked once here, so that no store builds a key from arbitrary text.
                 if not is_id(value):
                     raise NotFound(name.removesuffix("_id").replace("_", " "), value)
@@ -74,11 +86,27 @@ class JsonApi(HttpHandler):
         result = route.function(self._served[route], **{k: v for k, v in arguments.items() if k in wanted})
         if isinstance(result, Response):
             return result
-        return Response(route.status, "" if result is None else msgspec.json.encode(result).decode(), JSON)
+        if result is None:
+            return Response(route.status if wanted["return"] is None else 204, "", JSON)
+        return Response(route.status, msgspec.json.encode(result).decode(), JSON)
 
     def render_error(self, error: ApiError, request_id: str) -> Response:
         body = ErrorReply(ErrorDetail(error.code, str(error), request_id))
         return Response(error.status, msgspec.json.encode(body).decode(), JSON, error.headers)
+
+    def _caller(self, request: Request) -> Caller:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            return self._authenticator.bearer(token.strip())
+        return self._authenticator.caller(request, SIGNING_SERVICE)
+
+    def _topic_id(self, caller: Caller, id_or_name: str) -> str:
+        if is_topic_id(id_or_name):
+            return id_or_name
+        topic_id = self._topics.id_of(caller.account.id, id_or_name)
+        if topic_id is None or not rights.reaches(caller, topic_id):
+            raise NotFound("topic", id_or_name)
+        return topic_id
 
     def _find(self, request: Request) -> tuple[HttpRoute, dict[str, str]]:
         # `/subscriptions/unsubscribe` is a path of its own, and never a subscription of that name.

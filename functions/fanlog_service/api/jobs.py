@@ -38,7 +38,7 @@ class JobRoutes:
     def __init__(self, jobs: JobUseCases) -> None:
         self._jobs = jobs
 
-    @route("GET", "/v1/jobs/{jobId}")
+    @route("GET", "/v1/jobs/{jobId}", portal=True)
     def get_job(self, caller: Caller, job_id: str) -> JobView:
         """Watch a job. A finished one is kept for seven days."""
         return JobView.of(self._jobs.get(caller, job_id))

@@ -24,15 +24,15 @@ class PublishingRoutes:
         self._publishing = publishing
 
     @route("POST", "/v1/topics/{topicId}/messages", status=202)
-    def publish(self, caller: Caller, topic_id: str, body: Draft) -> Published:
+    def publish(self, caller: Caller, topic: str, body: Draft) -> Published:
         """Publish a message.
 
         The 202 comes after the durable write. On a standard topic, a repeated call is a new message.
         """
-        return self._publishing.publish(caller, topic_id, body)
+        return self._publishing.publish(caller, topic, body)
 
     @route("POST", "/v1/topics/{topicId}/messages:batch", status=202)
     @route("POST", "/v1/topics/{topicId}/messages/batch", status=202)
-    def publish_batch(self, caller: Caller, topic_id: str, body: Batch) -> PublishedBatch:
+    def publish_batch(self, caller: Caller, topic: str, body: Batch) -> PublishedBatch:
         """Publish up to ten messages, all or none."""
-        return PublishedBatch(self._publishing.publish_batch(caller, topic_id, body.messages))
+        return PublishedBatch(self._publishing.publish_batch(caller, topic, body.messages))

@@ -5,6 +5,9 @@
 
 It may ask for `caller`, `request`, `body`, `query` and its path's parameters, and returns a model, None or
 a `Response`. The declaration drives both the parsing and the OpenAPI document, so they cannot drift apart.
+
+A path's `{topicId}` may be a name, which has been looked up by the time that it is `topic_id`. A route that
+asks for `topic` instead gets it as it was written.
 """
 
 import re

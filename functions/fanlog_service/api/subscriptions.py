@@ -1,4 +1,5 @@
 from datetime import datetime
+from functools import partial
 
 from msgspec import UNSET, UnsetType
 
@@ -7,8 +8,9 @@ from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
 from fanlog_service.filtering.policy import Scope
 from fanlog_service.log.model import Position
-from fanlog_service.subscriptions.model import Protocol, Status
+from fanlog_service.subscriptions.model import ConfirmBy, Protocol, Status
 from fanlog_service.subscriptions.policy import DeliveryPolicy
+from fanlog_service.subscriptions.transitions import CONFIRMATION_SECONDS
 from fanlog_service.usecases.progress import Progress
 from fanlog_service.usecases.subscription_requests import NewSubscription, RedrivePolicy, SubscriptionPatch
 from fanlog_service.usecases.subscriptions import SubscriptionInfo, SubscriptionUseCases
@@ -18,16 +20,27 @@ from fanlog_service.web.request import Request
 
 
 class SubscriptionView(Model, kw_only=True):
-    """`progress` comes with a single subscription, and `signingSecret` only on subscribing."""
+    """`progress` comes with a single subscription, and `signingSecret` only on subscribing.
+
+    The `confirmation` fields are about the latest request to an endpoint that has yet to confirm. A portal
+    token is not shown `externalId` or `eventsTopicId`.
+    """
 
     subscription_id: str
     topic_id: str
     account_id: str
     protocol: Protocol
     endpoint: str | None
+    pending_endpoint: str | None
     external_id: str | None
+    portal: bool
     status: Status
     status_reason: str | None
+    stopped_at: datetime | None
+    confirm_by: ConfirmBy
+    confirmation_sent: bool
+    confirmation_error: str | None
+    confirmation_expires_at: datetime | None
     filter_policy: JsonObject | None
     filter_scope: Scope
     event_types: tuple[str, ...] | None
@@ -44,25 +57,33 @@ class SubscriptionView(Model, kw_only=True):
     signing_secret: str | UnsetType = UNSET
 
     @classmethod
-    def of(cls, info: SubscriptionInfo) -> "SubscriptionView":
+    def of(cls, caller: Caller, info: SubscriptionInfo) -> "SubscriptionView":
         s = info.subscription
         status, reason = s.effective_status(info.topic)
+        expires_at = as_datetime(s.confirmation_asked_at + CONFIRMATION_SECONDS)
         return cls(
             subscription_id=s.id,
             topic_id=s.topic_id,
             account_id=s.account_id,
             protocol=s.protocol,
             endpoint=s.endpoint,
-            external_id=s.external_id,
+            pending_endpoint=s.pending_endpoint.endpoint if s.pending_endpoint else None,
+            external_id=None if caller.portal else s.external_id,
+            portal=s.portal,
             status=status,
             status_reason=reason,
+            stopped_at=as_datetime(s.stopped_at) if s.stopped_at else None,
+            confirm_by=s.settings.confirm_by,
+            confirmation_sent=s.unconfirmed_endpoint and s.confirmation_sent,
+            confirmation_error=s.confirmation_error if s.unconfirmed_endpoint else None,
+            confirmation_expires_at=expires_at if s.unconfirmed_endpoint else None,
             filter_policy=s.settings.filter_policy,
             filter_scope=s.settings.filter_scope,
             event_types=s.settings.event_types,
             delivery_policy=s.policy,
             redrive_policy=RedrivePolicy(s.settings.dlq),
             header_names=s.settings.header_names,
-            events_topic_id=s.settings.events_topic_id,
+            events_topic_id=None if caller.portal else s.settings.events_topic_id,
             route_ids=s.settings.route_ids,
             failing_since=as_datetime(s.health.failing_since) if s.health.failing_since else None,
             breaker_open=s.health.breaker_open,
@@ -99,7 +120,7 @@ class SubscriptionRoutes:
     def __init__(self, subscriptions: SubscriptionUseCases) -> None:
         self._subscriptions = subscriptions
 
-    @route("POST", "/v1/topics/{topicId}/subscriptions", status=201)
+    @route("POST", "/v1/topics/{topicId}/subscriptions", status=201, portal=True)
     def subscribe(
         self, caller: Caller, topic_id: str, body: NewSubscription, request: Request
     ) -> SubscriptionView:
@@ -109,44 +130,58 @@ class SubscriptionRoutes:
         again; a stated setting that differs is a 409.
         """
         return SubscriptionView.of(
-            self._subscriptions.subscribe(caller, topic_id, body, request.stated_settings())
+            caller, self._subscriptions.subscribe(caller, topic_id, body, request.stated_settings())
         )
 
-    @route("GET", "/v1/topics/{topicId}/subscriptions")
+    @route("GET", "/v1/topics/{topicId}/subscriptions", portal=True)
     def list_topic_subscriptions(self, caller: Caller, topic_id: str, query: PageQuery) -> SubscriptionPage:
         """List a topic's subscriptions: all for its owner, and their own for other accounts."""
         listing = self._subscriptions.list_on_topic(caller, topic_id, query.page_size)
         scope = f"subscriptions {topic_id}"
-        return SubscriptionPage(*paginate(query, caller.tokens, scope, listing, SubscriptionView.of))
+        return SubscriptionPage(
+            *paginate(query, caller.tokens, scope, listing, partial(SubscriptionView.of, caller))
+        )
 
     @route("GET", "/v1/subscriptions")
     def list_subscriptions(self, caller: Caller, query: SubscriptionQuery) -> SubscriptionPage:
         """List the account's subscriptions, or those with one `externalId`."""
         listing = self._subscriptions.list_own(caller, query.external_id)
         scope = f"labelled {query.external_id!r}"
-        return SubscriptionPage(*paginate(query, caller.tokens, scope, listing, SubscriptionView.of))
+        return SubscriptionPage(
+            *paginate(query, caller.tokens, scope, listing, partial(SubscriptionView.of, caller))
+        )
 
-    @route("GET", "/v1/subscriptions/{subscriptionId}")
+    @route("GET", "/v1/subscriptions/{subscriptionId}", portal=True)
     def get_subscription(self, caller: Caller, subscription_id: str) -> SubscriptionView:
         """Get a subscription's settings, status and progress."""
-        return SubscriptionView.of(self._subscriptions.get(caller, subscription_id))
+        return SubscriptionView.of(caller, self._subscriptions.get(caller, subscription_id))
 
-    @route("PATCH", "/v1/subscriptions/{subscriptionId}")
+    @route("PATCH", "/v1/subscriptions/{subscriptionId}", portal=True)
     def update_subscription(
         self, caller: Caller, subscription_id: str, body: SubscriptionPatch
     ) -> SubscriptionView:
-        """Change a subscription's policies or headers, or pause or resume it.
+        """Change a subscription's endpoint, policies or headers, or pause or resume it.
 
         A new filter applies to the next publish. Messages that are waiting keep the one that they had.
         """
-        return SubscriptionView.of(self._subscriptions.update(caller, subscription_id, body))
+        return SubscriptionView.of(caller, self._subscriptions.update(caller, subscription_id, body))
 
-    @route("DELETE", "/v1/subscriptions/{subscriptionId}", status=204)
+    @route("DELETE", "/v1/subscriptions/{subscriptionId}", status=204, portal=True)
     def unsubscribe(self, caller: Caller, subscription_id: str) -> None:
         """Delete a subscription and its backlog. Its dead letters stay."""
         self._subscriptions.unsubscribe(caller, subscription_id)
 
-    @route("POST", "/v1/subscriptions/{subscriptionId}/rotate-secret")
+    @route("POST", "/v1/subscriptions/{subscriptionId}/confirmation", status=202, portal=True)
+    def request_confirmation(self, caller: Caller, subscription_id: str) -> None:
+        """Send the confirmation request again: once at any time, and then once a minute."""
+        self._subscriptions.ask_again(caller, subscription_id)
+
+    @route("GET", "/v1/subscriptions/{subscriptionId}/secret", access="write", portal=True)
+    def get_secret(self, caller: Caller, subscription_id: str) -> SigningSecret:
+        """Get the signing secret. A read-only key or token may not."""
+        return SigningSecret(self._subscriptions.reveal_secret(caller, subscription_id))
+
+    @route("POST", "/v1/subscriptions/{subscriptionId}/rotate-secret", portal=True)
     def rotate_secret(self, caller: Caller, subscription_id: str, body: NewSecret) -> SigningSecret:
         """Change the signing secret. The last five that were replaced also sign, each for 24 hours.
 
@@ -164,4 +199,4 @@ class SubscriptionRoutes:
         It voids every lease, and whatever was queued for the partitions that it moves. A position in one
         partition leaves the others.
         """
-        return SubscriptionView.of(self._subscriptions.seek(caller, subscription_id, body.to))
+        return SubscriptionView.of(caller, self._subscriptions.seek(caller, subscription_id, body.to))

@@ -2,6 +2,7 @@ from datetime import datetime
 from functools import partial
 
 from fanlog_service.accounts.model import Caller
+from fanlog_service.api.jobs import JobStarted
 from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
 from fanlog_service.topics.model import AccessPolicy, Retention, Topic, TopicType
@@ -14,6 +15,10 @@ from fanlog_service.web.request import Request
 
 class TopicQuery(PageQuery):
     name: Name | None = None
+
+
+class DeleteQuery(Model):
+    purge: bool = False
 
 
 class TopicView(Model):
@@ -37,7 +42,7 @@ class TopicView(Model):
             type=topic.type,
             partitions=topic.partitions,
             retention=topic.retention,
-            access_policy=topic.access_policy if rights.owns(caller, topic) else None,
+            access_policy=topic.access_policy if rights.owns(caller, topic) and not caller.portal else None,
             created_at=as_datetime(topic.created_at),
         )
 
@@ -68,7 +73,7 @@ class TopicRoutes:
         view = partial(TopicView.of, caller=caller)
         return TopicPage(*paginate(query, caller.tokens, "topics", self._topics.list_own(caller), view))
 
-    @route("GET", "/v1/topics/{topicId}")
+    @route("GET", "/v1/topics/{topicId}", portal=True)
     def get_topic(self, caller: Caller, topic_id: str) -> TopicView:
         """Get a topic that the account owns, or may publish or subscribe to."""
         return TopicView.of(self._topics.get(caller, topic_id), caller)
@@ -78,7 +83,14 @@ class TopicRoutes:
         """Change a topic's retention or access policy."""
         return TopicView.of(self._topics.update(caller, topic_id, body), caller)
 
-    @route("DELETE", "/v1/topics/{topicId}", status=204)
-    def delete_topic(self, caller: Caller, topic_id: str) -> None:
-        """Delete a topic, its subscriptions and what is queued for them."""
+    @route("DELETE", "/v1/topics/{topicId}", status=202)
+    def delete_topic(self, caller: Caller, topic_id: str, query: DeleteQuery) -> JobStarted | None:
+        """Delete a topic, its subscriptions and what is queued for them.
+
+        The reply is a 204. With `purge` it is a 202, and a job also erases the topic's bodies, attempts and
+        your dead letters. A purge also takes the id of a topic that is already deleted.
+        """
+        if query.purge:
+            return JobStarted(self._topics.purge(caller, topic_id))
         self._topics.delete(caller, topic_id)
+        return None

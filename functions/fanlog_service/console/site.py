@@ -1,6 +1,6 @@
-"""Serves the console's files. They are read once, so no request ever names a path on disk."""
+"""Serves the files of the console and the portal. They are read once, so no request names a path on disk."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
@@ -8,9 +8,12 @@ from fanlog_service.invocation import Event
 from fanlog_service.web.response import Response, for_gateway
 
 ROOT = "/console"
+PORTAL_ROOT = "/portal"
 STATIC = Path(__file__).with_name("static")
 
 _PAGE = "index.html"
+_PORTAL_PAGE = "portal.html"
+_NOT_FRAMED = "frame-ancestors 'none'"
 _CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _POLICY = (
     "default-src 'none'",
@@ -21,7 +24,7 @@ _POLICY = (
     "base-uri 'none'",
     # Should a script fail, the browser still will not submit the sign-in form.
     "form-action 'none'",
-    "frame-ancestors 'none'",
+    _NOT_FRAMED,
     # With no policy allowed, the browser refuses to turn any string into markup.
     "require-trusted-types-for 'script'",
     "trusted-types 'none'",
@@ -45,10 +48,19 @@ class Site:
         self._replies = {
             f"{assets}/{name}": Response(200, text, _content_type(name), _FOREVER)
             for name, text in files.items()
-            if name != _PAGE
+            if not name.endswith(".html")
         }
-        page = files[_PAGE].replace("{assets}", assets)
-        self._replies[ROOT] = Response(200, page, _content_type(_PAGE), _HEADERS)
+        self._pages = {
+            name: Response(200, text.replace("{assets}", assets), _content_type(name), _HEADERS)
+            for name, text in files.items()
+            if name.endswith(".html")
+        }
+        self._replies[ROOT] = self._pages[_PAGE]
+
+    def portal_page(self, frame_origins: Sequence[str]) -> Response:
+        framing = f"frame-ancestors {' '.join(frame_origins)}" if frame_origins else _NOT_FRAMED
+        policy = "; ".join(framing if directive == _NOT_FRAMED else directive for directive in _POLICY)
+        return self._pages[_PORTAL_PAGE]._replace(headers={**_HEADERS, "content-security-policy": policy})
 
     def __call__(self, event: Event) -> Event:
         reply = self._replies.get(event["rawPath"].removesuffix("/"), _NOT_FOUND)

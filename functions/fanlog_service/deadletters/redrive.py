@@ -30,6 +30,15 @@ PULLED_AT_ONCE = 5
 _REDRIVEN_RUN = re.compile(r"redrive(?P<round>\d+)_")
 
 
+def run_in_round(round_: int, *what: object) -> str:
+    return f"redrive{round_}_{digest(*what, digits=16)}"
+
+
+def sent_since(run: str, round_: int) -> bool:
+    redriven = _REDRIVEN_RUN.match(run)
+    return redriven is not None and int(redriven["round"]) >= round_
+
+
 class Redrive(Task, frozen=True):
     kind = "redrive"
     account_id: str
@@ -41,13 +50,12 @@ class Redrive(Task, frozen=True):
     until: float | None
     after: str = ""
     round: int = 0
+    scope: tuple[str, ...] | None = None
+    """The only subscriptions whose letters it may even read, as for a portal token."""
 
     def selects(self, letter: DeadLetter, job: Job) -> bool:
         # What this job or a rival sends, and fails again, is a new letter that must not go round once more.
-        redriven = _REDRIVEN_RUN.match(letter.delivery.run)
-        if (
-            redriven and int(redriven["round"]) >= self.round
-        ) or letter.dead_lettered_at > job.created_at + 1:
+        if sent_since(letter.delivery.run, self.round) or letter.dead_lettered_at > job.created_at + 1:
             return False
         return (
             self.subscription_id in (None, letter.subscription_id)
@@ -70,11 +78,15 @@ class Redriver:
         """Skipped are the letters of a deleted subscription, which stay, and named letters that are gone."""
         queue = DeadLetterQueue(self._platform, task.account_id, task.dlq)
         if task.letter_ids is None:
-            letters = list(islice(queue.letters(task.after or None), SLICE))
+            after = task.after or None
+            listed = queue.letters(after) if task.scope is None else queue.letters_of(task.scope, after)
+            letters = list(islice(listed, SLICE))
             examined = [letter.id for letter in letters]
         else:
             examined = [name for name in task.letter_ids if name > task.after][:SLICE]
-            letters = queue.get_many(examined)
+            letters = [
+                x for x in queue.get_many(examined) if task.scope is None or x.subscription_id in task.scope
+            ]
         selected: dict[str, list[str]] = defaultdict(list)
         for letter in letters:
             if task.selects(letter, job):
@@ -120,4 +132,4 @@ def _redriven(letter: DeadLetter, subscription: Subscription, round_: int) -> De
     """The run names no job. So when a crash has a letter sent twice, by whichever jobs, a FIFO queue drops
     the repeat, and two failures make one new letter."""
     epoch = subscription.start.epoch_at(letter.delivery.message.place)
-    return replace(letter.delivery, run=f"redrive{round_}_{digest(letter.id, epoch, digits=16)}", epoch=epoch)
+    return replace(letter.delivery, run=run_in_round(round_, letter.id, epoch), epoch=epoch)

@@ -11,6 +11,7 @@ from fanlog_service.aws.items import Item, Key
 from fanlog_service.aws.table import Write, chunks
 from fanlog_service.clock import DAY
 from fanlog_service.ids import digest, shard, time_hex
+from fanlog_service.messages.model import Place, published_at
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.topology import DELIVERIES_TABLE
@@ -30,6 +31,9 @@ class DeadLetter(msgspec.Struct, frozen=True):
     dead_lettered_at: float = msgspec.field(name="filed_at")
 
 
+_decode = msgspec.msgpack.Decoder(DeadLetter).decode
+
+
 class Footprint(NamedTuple):
     size: int
     gone: bool
@@ -39,8 +43,13 @@ class Footprint(NamedTuple):
 def dead_letter_id(subscription_id: str, delivery: Delivery, fifo: bool) -> str:
     """Stable for one run. FIFO letters sort by offset, as clocks may not agree with it."""
     message = delivery.message
-    rank = message.place.offset if fifo and message.place else int(time_hex(message.published_at), 16)
-    return f"dl_{rank:014x}{message.id[-1]}{digest(subscription_id, message.id, delivery.run, digits=30)}"
+    prefix = _id_prefix(message.id, message.place if fifo else None)
+    return prefix + digest(subscription_id, message.id, delivery.run, digits=30)
+
+
+def _id_prefix(message_id: str, fifo_place: Place | None) -> str:
+    rank = fifo_place.offset if fifo_place else int(time_hex(published_at(message_id)), 16)
+    return f"dl_{rank:014x}{message_id[-1]}"
 
 
 class DeadLetterQueue:
@@ -72,9 +81,26 @@ class DeadLetterQueue:
     def letters(self, after: str | None, page_size: int = 30) -> Iterator[DeadLetter]:
         return self._letters(self._merged(self._name, after, page_size, index=False))
 
-    def letters_of(self, subscription_id: str, after: str | None) -> Iterator[DeadLetter]:
+    def letters_of(self, subscription_ids: Iterable[str], after: str | None) -> Iterator[DeadLetter]:
         """Through the index, which may lack a letter that was written a moment ago."""
-        return self._letters(self._items_of(subscription_id, after))
+        listed = (self._entries_of(subscription_id, after) for subscription_id in subscription_ids)
+        return self._listed(heapq.merge(*listed, key=lambda entry: entry["sk"]))
+
+    def newest_of(self, subscription_id: str) -> Iterator[DeadLetter]:
+        """Through the index, the latest message first."""
+        return self._listed(
+            self._merged(f"{self._name}#{subscription_id}", None, 100, index=True, descending=True)
+        )
+
+    def of_message(self, subscription_id: str, message_id: str, fifo_place: Place | None) -> list[DeadLetter]:
+        """Through the index. Each of a message's runs may have left one."""
+        prefix = _id_prefix(message_id, fifo_place)
+        entries = self._merged(f"{self._name}#{subscription_id}", None, 100, index=True, prefix=prefix)
+        return [letter for letter in self._listed(entries) if letter.delivery.message.id == message_id]
+
+    def stored(self, after: str | None) -> Iterator[DeadLetter]:
+        """Like `letters`, with those that have expired and are still waiting for TTL."""
+        return (_decode(item["doc"]) for item in self._merged(self._name, after, 100, index=False))
 
     def may_hold(self, subscription_id: str) -> bool:
         """Whether the index lists any letter of the subscription."""
@@ -104,9 +130,10 @@ class DeadLetterQueue:
         items = self._table.get_many(self._key(name) for name in letter_ids if _ID.fullmatch(name))
         return sorted(items.values(), key=lambda item: item["sk"])
 
-    def _items_of(self, subscription_id: str, after: str | None) -> Iterator[Item]:
-        for entries in chunks(self._entries_of(subscription_id, after), 25):
-            yield from self._items(entry["sk"] for entry in entries)
+    def _listed(self, entries: Iterable[Item]) -> Iterator[DeadLetter]:
+        for some in chunks(entries, 25):
+            found = {letter.id: letter for letter in self.get_many(entry["sk"] for entry in some)}
+            yield from (found[entry["sk"]] for entry in some if entry["sk"] in found)
 
     def _entries_of(self, subscription_id: str, after: str | None, page_size: int = 100) -> Iterable[Item]:
         return self._merged(f"{self._name}#{subscription_id}", after, page_size, index=True)
@@ -114,16 +141,32 @@ class DeadLetterQueue:
     def _footprint(self, item: Item) -> Footprint:
         return Footprint(len(item["doc"]), gone=not _is_live(item, self._platform.clock.now()))
 
-    def _merged(self, name: str, after: str | None, page_size: int, *, index: bool) -> Iterable[Item]:
+    def _merged(
+        self,
+        name: str,
+        after: str | None,
+        page_size: int,
+        *,
+        index: bool,
+        prefix: str = "",
+        descending: bool = False,
+    ) -> Iterable[Item]:
         shards = [
-            self._table.query(f"{name}#{n}", after=after, page_size=page_size, index=index)
+            self._table.query(
+                f"{name}#{n}",
+                after=after,
+                page_size=page_size,
+                index=index,
+                prefix=prefix,
+                descending=descending,
+            )
             for n in range(SHARDS)
         ]
-        return heapq.merge(*shards, key=lambda item: item["sk"])
+        return heapq.merge(*shards, key=lambda item: item["sk"], reverse=descending)
 
     def _letters(self, items: Iterable[Item]) -> Iterator[DeadLetter]:
         now = self._platform.clock.now()
-        return (msgspec.msgpack.decode(item["doc"], type=DeadLetter) for item in items if _is_live(item, now))
+        return (_decode(item["doc"]) for item in items if _is_live(item, now))
 
 
 def _is_live(item: Item, now: float) -> bool:

@@ -8,15 +8,18 @@ from fanlog_service.aws.queues import Received
 from fanlog_service.delivery.crowding import CrowdingGuard, set_aside_cleared
 from fanlog_service.delivery.health import HealthTracker
 from fanlog_service.delivery.locks import ConfirmationLocks
+from fanlog_service.delivery.pacing import Pacer
 from fanlog_service.delivery.recorder import OutcomeRecorder
 from fanlog_service.delivery.rules import BLOCKED_SECONDS, Done, GiveUp, Verdict, Wait, after_confirmation
 from fanlog_service.delivery.sender import BatchSender, InFlightDelivery, Limits
-from fanlog_service.delivery.transport import ConfirmingTransport, Transport
+from fanlog_service.delivery.transport import ConfirmingTransport, SendResult, Transport
+from fanlog_service.ids import digest
+from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import Backlog, Queued
 from fanlog_service.queues.envelope import Confirmation, Delivery
 from fanlog_service.queues.states import DeliveryStateStore, is_finished
-from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.model import ConfirmByReply, Subscription
 from fanlog_service.subscriptions.secrets import SubscriptionSecrets
 from fanlog_service.subscriptions.transitions import awaits_confirmation
 from fanlog_service.topics.cache import TopicCache
@@ -40,6 +43,7 @@ class BatchHandler:
         self._topics = TopicCache(platform)
         self._states = DeliveryStateStore(platform)
         self._locks = ConfirmationLocks(platform)
+        self._jobs = JobStore(platform)
         self._recorder = OutcomeRecorder(platform)
         self._health = HealthTracker(platform)
         self._crowding = CrowdingGuard(platform, self._health)
@@ -81,6 +85,31 @@ class BatchHandler:
             delivered=sum(bool(item.attempt and not item.attempt.error) for item in deliveries),
         )
 
+    def request_confirmation(
+        self, subscription: Subscription, request_id: str, pacer: Pacer | None = None
+    ) -> SendResult | None:
+        """Ask the endpoint that has yet to confirm. None if another request has this round."""
+        if not self._locks.lock(subscription, request_id):
+            return None
+        asked = subscription.at_pending_endpoint()
+        secrets = SubscriptionSecrets.open(self._platform.vault, subscription).at_pending_endpoint()
+        transport = cast("ConfirmingTransport", self._transports[asked.protocol])
+        if pacer:
+            self._loop.run_until_complete(pacer.start(subscription.policy))
+        result = self._loop.run_until_complete(transport.request_confirmation(asked, secrets))
+        if result.error is None and subscription.settings.confirm_by == "reply":
+            # Confirming reads the log and seals secrets, which this function may not do.
+            task = ConfirmByReply(subscription.id, subscription.confirmation_round)
+            self._jobs.start(task, job_id=f"job_{digest(task)}")
+        self._health.observe_confirmation(subscription, result.error)
+        return result
+
+    def send_once(self, subscription: Subscription, delivery: Delivery) -> SendResult:
+        """One attempt, of which nothing is recorded."""
+        secrets = SubscriptionSecrets.open(self._platform.vault, subscription)
+        transport = self._transports[subscription.protocol]
+        return self._loop.run_until_complete(transport.send(subscription, secrets, delivery, 1))
+
     def _deliver(self, subscription: Subscription, batch: Sequence[InFlightDelivery], limits: Limits) -> None:
         # A message that is received for the first time has no past to read.
         repeats = [item for item in batch if item.received.receive_count > 1]
@@ -106,11 +135,5 @@ class BatchHandler:
         current = request.round == subscription.confirmation_round
         if not (current and awaits_confirmation(subscription, self._platform.clock.now())):
             return Done()
-        if not self._locks.lock(subscription, received):
-            return Done()
-        transport = cast("ConfirmingTransport", self._transports[subscription.protocol])
-        secrets = SubscriptionSecrets.open(self._platform.vault, subscription)
-        self._loop.run_until_complete(limits.pacer.start(subscription.policy))
-        result = self._loop.run_until_complete(transport.request_confirmation(subscription, secrets))
-        self._health.observe_confirmation(subscription, result.error)
-        return after_confirmation(received.receive_count, result)
+        result = self.request_confirmation(subscription, received.message_id, limits.pacer)
+        return after_confirmation(received.receive_count, result) if result else Done()

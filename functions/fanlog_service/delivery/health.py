@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.delivery.recent import RecentCounts
@@ -19,10 +17,12 @@ from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.subscriptions.transitions import (
     Failure,
+    after_confirmation_request,
     after_failure,
     after_success,
     record_oldest_message,
 )
+from fanlog_service.topics.model import Topic
 
 # In ten seconds of one execution environment, which sees at most half of a subscription's traffic.
 BUSY_DELIVERIES = 500
@@ -64,8 +64,13 @@ class HealthTracker:
         self.update(subscription, judged, announce=announce)
 
     def observe_confirmation(self, subscription: Subscription, error: str | None) -> None:
-        reason = error and f"the confirmation request failed: {error}"
-        self.update(subscription, lambda s: replace(s, status_reason=reason) if s.pending else s)
+        def answered(latest: Subscription) -> Subscription:
+            current = (
+                latest.unconfirmed_endpoint and latest.confirmation_round == subscription.confirmation_round
+            )
+            return after_confirmation_request(latest, error) if current else latest
+
+        self.update(subscription, answered)
 
     def update(
         self,
@@ -74,11 +79,15 @@ class HealthTracker:
         *,
         announce: bool = False,
     ) -> None:
+        def of_same_endpoint(latest: Subscription, _: Topic) -> Subscription:
+            # A late 410 from an endpoint that has been replaced must not disable its successor.
+            return change(latest) if latest.endpoint == subscription.endpoint else latest
+
         if change(subscription) == subscription:
             return
         try:
             with suppress(NotFound):
-                changed = self._subscriptions.change(subscription.id, lambda latest, _: change(latest))
+                changed = self._subscriptions.change(subscription.id, of_same_endpoint)
                 if announce and changed.status == "Disabled":
                     self._events.emit(changed, "subscription.disabled", changed.status_reason or "")
         except AWS_FAILURES:

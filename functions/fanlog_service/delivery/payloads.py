@@ -30,6 +30,7 @@ class Notification(MessageView, kw_only=True):
     attempt: int
     unsubscribe_url: str
     replay_id: str | msgspec.UnsetType = msgspec.UNSET
+    test: bool | msgspec.UnsetType = msgspec.UNSET
 
 
 class Payload(NamedTuple):
@@ -73,6 +74,7 @@ def notification(
         attempt=attempt,
         unsubscribe_url=unsubscribe_url,
         replay_id=delivery.replay_id or msgspec.UNSET,
+        test=delivery.test or msgspec.UNSET,
         **message_fields(delivery.message),
     )
     # SQS refuses these two characters, which JSON need not escape but may.
@@ -100,6 +102,7 @@ def _raw_headers(subscription: Subscription, delivery: Delivery, attempt: int) -
         "fanlog-partition": place and place.partition,
         "fanlog-offset": place and place.offset,
         "fanlog-replay-id": delivery.replay_id,
+        "fanlog-test": "true" if delivery.test else None,
         "fanlog-event-type": content.event_type,
         "fanlog-client-ref": content.client_ref and _header_json(content.client_ref),
     }

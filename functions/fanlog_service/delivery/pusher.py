@@ -1,4 +1,4 @@
-"""The push function's three kinds of event: a wake-up, a batch of timers, and a batch from a mapping."""
+"""The push function's kinds of event: a wake-up, a direct send, a batch of timers, and a mapping's batch."""
 
 from typing import Any
 
@@ -6,21 +6,27 @@ import msgspec
 
 from fanlog_service.aws.batches import Failures
 from fanlog_service.delivery.batch import BatchHandler
+from fanlog_service.delivery.direct import DirectSender
 from fanlog_service.delivery.mapped import MappedBatches
 from fanlog_service.delivery.timers import Timers
 from fanlog_service.delivery.worker import Worker
 from fanlog_service.platform import Platform
+from fanlog_service.queues.envelope import unpack_direct
 from fanlog_service.queues.waking import WakeUp
 
 
 class Pusher:
     def __init__(self, platform: Platform, batches: BatchHandler) -> None:
         self._worker = Worker(platform, batches)
+        self._direct = DirectSender(platform, batches)
         self._timers = Timers(platform)
         self._mapped = MappedBatches(platform, batches)
         self.close = batches.close
 
     def __call__(self, event: dict[str, Any]) -> Failures | None:
+        if "direct" in event:
+            self._direct.send(*unpack_direct(event["direct"]))
+            return None
         if "Records" not in event:
             self._worker.run(msgspec.convert(event, WakeUp))
             return None

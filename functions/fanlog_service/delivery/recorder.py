@@ -40,11 +40,12 @@ class OutcomeRecorder:
         try:
             states = {i.delivery: _state(i, now) for i in batch if _needs_state(subscription, i, now)}
             self._states.save(subscription.id, states)
+            with_states = bool(states) or any(isinstance(item.verdict, GiveUp) for item in batch)
             if self._can_count_later(subscription, counts, now):
-                self._attempts.add(subscription.id, attempts, now, counted=False)
+                self._attempts.add(subscription.id, attempts, now, counted=False, with_states=with_states)
             else:
                 self._platform.both(
-                    lambda: self._attempts.add(subscription.id, attempts, now),
+                    lambda: self._attempts.add(subscription.id, attempts, now, with_states=with_states),
                     lambda: self._counters.add(subscription.id, counts),
                 )
         except AWS_FAILURES:

@@ -105,17 +105,7 @@ class BatchSender:
         number = (item.state.count if item.state else 0) + 1
         started = clock.now()
         result = await self._transport.send(subscription, self._secrets, delivery, number)
-        duration_ms = round((clock.now() - started) * 1000)
-        item.attempt = Attempt(
-            delivery.message.id,
-            number,
-            # Whole milliseconds compress, which saves a large batch's log item a write unit.
-            round(started, 3),
-            duration_ms,
-            result.status_code,
-            result.error,
-            result.response,
-        )
+        item.attempt = result.as_attempt(delivery, number, started, clock.now())
         self._gone |= result.status_code == GONE
         return after_attempt(subscription.policy, number, result, self._platform.rng)
 

@@ -1,4 +1,4 @@
-"""The timer queue. It holds timers, and the wake-ups that Lambda could not run to their end.
+"""The timer queue. It holds timers, direct sends that must wait, and the invocations that Lambda gave up on.
 
 Nothing is sent to an endpoint from here: one that hangs would hold up every other subscription's timers.
 """
@@ -11,7 +11,7 @@ from fanlog_service.aws.batches import Failures, Record, each_record
 from fanlog_service.aws.clients import Incomplete
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import queued_ids
-from fanlog_service.queues.envelope import Probe, Timer, unpack
+from fanlog_service.queues.envelope import Direct, Envelope, Probe, Timer, unpack, unpack_direct
 from fanlog_service.queues.waking import Waker, WakeUp
 from fanlog_service.subscriptions.mapping_plan import LEASE_SECONDS
 from fanlog_service.topology import TIMER_QUEUE
@@ -22,7 +22,7 @@ RETRY_SECONDS = 5
 class FailedInvocation(msgspec.Struct, rename="camel"):
     """What Lambda sends to a function's failure destination."""
 
-    request_payload: WakeUp
+    request_payload: dict[str, Any]
 
 
 class Timers:
@@ -39,13 +39,23 @@ class Timers:
 
     def _pass_on(self, record: Record) -> None:
         if record["body"].startswith("{"):
-            failed = msgspec.json.decode(record["body"], type=FailedInvocation).request_payload
-            # Any sooner, the next wake-up would leave its work to a holder of the lease that has died.
-            passed_on = self._waker.set_timer(failed.subscription_id, LEASE_SECONDS + 1)
+            passed_on = self._repeat(
+                msgspec.json.decode(record["body"], type=FailedInvocation).request_payload
+            )
         else:
-            subscription_id, envelope = unpack(record["body"])
-            scheduled = isinstance(envelope, Timer) and envelope.scheduled
-            wake_up = WakeUp(subscription_id, scheduled=scheduled, probe=isinstance(envelope, Probe))
-            passed_on = self._waker.invoke(wake_up) or self._waker.set_timer(subscription_id, RETRY_SECONDS)
+            passed_on = self._invoke(*unpack(record["body"]))
         if not passed_on:
             raise Incomplete("neither Lambda nor SQS took a wake-up")
+
+    def _repeat(self, event: dict[str, Any]) -> bool:
+        if "direct" in event:
+            return self._waker.delay(*unpack_direct(event["direct"]), LEASE_SECONDS)
+        # Any sooner, the next wake-up would leave its work to a holder of the lease that has died.
+        return self._waker.set_timer(msgspec.convert(event, WakeUp).subscription_id, LEASE_SECONDS + 1)
+
+    def _invoke(self, subscription_id: str, envelope: Envelope) -> bool:
+        if isinstance(envelope, Direct):
+            return self._waker.send_directly(subscription_id, envelope)
+        scheduled = isinstance(envelope, Timer) and envelope.scheduled
+        wake_up = WakeUp(subscription_id, scheduled=scheduled, probe=isinstance(envelope, Probe))
+        return self._waker.invoke(wake_up) or self._waker.set_timer(subscription_id, RETRY_SECONDS)

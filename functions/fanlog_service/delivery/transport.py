@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
+from fanlog_service.queues.attempts import Attempt
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.secrets import SubscriptionSecrets
@@ -18,6 +19,19 @@ class SendResult(NamedTuple):
     retry_after: float = 0
     final: bool = False
     """Trying again cannot help, or is not safe."""
+
+    def as_attempt(self, delivery: Delivery, number: int, started: float, ended: float) -> Attempt:
+        return Attempt(
+            delivery.message.id,
+            number,
+            # Whole milliseconds compress, which saves a large batch's log item a write unit.
+            round(started, 3),
+            round((ended - started) * 1000),
+            self.status_code,
+            self.error,
+            self.response,
+            delivery.test,
+        )
 
 
 class Transport(Protocol):

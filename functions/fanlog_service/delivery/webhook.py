@@ -12,10 +12,12 @@ from fanlog_service.subscriptions.secrets import SubscriptionSecrets
 
 
 class WebhookTransport:
-    def __init__(self, platform: Platform, poster: Poster) -> None:
+    def __init__(self, platform: Platform, poster: Poster, public_poster: Poster | None = None) -> None:
+        """`public_poster` is for endpoints that portal tokens chose, if `poster` reaches further."""
         self._settings = platform.settings
         self._clock = platform.clock
         self._poster = poster
+        self._public_poster = public_poster or poster
 
     async def request_confirmation(
         self, subscription: Subscription, secrets: SubscriptionSecrets
@@ -35,8 +37,9 @@ class WebhookTransport:
         if subscription.protocol == "http" and not self._settings.allow_http:
             return SendResult("this deployment no longer allows http")
         headers = {**secrets.headers, **payload.headers, **payload.signed(secrets, self._clock.now())}
+        poster = self._public_poster if subscription.public_only else self._poster
         try:
-            reply = await self._poster.post(
+            reply = await poster.post(
                 subscription.endpoint or "", headers, payload.body, subscription.policy.timeout_seconds
             )
         except NoReply as error:

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fanlog_service.aws.batches import Failures, Record, failures, ids_of, image_of, report_failure
-from fanlog_service.aws.clients import Incomplete
+from fanlog_service.aws.clients import AWS_FAILURES, Incomplete
 from fanlog_service.aws.items import Item
 from fanlog_service.fanout.budgets import BudgetFor, StreamBudgets, job_budget
 from fanlog_service.fanout.fifo import FifoFanOut
@@ -19,15 +19,17 @@ from fanlog_service.fanout.slices import start_once
 from fanlog_service.fanout.standard import StandardFanOut
 from fanlog_service.fanout.thin_topics import Logged, ThinTopics, is_thin
 from fanlog_service.fanout.ttl import REWRITE_SECONDS, TtlExtender
-from fanlog_service.jobs.fanout import FanOut
+from fanlog_service.jobs.fanout import FanOut, IndexReferences, RemoveUnlogged
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.messages.model import Message, publication_of
+from fanlog_service.messages.references import ReferenceIndex
 from fanlog_service.messages.store import MessageStore, expires_early, messages_in
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.cache import SubscriptionCache
 from fanlog_service.subscriptions.subscribers import FiltersTooLarge
 from fanlog_service.topics.model import Topic
+from fanlog_service.topics.store import TopicStore
 
 
 @dataclass
@@ -55,6 +57,8 @@ class Dispatcher:
         self._thin_topics = ThinTopics(platform)
         self._messages = MessageStore(platform)
         self._ttl_extender = TtlExtender(platform)
+        self._references = ReferenceIndex(platform)
+        self._topics = TopicStore(platform)
         self._jobs = JobStore(platform)
 
     def __call__(self, event: dict[str, Any]) -> Failures:
@@ -80,6 +84,7 @@ class Dispatcher:
             try:
                 if rest := self._dispatch(topic_id, batch, budgets, logged):
                     start_once(self._jobs, rest, list(batch.messages))
+                self._index(topic_id, batch.in_order)
             except Exception:
                 ids = {"topic_id": topic_id, "message_ids": list(batch.messages)}
                 report_failure(self._platform.telemetry, "fan-out not handed to a job", **ids)
@@ -112,6 +117,22 @@ class Dispatcher:
         ):
             return Step(task, wait_seconds=REWRITE_SECONDS)
         return Step()
+
+    def index_references(self, task: IndexReferences, job: Job) -> Step:
+        topic = self._topics.get(task.topic_id)
+        if topic and not topic.deleted:
+            self._references.add(topic, self._messages.get_many(task.message_ids).values())
+        return Step()
+
+    def _index(self, topic_id: str, messages: Sequence[Message]) -> None:
+        """After the sending, which must not wait for it."""
+        if not (referenced := [message for message in messages if message.content.client_ref]):
+            return
+        try:
+            if topic := self._cache.last_seen(topic_id):
+                self._references.add(topic, referenced)
+        except (FiltersTooLarge, *AWS_FAILURES):
+            start_once(self._jobs, IndexReferences(topic_id, tuple(message.id for message in referenced)))
 
     def _dispatch(
         self, topic_id: str, batch: _TopicBatch, budgets: StreamBudgets, logged: Logged | None
@@ -146,6 +167,7 @@ class Dispatcher:
         """Queue for the log as many of the unlogged messages as SQS takes."""
         subscribers = self._cache.load(task.topic_id)
         if subscribers is None:
+            start_once(self._jobs, RemoveUnlogged(task.topic_id, task.unlogged, untouched=True))
             return replace(task, unlogged=())
         unlogged = set(task.unlogged)
         appending = [message for message in messages if message.id in unlogged]

@@ -2,8 +2,7 @@
 
 from fanlog_service.clock import MINUTE
 from fanlog_service.ids import digest
-from fanlog_service.jobs.fanout import FanOut
-from fanlog_service.jobs.model import Job
+from fanlog_service.jobs.model import Job, Task
 from fanlog_service.jobs.store import JobStore
 
 # What is done for one topic before the stream's shard, or the next job, gets its turn.
@@ -14,7 +13,7 @@ SLICE_BYTES = 32 * 1024 * 1024
 STREAM_FILTER_BYTES = 4 * 1024 * 1024
 
 
-def start_once(jobs: JobStore, task: FanOut, *cause: object) -> None:
+def start_once(jobs: JobStore, task: Task, *cause: object) -> None:
     """Named after its work, so that a stream batch which is brought again starts no second job."""
     jobs.start(task, job_id=f"job_{digest(task, *cause)}")
 

@@ -1,4 +1,4 @@
-"""The fan-out task, which `fanout` runs."""
+"""The tasks that fan-out leaves to jobs."""
 
 from msgspec import Struct
 
@@ -30,3 +30,23 @@ class FanOut(Task, frozen=True):
     """Messages whose TTL may need extending, once all is sent."""
     later: tuple[Part, ...] = ()
     """Messages that were too costly to match with `message_ids`, and take their place in turn."""
+
+
+class IndexReferences(Task, frozen=True):
+    """Messages whose `clientRef` the stream's invocation could not index."""
+
+    kind = "indexReferences"
+
+    topic_id: str
+    message_ids: tuple[str, ...]
+
+
+class RemoveUnlogged(Task, frozen=True):
+    """Messages whose topic was deleted before they reached its log, where no purge could find them."""
+
+    kind = "removeUnlogged"
+
+    topic_id: str
+    message_ids: tuple[str, ...]
+    untouched: bool = False
+    """Whether fan-out never saw the topic alive, so they may have been meant for a new one of its name."""

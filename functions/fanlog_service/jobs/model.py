@@ -25,6 +25,8 @@ class Job(Struct, frozen=True):
     error: str | None = None
     failures: int = 0
     """Slices in a row that raised."""
+    session_id: str | None = None
+    """The portal session that asked for it, and may watch it too."""
 
 
 class Step(NamedTuple):

@@ -4,6 +4,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from fanlog_service.aws.items import Key
 from fanlog_service.aws.table import Write, unchanged
@@ -56,6 +57,12 @@ class JobStore:
     def start(self, task: Task, account_id: str | None = None, job_id: str | None = None) -> str:
         """Start a job and return its id. Given a `job_id`, starting it again does nothing."""
         job = self.new(task, account_id, job_id)
+        self.save(job, 0)
+        return job.id
+
+    def start_for(self, task: Task, account_id: str, session_id: str | None) -> str:
+        """Start a job that a portal session may have asked for."""
+        job = replace(self.new(task, account_id), session_id=session_id)
         self.save(job, 0)
         return job.id
 

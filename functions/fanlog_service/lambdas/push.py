@@ -13,15 +13,22 @@ from fanlog_service.receipts.sms import SmsTransport
 
 
 def build(platform: Platform, poster: Poster | None = None) -> Handler:
+    # Each has connections of its own, since the guard judges an address only on connecting.
+    public_poster = poster or GuardedPoster(AddressGuard.of(platform.settings, public_only=True))
     poster = poster or GuardedPoster(AddressGuard.of(platform.settings))
-    webhook = WebhookTransport(platform, poster)
+    webhook = WebhookTransport(platform, poster, public_poster)
     transports: dict[str, Transport] = {
         "https": webhook,
         "http": webhook,
         "sqs": SqsTransport(platform),
         "sms": SmsTransport(platform, poster),
     }
-    return Pusher(platform, BatchHandler(platform, transports, poster.close))
+
+    async def close() -> None:
+        await poster.close()
+        await public_poster.close()
+
+    return Pusher(platform, BatchHandler(platform, transports, close))
 
 
 handler = LambdaHandler("push", build)

@@ -41,11 +41,11 @@ class Positions:
         windows = self._reader.windows(topic, partitions)
         if isinstance(position, Point) and position.time:
             time = position.time.timestamp()
-            offsets = self._platform.parallel(lambda n: self._at_time(topic, n, windows[n], time), partitions)
+            offsets = self._platform.parallel(lambda n: self.at_time(topic, n, windows[n], time), partitions)
             return dict(enumerate(offsets))
         return {partition: window.earliest for partition, window in windows.items()}
 
-    def _at_time(self, topic: Topic, partition: int, window: Window, time: float) -> int:
+    def at_time(self, topic: Topic, partition: int, window: Window, time: float) -> int:
         """The first message published at or after `time`. Only append times are in order, so start there."""
         # A message's time is cut to the millisecond.
         since = round(time * 1_000_000) // 1000 / 1000

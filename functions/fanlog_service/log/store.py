@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fanlog_service.aws.items import Item, Key
-from fanlog_service.aws.table import When, Write, unchanged
+from fanlog_service.aws.table import ABSENT, When, Write, unchanged
 from fanlog_service.log.model import Entry, Head, Segment
 from fanlog_service.messages.store import GRACE_SECONDS
 from fanlog_service.platform import Platform
@@ -77,7 +77,8 @@ class LogStore:
             (*head.recent, *names)[-REMEMBERED_APPENDS:],
         )
         return [
-            self._putting(topic.id, partition, segment),
+            # A deleted topic's head is erased before its segments are, and a purge needs them all.
+            self._putting(topic.id, partition, segment, ABSENT),
             self._table.put(
                 _head_key(topic.id, partition),
                 {"doc": msgspec.json.encode(moved), "rev": moved.end},
@@ -125,6 +126,17 @@ class LogStore:
         items = self._table.query(_chain(topic_id, partition), after=_sort_key(start), page_size=page_size)
         yield from (_decode_segment(item["doc"]) for item in items)
 
+    def segments_before(self, topic_id: str, partition: int, stop: int, page_size: int) -> Iterator[Segment]:
+        """Those that start before the offset `stop`, the latest first."""
+        items = self._table.query(
+            _chain(topic_id, partition), after=_sort_key(stop), descending=True, page_size=page_size
+        )
+        return (_decode_segment(item["doc"]) for item in items)
+
+    def erase_segments(self, topic_id: str, partition: int, segments: Iterable[Segment]) -> None:
+        chain = _chain(topic_id, partition)
+        self._table.write_each(self._table.delete(Key(chain, _sort_key(each.first))) for each in segments)
+
     def search(
         self, topic_id: str, partition: int, span: range, first_wanted: Callable[[Segment], int]
     ) -> int:
@@ -149,14 +161,14 @@ class LogStore:
             probe = (low + high) // 2
         return min(low, span.stop)
 
-    def erase(self, topic: Topic) -> None:
+    def erase(self, topic_id: str, partitions: int) -> None:
         """Delete what never expires. Segments and bodies go by TTL."""
-        keys = [key(topic.id, n) for n in range(topic.partitions) for key in (_head_key, _floor_key)]
+        keys = [key(topic_id, n) for n in range(partitions) for key in (_head_key, _floor_key)]
         self._table.write_each(map(self._table.delete, keys))
 
-    def _putting(self, topic_id: str, partition: int, segment: Segment) -> Write:
+    def _putting(self, topic_id: str, partition: int, segment: Segment, when: When | None = None) -> Write:
         values = {"doc": msgspec.msgpack.encode(segment), "ttl": int(segment.expires_at + GRACE_SECONDS)}
-        return self._table.put(Key(_chain(topic_id, partition), _sort_key(segment.first)), values)
+        return self._table.put(Key(_chain(topic_id, partition), _sort_key(segment.first)), values, when)
 
     def _holder(self, topic_id: str, partition: int, offset: int) -> Segment | None:
         """A head can show before its segment does. To take that for TTL's work would evict new messages."""

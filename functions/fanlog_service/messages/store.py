@@ -20,14 +20,18 @@ _decode = msgspec.msgpack.Decoder(Publication).decode
 
 
 def messages_in(item: Item) -> list[Message]:
-    return _decode(item["doc"]).messages(item["pk"])
+    return publication_in(item).messages(item["pk"])
+
+
+def publication_in(item: Item) -> Publication:
+    return _decode(item["doc"])
 
 
 def expires_early(item: Item, topic: Topic) -> bool:
-    return bool(item["ttl"] < _expiry(item["pk"], topic))
+    return bool(item["ttl"] < expiry(item["pk"], topic))
 
 
-def _expiry(publication_id: str, topic: Topic) -> int:
+def expiry(publication_id: str, topic: Topic) -> int:
     return int(published_at(message_id(publication_id, 0)) + topic.retention.max_age_seconds + GRACE_SECONDS)
 
 
@@ -38,15 +42,18 @@ class MessageStore:
 
     def adding(self, publication_id: str, publication: Publication, topic: Topic) -> Write:
         """Unconditional: the id is new, and botocore's own retry then writes the same item."""
-        values = {"doc": _encode(publication), "ttl": _expiry(publication_id, topic)}
+        values = {"doc": _encode(publication), "ttl": expiry(publication_id, topic)}
         return self._table.put(Key(publication_id), values)
 
     def add(self, publication_id: str, publication: Publication, topic: Topic) -> None:
         self._table.write(self.adding(publication_id, publication, topic))
 
     def extend_ttl(self, item: Item, topic: Topic) -> None:
-        ttl = {"ttl": _expiry(item["pk"], topic)}
+        ttl = {"ttl": expiry(item["pk"], topic)}
         self._table.try_write(self._table.update(Key.of(item), assign=ttl, when=PRESENT))
+
+    def erase(self, items: Iterable[Item]) -> None:
+        self._table.write_each(self._table.delete(Key.of(item)) for item in items)
 
     def items_of(self, message_ids: Iterable[str]) -> list[Item]:
         keys = (Key(publication_of(message_id)) for message_id in message_ids)

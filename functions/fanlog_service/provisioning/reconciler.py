@@ -5,11 +5,13 @@ from contextlib import suppress
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.clock import MINUTE
 from fanlog_service.errors import NotFound
+from fanlog_service.ids import random_hex
 from fanlog_service.platform import Platform
 from fanlog_service.provisioning.resources import Convergence, QueueResources
 from fanlog_service.queues.backlog import Backlog
 from fanlog_service.queues.counters import CounterStore
-from fanlog_service.queues.envelope import Confirmation
+from fanlog_service.queues.envelope import Confirmation, DirectConfirmation
+from fanlog_service.queues.waking import Waker
 from fanlog_service.subscriptions.mapping_plan import LEAVING_SECONDS, asleep, mapping_plan
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.reconcile_requests import ReconcileRequest, ReconcileRequestStore
@@ -105,6 +107,10 @@ class Reconciler:
 
     def _follow_up(self, request: ReconcileRequest, subscription: Subscription) -> bool:
         backlog = Backlog(self._platform, subscription)
-        if "confirm" in request.flags and subscription.pending:
+        if "confirm" in request.flags and subscription.pending_endpoint:
+            asking = DirectConfirmation(subscription.confirmation_round, random_hex(self._platform.rng, 16))
+            if not Waker(self._platform).send_directly(subscription.id, asking):
+                return False
+        elif "confirm" in request.flags and subscription.pending:
             return not backlog.try_add([Confirmation(subscription.confirmation_round)])
         return "resume" not in request.flags or backlog.wake()

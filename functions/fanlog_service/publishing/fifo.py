@@ -8,7 +8,7 @@ import msgspec
 from fanlog_service.aws.items import Key
 from fanlog_service.aws.table import ConditionFailed, When, Write
 from fanlog_service.clock import MINUTE
-from fanlog_service.errors import Throttled
+from fanlog_service.errors import NotFound, Throttled
 from fanlog_service.ids import digest, shard
 from fanlog_service.log.model import Entry
 from fanlog_service.log.store import LogStore
@@ -16,6 +16,7 @@ from fanlog_service.messages.model import Content, Place, Publication, message_i
 from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import Topic
+from fanlog_service.topics.store import TopicStore
 from fanlog_service.topology import LOG_TABLE
 
 DEDUPLICATION_SECONDS = 10 * MINUTE
@@ -46,6 +47,9 @@ class FifoAppender:
                 return self._append(topic, contents, keys)
             except ConditionFailed:
                 self._platform.pause(attempt)
+        latest = TopicStore(self._platform).get(topic.id)
+        if latest is None or latest.deleted:
+            raise NotFound("topic", topic.id)
         raise Throttled("the partition is past its limit of about 20 publish calls a second; batch messages")
 
     def _append(

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 from msgspec import UNSET, UnsetType
 
-from fanlog_service.messages.model import Content, Draft, Publication, message_id, new_publication_id
+from fanlog_service.messages.model import (
+    Content,
+    Draft,
+    Publication,
+    TopicName,
+    message_id,
+    new_publication_id,
+)
 from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
 from fanlog_service.publishing.fifo import FifoAppender
@@ -33,7 +40,13 @@ class Publisher:
         self._fifo = FifoAppender(platform)
 
     def publish(
-        self, account_id: str, topic: Topic, drafts: Sequence[Draft], *, lifecycle: bool = False
+        self,
+        account_id: str,
+        topic: Topic,
+        drafts: Sequence[Draft],
+        *,
+        lifecycle: bool = False,
+        by_name: bool = False,
     ) -> list[Published]:
         """Store up to ten drafts that `check_draft` accepts, all or none."""
         contents = tuple(Content.of(draft, lifecycle) for draft in drafts)
@@ -46,7 +59,8 @@ class Publisher:
             ]
         else:
             publication_id = new_publication_id(self._platform.clock.now(), self._platform.rng)
-            self._messages.add(publication_id, Publication(topic.id, contents), topic)
+            named = TopicName(topic.owner_id, topic.name) if by_name else None
+            self._messages.add(publication_id, Publication(topic.id, contents, named=named), topic)
             published = [Published(message_id=message_id(publication_id, n)) for n in range(len(contents))]
         self._platform.telemetry.count("Published", len(published))
         return published

@@ -3,7 +3,8 @@
 import heapq
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from itertools import chain, islice
+from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct
@@ -21,11 +22,14 @@ SHARDS = 4
 # A further shard, of successes that `CounterStore` adds up later.
 UNCOUNTED_SHARD = SHARDS
 KEEP_SECONDS = 7 * DAY
+# A purge finds delivery states through the attempts, so those that left one are kept, unlisted, until it
+# has expired: up to twelve days in a queue, and fifteen more.
+KEEP_WITH_STATES_SECONDS = 30 * DAY
 # A success this soon after publishing is found by searching the log, and needs no state.
 PROMPT_SECONDS = 2 * MINUTE
 
 
-class Attempt(Struct, frozen=True, array_like=True):
+class Attempt(Struct, frozen=True, array_like=True, omit_defaults=True):
     message_id: str
     number: int
     at: float
@@ -33,6 +37,7 @@ class Attempt(Struct, frozen=True, array_like=True):
     status_code: int | None
     error: str | None
     response: str | None
+    test: bool = False
 
 
 _decode = msgspec.msgpack.Decoder(list[Attempt]).decode
@@ -44,6 +49,11 @@ def outcome_of(attempt: Attempt) -> Outcome:
 
 def is_prompt(message_id: str, logged_at: float) -> bool:
     return 0 <= logged_at - published_at(message_id) < PROMPT_SECONDS
+
+
+def position_at(moment: float) -> str:
+    """From which `newest_first` gives the attempts that were logged until then."""
+    return time_hex(moment) + "~"
 
 
 def _partition(subscription_id: str, outcome: Outcome, shard: int) -> str:
@@ -60,7 +70,12 @@ class AttemptLog:
         self._table = platform.table(DELIVERIES_TABLE)
 
     def add(
-        self, subscription_id: str, attempts: Sequence[Attempt], now: float, counted: bool = True
+        self,
+        subscription_id: str,
+        attempts: Sequence[Attempt],
+        now: float,
+        counted: bool = True,
+        with_states: bool = False,
     ) -> None:
         rng = self._platform.rng
         for outcome in ("delivered", "failed"):
@@ -69,7 +84,7 @@ class AttemptLog:
                 partition = _partition(subscription_id, outcome, shard)
                 values = {
                     "doc": zlib.compress(msgspec.msgpack.encode(packed), 1),
-                    "ttl": int(now + KEEP_SECONDS),
+                    "ttl": int(now + (KEEP_WITH_STATES_SECONDS if with_states else KEEP_SECONDS)),
                 }
                 self._table.write(self._table.put(Key(partition, time_hex(now) + random_hex(rng, 8)), values))
 
@@ -97,6 +112,18 @@ class AttemptLog:
                 position = f"{item['sk']}.{index:04d}"
                 if after is None or position < after:
                     yield position, attempt
+
+    def stored(self, subscription_id: str, limit: int) -> dict[Key, list[Attempt]]:
+        """Up to `limit` items of any age, for a purge."""
+        shards = (
+            self._table.query(_partition(subscription_id, outcome, n), page_size=limit)
+            for outcome in get_args(Outcome)
+            for n in range(SHARDS + (outcome == "delivered"))
+        )
+        return {Key.of(item): _unpacked(item) for item in islice(chain.from_iterable(shards), limit)}
+
+    def erase(self, keys: Iterable[Key]) -> None:
+        self._table.write_each(map(self._table.delete, keys))
 
     def prompt_success(self, subscription_id: str, message_id: str) -> Attempt | None:
         start = published_at(message_id)

@@ -14,6 +14,8 @@ from fanlog_service.ids import digest
 from fanlog_service.messages.model import Message
 from fanlog_service.subscriptions.model import Subscription
 
+TEST_RUN = "test"
+
 
 class Delivery(msgspec.Struct, frozen=True, tag="delivery", array_like=True):
     message: Message
@@ -26,6 +28,10 @@ class Delivery(msgspec.Struct, frozen=True, tag="delivery", array_like=True):
     def webhook_id(self) -> str:
         # A replay needs its own, or a receiver that deduplicates would discard it.
         return f"{self.message.id}_{self.replay_id}" if self.replay_id else self.message.id
+
+    @property
+    def test(self) -> bool:
+        return self.run == TEST_RUN
 
     @property
     def letter(self) -> str | None:
@@ -51,7 +57,23 @@ class Timer(msgspec.Struct, frozen=True, tag="timer", array_like=True):
     scheduled: bool = False
 
 
-Envelope = Delivery | Confirmation | Probe | Timer
+class DirectConfirmation(msgspec.Struct, frozen=True, tag="directConfirmation", array_like=True):
+    """The confirmation request to a pending endpoint."""
+
+    round: int
+    sender: str
+    """The same through all of its tries, which tells them from another request for the round."""
+    tries: int = 0
+
+
+class DirectTest(msgspec.Struct, frozen=True, tag="directTest", array_like=True):
+    message: Message
+
+
+Direct = DirectConfirmation | DirectTest
+"""What is sent past the subscription's queue, since that may be paused or hold a long backlog."""
+
+Envelope = Delivery | Confirmation | Probe | Timer | Direct
 
 _decoder = msgspec.msgpack.Decoder(Envelope)
 
@@ -81,3 +103,10 @@ def unpack(body: str) -> tuple[str, Envelope]:
     if int(version) > FORMAT_VERSION:
         raise UnknownFormat(f"a queued message has format version {version}")
     return subscription_id, _decoder.decode(b64decode(packed))
+
+
+def unpack_direct(body: str) -> tuple[str, Direct]:
+    subscription_id, envelope = unpack(body)
+    if not isinstance(envelope, Direct):
+        raise UnknownFormat(f"a {type(envelope).__name__} cannot be sent directly")
+    return subscription_id, envelope

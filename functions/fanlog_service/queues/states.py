@@ -1,12 +1,14 @@
 """Delivery states: the records from which attempts are counted. SQS's receive count also counts throttles."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fanlog_service.aws.items import Key
+from fanlog_service.aws.table import When
 from fanlog_service.clock import DAY
 from fanlog_service.ids import random_hex
 from fanlog_service.platform import Platform
@@ -19,14 +21,18 @@ from fanlog_service.topology import DELIVERIES_TABLE
 KEEP_SECONDS = 15 * DAY
 # A dropped message's state has a run of its own, so that it cannot end a copy that did reach the queue.
 DROPPED_RUN = "dropped"
+# Apart from the run's own state, which an at-most-once delivery takes as its lock.
+ASKED = "asked_"
+_ENDED = ("delivered", "deadLettered", "resent")
 
 
 class DeliveryState(Struct, frozen=True):
     """One run of one message at one subscription. The usual prompt first success leaves none."""
 
-    status: Literal["sending", "retrying", "delivered", "deadLettered", "dropped"] = msgspec.field(
-        name="state"
+    status: Literal["sending", "retrying", "delivered", "deadLettered", "dropped", "resent", "asked"] = (
+        msgspec.field(name="state")
     )
+    """`resent` ends a run that a resend has replaced. `asked` stands for a resend until it has been tried."""
     updated_at: float
     count: int = 0
     attempts: tuple[Attempt, ...] = ()
@@ -44,7 +50,16 @@ class DeliveryState(Struct, frozen=True):
 
 def is_finished(subscription: Subscription, delivery: Delivery, state: DeliveryState | None) -> bool:
     """Whether a queued message is only a leftover, of a seek or of a run that has ended."""
-    return delivery.is_void(subscription) or bool(state and state.status in ("delivered", "deadLettered"))
+    return delivery.is_void(subscription) or bool(state and state.status in _ENDED)
+
+
+def untried_resend(runs: Mapping[str, DeliveryState]) -> DeliveryState | None:
+    asked = (
+        state
+        for run, state in runs.items()
+        if state.status == "asked" and run.removeprefix(ASKED) not in runs
+    )
+    return max(asked, key=lambda state: state.updated_at, default=None)
 
 
 _decode = msgspec.msgpack.Decoder(DeliveryState).decode
@@ -83,6 +98,23 @@ class DeliveryStateStore:
             self._table.put(_key(subscription_id, delivery), _values(state))
             for delivery, state in states.items()
         )
+
+    def note_resend(
+        self, subscription_id: str, queued: Delivery, is_replaced: Callable[[str, DeliveryState], bool]
+    ) -> None:
+        """For a resend that is in the queue. It ends the runs that it replaces, unless they have moved."""
+        asked = DeliveryState("asked", self._platform.clock.now(), epoch=queued.epoch)
+        self.save(subscription_id, {replace(queued, run=ASKED + queued.run): asked})
+        for item in list(self._table.query(_partition(subscription_id, queued.message.id))):
+            state = _decode(item["doc"])
+            if is_replaced(item["sk"].removeprefix("RUN#"), state):
+                ended = _values(replace(state, status="resent", next_attempt_at=None))
+                as_read = When("#doc = :read", {":read": item["doc"]})
+                self._table.try_write(self._table.update(Key.of(item), assign=ended, when=as_read))
+
+    def erase(self, subscription_id: str, message_id: str) -> None:
+        items = self._table.query(_partition(subscription_id, message_id))
+        self._table.write_each([self._table.delete(Key.of(item)) for item in items])
 
     def lock_letter(self, subscription_id: str, delivery: Delivery) -> bool:
         """A redrive that crashed after sending leaves its letter for the next, which sends it as another

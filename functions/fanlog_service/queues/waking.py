@@ -8,11 +8,12 @@ import msgspec
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.aws.queues import Outgoing, Queue
 from fanlog_service.platform import Platform
-from fanlog_service.queues.envelope import Timer, body_of
+from fanlog_service.queues.envelope import Direct, Timer, body_of
 from fanlog_service.topology import TIMER_QUEUE
 
 # The longest that SQS delays a message.
 MAX_TIMER_SECONDS = 900
+DIRECT_RETRY_SECONDS = 5
 
 
 class WakeUp(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -27,6 +28,12 @@ class WakeUp(msgspec.Struct, frozen=True, omit_defaults=True):
     """Try some messages although the breaker is open."""
 
 
+class DirectSend(msgspec.Struct, frozen=True):
+    """The event of an invocation that sends one `Direct` envelope, packed as for a queue."""
+
+    direct: str
+
+
 class Waker:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
@@ -35,17 +42,25 @@ class Waker:
         """Say whether it, or a timer in its place, is sure to be on its way."""
         return self.invoke(wake_up) or self.set_timer(wake_up.subscription_id, 0)
 
-    def invoke(self, wake_up: WakeUp) -> bool:
+    def send_directly(self, subscription_id: str, envelope: Direct) -> bool:
+        """Say whether it is sure to be on its way."""
+        event = DirectSend(body_of(subscription_id, envelope))
+        return self.invoke(event) or self.delay(subscription_id, envelope, DIRECT_RETRY_SECONDS)
+
+    def invoke(self, event: WakeUp | DirectSend) -> bool:
         with suppress(*AWS_FAILURES):
             self._platform.clients.lambda_.invoke(
                 FunctionName=self._platform.settings.push_function,
                 InvocationType="Event",
-                Payload=msgspec.json.encode(wake_up),
+                Payload=msgspec.json.encode(event),
             )
             return True
         return False
 
     def set_timer(self, subscription_id: str, seconds: float, *, scheduled: bool = False) -> bool:
+        return self.delay(subscription_id, Timer(scheduled), seconds)
+
+    def delay(self, subscription_id: str, envelope: Timer | Direct, seconds: float) -> bool:
         timers = Queue(self._platform.clients, self._platform.settings.queue_url(TIMER_QUEUE))
-        timer = Outgoing(body_of(subscription_id, Timer(scheduled)), delay_seconds=ceil(seconds))
+        timer = Outgoing(body_of(subscription_id, envelope), delay_seconds=ceil(seconds))
         return not timers.send([timer])

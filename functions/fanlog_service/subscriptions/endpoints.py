@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from fanlog_service.addresses import AddressGuard
 from fanlog_service.errors import Invalid
 from fanlog_service.settings import Settings
-from fanlog_service.subscriptions.model import Protocol
+from fanlog_service.subscriptions.model import CONFIRMED_AT_ONCE, WEBHOOKS, Protocol
 
 QUEUE_ARN = re.compile(
     r"arn:(?P<partition>aws[a-z-]*):sqs:(?P<region>[a-z]{2,4}(?:-[a-z]+){1,2}-\d{1,2}):(?P<account>\d{12}):"
@@ -18,7 +18,9 @@ _PHONE_NUMBER = re.compile(r"\+[1-9][0-9]{6,14}")
 _HOST_NAME = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?")
 
 
-def check_endpoint(protocol: Protocol, endpoint: str | None, settings: Settings) -> None:
+def check_endpoint(
+    protocol: Protocol, endpoint: str | None, settings: Settings, *, public_only: bool = False
+) -> None:
     if protocol == "pull":
         if endpoint is not None:
             raise Invalid("endpoint: a pull subscription has none")
@@ -39,10 +41,19 @@ def check_endpoint(protocol: Protocol, endpoint: str | None, settings: Settings)
     elif not endpoint.lower().startswith(f"{protocol}://"):
         raise Invalid(f"endpoint: it must start with {protocol}://, as the protocol says")
     else:
-        check_url(endpoint, settings)
+        check_url(endpoint, settings, public_only=public_only)
 
 
-def check_url(url: str, settings: Settings, field: str = "endpoint") -> None:
+def protocol_for(endpoint: str, current: Protocol) -> Protocol:
+    """The protocol that a subscription would have at another endpoint. Only a webhook's can change."""
+    if current in CONFIRMED_AT_ONCE:
+        raise Invalid(f"endpoint: that of a subscription with the {current} protocol cannot be changed")
+    if current not in WEBHOOKS:
+        return current
+    return "http" if endpoint.lower().startswith("http://") else "https"
+
+
+def check_url(url: str, settings: Settings, field: str = "endpoint", *, public_only: bool = False) -> None:
     if not url.isprintable() or " " in url or "\\" in url:
         raise Invalid(f"{field}: a URL may not hold spaces, backslashes or control characters")
     try:
@@ -56,7 +67,7 @@ def check_url(url: str, settings: Settings, field: str = "endpoint") -> None:
         raise Invalid(f"{field}: this deployment does not allow http; use https")
     if parts.username is not None:
         raise Invalid(f"{field}: a URL is not kept secret, so put credentials in `headers` instead")
-    guard = AddressGuard.of(settings)
+    guard = AddressGuard.of(settings, public_only=public_only)
     if not _may_reach(host, guard, field):
         raise Invalid(f"{field}: {guard.rule}")
 

@@ -54,6 +54,10 @@ class FilterHistory:
         key = Key(_partition(replaced.id), _sort_key(until))
         return self._table.put(key, {"doc": msgspec.json.encode(period), "ttl": ttl})
 
+    def erase(self, subscription_id: str) -> None:
+        items = self._table.query(_partition(subscription_id))
+        self._table.write_each([self._table.delete(Key.of(item)) for item in items])
+
     def at(self, subscription: Subscription, time: float) -> FilterPeriod:
         """The period that holds `time`, which is before the subscription's last edit."""
 

@@ -18,11 +18,13 @@ from fanlog_service.topics.model import Topic
 
 Protocol = Literal["https", "http", "sqs", "sms", "pull"]
 Status = Literal["PendingConfirmation", "Confirmed", "Paused", "Disabled"]
+ConfirmBy = Literal["link", "reply"]
 MappingState = Literal["none", "wanted", "enabled", "leaving"]
 """They follow one another in this order, and round again. In all but `enabled`, senders wake the worker."""
 
 # The others ask their endpoint first.
 CONFIRMED_AT_ONCE: tuple[Protocol, ...] = ("pull", "sms")
+WEBHOOKS: tuple[Protocol, ...] = ("https", "http")
 DEFAULT_DLQ = "default"
 MAX_EARLIER_DLQS = 10
 
@@ -53,6 +55,7 @@ class SubscriptionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True
     events_topic_id: str | None = None
     route_ids: tuple[str, ...] = ()
     header_names: tuple[str, ...] = ()
+    confirm_by: ConfirmBy = "link"
     sealed_secrets: bytes
     sealed_account_key: bytes | None = None
     """The account's key, as KMS sealed it, under which the secrets are sealed. None if KMS sealed them."""
@@ -99,6 +102,14 @@ class Start(Struct, frozen=True, omit_defaults=True):
         return self.partition_epochs[place.partition] if place and self.partition_epochs else self.epoch
 
 
+class PendingEndpoint(Struct, frozen=True):
+    """An endpoint that will take the place of a subscription's own once it confirms."""
+
+    protocol: Protocol
+    endpoint: str
+    public_only: bool
+
+
 class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """It is stored flat, so no two of its parts may have a field of the same name."""
 
@@ -110,13 +121,24 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fifo: bool
     protocol: Protocol
     endpoint: str | None = None
+    public_only: bool = False
+    """Whether a portal token chose the endpoint, which may then not be in the operator's extra ranges."""
+    pending_endpoint: PendingEndpoint | None = None
     external_id: str | None = None
+    portal: bool = False
+    """Whether its topic's portal tokens can see it."""
     created_at: float
     settings: SubscriptionSettings
     status: Status = "PendingConfirmation"
     status_reason: str | None = None
     confirmation_round: int = 0
     confirmation_asked_at: float = 0
+    first_confirmation_round: int = 1
+    """The round in which the latest endpoint was first asked."""
+    confirmation_sent: bool = False
+    """Whether the endpoint accepted this round's request."""
+    confirmation_error: str | None = None
+    stopped_at: float | None = None
     start: Start = Start()
     health: Health = Health()
     mapping: MappingState = "enabled"
@@ -142,6 +164,11 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.status == "PendingConfirmation"
 
     @property
+    def unconfirmed_endpoint(self) -> bool:
+        """Whether an endpoint has yet to confirm: its first, or one that is to replace it."""
+        return self.pending or self.pending_endpoint is not None
+
+    @property
     def stopped(self) -> bool:
         return self.status in ("Paused", "Disabled")
 
@@ -153,6 +180,11 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def served_by_worker(self) -> bool:
         return self.mapping != "enabled" and not self.halted
+
+    @property
+    def dlqs(self) -> list[str]:
+        """The queues that are known to hold, or to have held, its dead letters."""
+        return list(dict.fromkeys([self.settings.dlq, *self.earlier_dlqs[:MAX_EARLIER_DLQS]]))
 
     @property
     def queue_name(self) -> str:
@@ -192,6 +224,18 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
             ]
         return []
 
+    def at_pending_endpoint(self) -> "Subscription":
+        new = self.pending_endpoint
+        if new is None:
+            return self
+        return replace(
+            self,
+            protocol=new.protocol,
+            endpoint=new.endpoint,
+            public_only=new.public_only,
+            pending_endpoint=None,
+        )
+
     def with_settings(self, **changes: object) -> "Subscription":
         return replace(self, settings=replace(self.settings, **changes))
 
@@ -205,6 +249,14 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def with_health(self, **changes: object) -> "Subscription":
         return replace(self, health=replace(self.health, **changes))
+
+
+class ConfirmByReply(Task, frozen=True):
+    """Confirm an endpoint that answered a round's request with a 2xx."""
+
+    kind = "confirmByReply"
+    subscription_id: str
+    round: int
 
 
 class RemoveSubscription(Task, frozen=True):

@@ -44,6 +44,12 @@ class SubscriptionSecrets(msgspec.Struct, frozen=True):
     previous_until: float = 0
     earlier: tuple[OldSecret, ...] = ()
     """Those that were replaced before `previous`, the latest first."""
+    pending_headers: dict[str, str] | None = None
+    """Those of the pending endpoint, if there is one."""
+
+    def at_pending_endpoint(self) -> "SubscriptionSecrets":
+        headers = self.headers if self.pending_headers is None else self.pending_headers
+        return msgspec.structs.replace(self, headers=headers, pending_headers=None)
 
     def signing_keys(self, now: float) -> list[bytes]:
         return [_key_of(secret) for secret in (self.signing, *(old.secret for old in self._old(now)))]

@@ -7,12 +7,13 @@ reconciler, a job to watch over it, and the account's usage.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Account, Usage
 from fanlog_service.accounts.store import AccountStore, account_partition
 from fanlog_service.aws.items import Item, Key
 from fanlog_service.aws.table import ABSENT, Write, chunks, unchanged
-from fanlog_service.errors import NotFound
+from fanlog_service.errors import Conflict, NotFound
 from fanlog_service.ids import digest
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
@@ -21,6 +22,7 @@ from fanlog_service.subscriptions.health import Watch
 from fanlog_service.subscriptions.mapping_count import MappingCount
 from fanlog_service.subscriptions.mapping_plan import is_counted, leaving, mapping_plan, needs_worker, wanted
 from fanlog_service.subscriptions.model import RemoveSubscription, Subscription, topic_of
+from fanlog_service.subscriptions.portal_list import MAX_FOR_OWNER, PortalList
 from fanlog_service.subscriptions.reconcile_requests import Flag, ReconcileRequestStore
 from fanlog_service.subscriptions.transitions import (
     FIRST_CHECK_SECONDS,
@@ -28,6 +30,7 @@ from fanlog_service.subscriptions.transitions import (
     seen_by_fanout,
     watch_reason,
 )
+from fanlog_service.topics.deleted import DeletedTopics
 from fanlog_service.topics.model import Topic
 from fanlog_service.topics.store import TopicStore, topic_partition
 from fanlog_service.topology import CONTROL_TABLE
@@ -69,6 +72,8 @@ def _listing_key(s: Subscription) -> Key:
     """Lists the subscription under its account, and makes its endpoint and label unique on the topic."""
     # A pull subscription without a label has nothing by which to be the same as another.
     identity = digest(s.protocol, s.endpoint or s.external_id or s.id)
+    # A token must neither repeat a subscription that is hidden from it, nor learn that there is one.
+    identity += "#portal" if s.portal else ""
     return Key(account_partition(s.account_id), f"{_listing_prefix(s.external_id)}{s.topic_id}#{identity}")
 
 
@@ -86,6 +91,8 @@ class SubscriptionStore:
         self._requests = ReconcileRequestStore(platform)
         self._dlq_names = DlqNames(platform)
         self._mappings = MappingCount(platform)
+        self._portal = PortalList(platform)
+        self._deleted = DeletedTopics(platform)
 
     def get(self, subscription_id: str) -> Subscription | None:
         item = self._table.get(_key(subscription_id))
@@ -134,14 +141,32 @@ class SubscriptionStore:
             found = self.get_many(each for each in listed if topic_id in (None, topic_of(each)))
             yield from ((entry["sk"], found.get(entry["subscription"])) for entry in chunk)
 
+    def in_portal(self, topic_id: str) -> list[Subscription]:
+        """Those that the topic's portal tokens can see, in the order of their ids."""
+        found = self.get_many(self._portal.of_topic(topic_id))
+        return [subscription for _, subscription in sorted(found.items()) if subscription.portal]
+
+    def same_as(self, subscription: Subscription) -> Subscription | None:
+        """The one that has its endpoint, label and visibility on its topic."""
+        listing = self._table.get(_listing_key(subscription))
+        return self.get(listing["subscription"]) if listing else None
+
+    def require_unique(self, subscription: Subscription, field: str) -> None:
+        if (other := self.same_as(subscription)) and other.id != subscription.id:
+            raise Conflict(f"{field}: the subscription {other.id} already has this endpoint")
+
     def create(
-        self, draft: Subscription, account: Account, start: Change, follow_up: FollowUp
+        self,
+        draft: Subscription,
+        account: Account,
+        start: Change,
+        follow_up: FollowUp,
+        portal_limit: int = MAX_FOR_OWNER,
     ) -> Subscription:
         """Return the new subscription, as `start` leaves it, or the one that it would repeat."""
 
         def attempt() -> Subscription:
-            listing = self._table.get(_listing_key(draft))
-            if listing and (existing := self.get(listing["subscription"])):
+            if existing := self.same_as(draft):
                 return existing
             topic = self._topics.get(draft.topic_id)
             if topic is None or topic.deleted:
@@ -156,6 +181,7 @@ class SubscriptionStore:
                 if subscription.pending
                 else self._topics.saving(topic, subscription.id),
                 *self._reconciling(subscription, ["confirm"] if subscription.pending else []),
+                *([self._portal.adding(topic.id, draft.id, portal_limit)] if draft.portal else []),
                 *self._accounts.charge(account, subscription.usage),
                 *follow_up(subscription),
             )
@@ -213,6 +239,8 @@ class SubscriptionStore:
                 *self._reconciling(old, ["unmapped"] if old.mapping == "none" else []),
                 *self._mappings.adding(-is_counted(old)),
                 *self._accounts.adjust(old.account_id, Usage(0, -1, -old.usage.concurrency)),
+                *([self._portal.removing(old.topic_id, old.id)] if old.portal else []),
+                self._deleted.adding_subscription(old.topic_id, old.id),
                 self._jobs.starting(RemoveSubscription(old.id, cursors)),
             )
 
@@ -226,6 +254,8 @@ class SubscriptionStore:
         writes = self._mappings.adding(
             is_counted(new) - is_counted(old), within_limit=new.mapping == "wanted"
         )
+        if new.stopped != old.stopped:
+            new = replace(new, stopped_at=self._clock.now() if new.stopped else None)
         if new.halted != old.halted:
             new = after_halt_changed(new, self._clock.now())
         if watch_reason(new) not in (None, watch_reason(old)):
@@ -234,7 +264,7 @@ class SubscriptionStore:
         if seen_by_fanout(new) != seen_by_fanout(old):
             writes.append(self._topics.saving(topic, new.id))
         flags: list[Flag] = []
-        if new.confirmation_round != old.confirmation_round:
+        if new.confirmation_round != old.confirmation_round and new.unconfirmed_endpoint:
             flags.append("confirm")
         if old.halted and not new.halted:
             flags.append("resume")
@@ -243,7 +273,21 @@ class SubscriptionStore:
             writes += self._reconciling(new, flags)
         if new.settings.dlq != old.settings.dlq:
             writes.append(self._dlq_names.adding(new))
-        return new, writes
+        return new, writes + self._relisting(old, new)
+
+    def _relisting(self, old: Subscription, new: Subscription) -> list[Write]:
+        if (old.endpoint, old.portal) == (new.endpoint, new.portal):
+            return []
+        self.require_unique(new, "endpoint" if old.portal == new.portal else "portal")
+        writes = [
+            self._table.delete(_listing_key(old)),
+            self._table.put(_listing_key(new), {"subscription": new.id}, ABSENT),
+        ]
+        if new.portal and not old.portal:
+            writes.append(self._portal.adding(new.topic_id, new.id, MAX_FOR_OWNER))
+        if old.portal and not new.portal:
+            writes.append(self._portal.removing(new.topic_id, new.id))
+        return writes
 
     def _put(self, subscription: Subscription, rev: int) -> Write:
         values = {"doc": _encode(subscription), "rev": rev + 1}

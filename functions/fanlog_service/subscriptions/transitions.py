@@ -9,7 +9,7 @@ from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.errors import Conflict
 from fanlog_service.subscriptions.health import FAILURES_OF_A_DOWN_ENDPOINT, Health
 from fanlog_service.subscriptions.mapping_plan import is_counted, mapping_plan
-from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.model import PendingEndpoint, Subscription
 
 CONFIRMATION_SECONDS = 2 * DAY
 RESEND_SECONDS = MINUTE
@@ -28,15 +28,52 @@ class Failure(NamedTuple):
 
 
 def awaits_confirmation(subscription: Subscription, now: float) -> bool:
-    return subscription.pending and now - subscription.confirmation_asked_at < CONFIRMATION_SECONDS
+    return (
+        subscription.unconfirmed_endpoint and now - subscription.confirmation_asked_at < CONFIRMATION_SECONDS
+    )
 
 
 def may_ask_again(subscription: Subscription, now: float) -> bool:
     """Limited, or subscribing in a loop would flood a stranger's endpoint."""
-    if not subscription.pending:
+    if not subscription.unconfirmed_endpoint:
         return False
     # The first repeat is free: it is how someone recovers whose receiver was not yet listening.
-    return subscription.confirmation_round < 2 or now - subscription.confirmation_asked_at >= RESEND_SECONDS
+    first = subscription.confirmation_round <= subscription.first_confirmation_round
+    return first or now - subscription.confirmation_asked_at >= RESEND_SECONDS
+
+
+def in_next_round(subscription: Subscription, now: float) -> Subscription:
+    """A new round sends a new confirmation request, and voids those of the last that are still to go."""
+    number = subscription.confirmation_round + 1
+    return replace(_unanswered(subscription), confirmation_round=number, confirmation_asked_at=now)
+
+
+def with_pending_endpoint(
+    subscription: Subscription, new: PendingEndpoint | None, now: float
+) -> Subscription:
+    subscription = replace(in_next_round(subscription, now), pending_endpoint=new)
+    return replace(subscription, first_confirmation_round=subscription.confirmation_round)
+
+
+def after_confirmation_request(subscription: Subscription, error: str | None) -> Subscription:
+    subscription = replace(subscription, confirmation_sent=error is None, confirmation_error=error)
+    if subscription.pending:
+        return replace(subscription, status_reason=error and f"the confirmation request failed: {error}")
+    return subscription
+
+
+def after_endpoint_confirmed(subscription: Subscription) -> Subscription:
+    """What was seen of the old endpoint says nothing about a new one. A pause is its owner's to end."""
+    subscription = _unanswered(subscription)
+    if subscription.pending_endpoint is None:
+        return subscription
+    moved = after_success(subscription.at_pending_endpoint())
+    return with_paused(moved, False) if moved.status == "Disabled" else moved
+
+
+def _unanswered(subscription: Subscription) -> Subscription:
+    reason = None if subscription.pending else subscription.status_reason
+    return replace(subscription, confirmation_sent=False, confirmation_error=None, status_reason=reason)
 
 
 def with_paused(subscription: Subscription, paused: bool) -> Subscription:

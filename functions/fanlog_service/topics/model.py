@@ -1,3 +1,4 @@
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -22,6 +23,14 @@ _Accounts = Annotated[
     tuple[Annotated[str, Meta(pattern=r"^(?!.*\n)(\*|[A-Za-z0-9_-]{1,64})$")], ...], Meta(max_length=100)
 ]
 _Size = Annotated[int, Meta(ge=1, le=2**53 - 1)]
+
+
+_ID = re.compile(r"top_[0-9a-f]{20}")
+
+
+def is_topic_id(text: str) -> bool:
+    """Where a path takes an id or a name, this is always an id."""
+    return _ID.fullmatch(text) is not None
 
 
 class AccessPolicy(Model):

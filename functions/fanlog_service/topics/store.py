@@ -6,12 +6,14 @@ import msgspec
 from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Account, Usage
+from fanlog_service.accounts.sessions import SessionStore
 from fanlog_service.accounts.store import AccountStore, account_partition
 from fanlog_service.aws.items import Key
 from fanlog_service.aws.table import ABSENT, When, Write, chunks, unchanged
 from fanlog_service.errors import NotFound
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
+from fanlog_service.topics.deleted import DeletedTopics
 from fanlog_service.topics.model import REMEMBERED_CHANGES, RemoveTopic, Topic
 from fanlog_service.topology import CONTROL_TABLE
 
@@ -37,6 +39,8 @@ class TopicStore:
         self._table = platform.table(CONTROL_TABLE)
         self._accounts = AccountStore(platform)
         self._jobs = JobStore(platform)
+        self._sessions = SessionStore(platform)
+        self._deleted = DeletedTopics(platform)
 
     def get(self, topic_id: str) -> Topic | None:
         """The topic, even one that is being deleted: `Topic.allows` refuses everything there."""
@@ -57,8 +61,12 @@ class TopicStore:
         return [_decode(item["doc"]) for item in self._table.get_available(map(_key, topic_ids))]
 
     def named(self, account_id: str, name: str) -> Topic | None:
+        topic_id = self.id_of(account_id, name)
+        return self.get(topic_id) if topic_id else None
+
+    def id_of(self, account_id: str, name: str) -> str | None:
         entry = self._table.get(_name_key(account_id, name))
-        return self.get(entry["topic"]) if entry else None
+        return str(entry["topic"]) if entry else None
 
     def owned_by(self, account_id: str, after_name: str | None) -> Iterator[Topic]:
         after = None if after_name is None else _NAME + after_name
@@ -114,6 +122,8 @@ class TopicStore:
                 self.saving(replace(topic, deleted=True), topic_id),
                 self._table.delete(_name_key(topic.owner_id, topic.name)),
                 *self._accounts.adjust(topic.owner_id, Usage(topics=-1)),
+                self._sessions.revoking_all(topic_id),
+                self._deleted.adding(topic),
                 self._jobs.starting(RemoveTopic(topic_id)),
             )
 

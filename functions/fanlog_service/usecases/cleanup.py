@@ -32,7 +32,7 @@ class Cleanup:
         if len(subscriptions) == SLICE:
             return Step(task, SLICE)
         if topic := self._topics.get(task.topic_id):
-            self._log.erase(topic)
+            self._log.erase(topic.id, topic.partitions)
             self._topics.erase(topic.id)
         return Step(processed=len(subscriptions))
 

@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, field
 
 from fanlog_service.accounts.model import Account, Caller
+from fanlog_service.accounts.send_limit import SendLimit
 from fanlog_service.deadletters.counting import LetterCounter, Waiting
 from fanlog_service.deadletters.redrive import Redrive
 from fanlog_service.deadletters.rivals import RedriveRounds
@@ -15,6 +16,7 @@ from fanlog_service.log.model import Moment
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.dlq_names import DlqNames
 from fanlog_service.subscriptions.model import DEFAULT_DLQ
+from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.usecases import rights
 from fanlog_service.web.model import Id, Model
 from fanlog_service.web.paging import Listing
@@ -41,6 +43,8 @@ class DeadLetterUseCases:
         self._names = DlqNames(platform)
         self._jobs = JobStore(platform)
         self._rounds = RedriveRounds(platform)
+        self._subscriptions = SubscriptionStore(platform)
+        self._send_limit = SendLimit(platform)
 
     def list_queues(self, caller: Caller) -> Listing[QueueSummary]:
         account = rights.account(caller, "read")
@@ -57,16 +61,22 @@ class DeadLetterUseCases:
         return entries
 
     def list_letters(self, caller: Caller, name: str, subscription_id: str | None) -> Listing[DeadLetter]:
-        queue = self._queue(rights.account(caller, "read"), name)
-        letters = partial(queue.letters_of, subscription_id) if subscription_id else queue.letters
+        account = rights.account_or_portal(caller, "read")
+        scope = self._scope(caller, name, subscription_id)
+        if scope is None and subscription_id:
+            scope = (subscription_id,)
+        queue = self._queue(account, name)
+        letters = queue.letters if scope is None else partial(queue.letters_of, scope)
         return lambda after: ((letter.id, letter) for letter in letters(after))
 
     def redrive(self, caller: Caller, name: str, which: RedriveRequest) -> str:
         """Returns the job's id."""
-        account = rights.account(caller, "write")
+        account = rights.account_or_portal(caller, "write")
+        scope = self._scope(caller, name, which.subscription_id)
         self._queue(account, name)
         if which.since and which.until and which.since > which.until:
             raise Invalid("from: it is later than until")
+        self._send_limit.admit(caller, "resends")
         task = Redrive(
             account_id=account.id,
             dlq=name,
@@ -75,14 +85,27 @@ class DeadLetterUseCases:
             since=which.since.timestamp() if which.since else None,
             until=which.until.timestamp() if which.until else None,
             round=self._rounds.open(account.id),
+            scope=scope,
         )
-        return self._jobs.start(task, account.id)
+        return self._jobs.start_for(task, account.id, caller.session_id)
 
     def delete(self, caller: Caller, name: str, letter_id: str) -> None:
         queue = self._queue(rights.account(caller, "write"), name)
         if not queue.get_many([letter_id]):
             raise NotFound("dead letter", letter_id)
         queue.remove([letter_id])
+
+    def _scope(self, caller: Caller, name: str, subscription_id: str | None) -> tuple[str, ...] | None:
+        """The subscriptions whose letters a portal token is asking for. A queue holds all the account's."""
+        if caller.portal is None:
+            return None
+        visible = self._subscriptions.in_portal(caller.portal.topic_id)
+        if name != DEFAULT_DLQ and not any(name in subscription.dlqs for subscription in visible):
+            raise NotFound("dead-letter queue", name)
+        asked = tuple(each.id for each in visible if subscription_id in (None, each.id))
+        if subscription_id and not asked:
+            raise NotFound("subscription", subscription_id)
+        return asked
 
     def _queue(self, account: Account, name: str) -> DeadLetterQueue:
         if name != DEFAULT_DLQ and not self._names.has(account.id, name):

@@ -1,19 +1,23 @@
+from functools import partial
+
 from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
+from fanlog_service.accounts.send_limit import SendLimit
 from fanlog_service.errors import Conflict, Invalid, NotFound
 from fanlog_service.fanout.replay import Replay, Span
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.log.model import Position
 from fanlog_service.log.positions import Positions, check_partition
 from fanlog_service.log.reader import LogReader
+from fanlog_service.log.search import Criteria, LogSearch
 from fanlog_service.messages.model import Message, MessageView, message_fields
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
 from fanlog_service.web.model import Model
-from fanlog_service.web.paging import within_page_bytes
+from fanlog_service.web.paging import Listing, within_page_bytes
 
 
 class LogPage(Model):
@@ -34,11 +38,23 @@ class LogUseCases:
         self._topics = TopicStore(platform)
         self._subscriptions = SubscriptionStore(platform)
         self._jobs = JobStore(platform)
+        self._search = LogSearch(platform, reader)
+        self._send_limit = SendLimit(platform)
 
-    def read(self, caller: Caller, topic_id: str, partition: int, offset: int | None, limit: int) -> LogPage:
+    def read(
+        self,
+        caller: Caller,
+        topic_id: str,
+        partition: int,
+        offset: int | None,
+        limit: int,
+        since: float | None = None,
+    ) -> LogPage:
         topic = rights.topic(caller, "read", topic_id, self._topics.get(topic_id))
         check_partition(topic, partition, "partition")
-        earliest, end = self._reader.window(topic, partition)
+        earliest, end = window = self._reader.window(topic, partition)
+        if since is not None:
+            offset = self._positions.at_time(topic, partition, window, since)
         asked = earliest if offset is None else offset
         start = max(asked, earliest)
         if start >= end:
@@ -47,6 +63,20 @@ class LogUseCases:
         messages = within_page_bytes(MessageView(**message_fields(x.message)) for x in chunk.logged)
         earliest = chunk.start if chunk.start > start else earliest
         return LogPage(messages, chunk.start + len(messages), earliest, end, chunk.start - asked)
+
+    def find_by_reference(self, caller: Caller, topic_id: str, client_ref: str) -> Listing[Message]:
+        """Oldest first."""
+        topic = rights.topic(caller, "read", topic_id, self._topics.get(topic_id))
+        return partial(self._search.by_reference, topic, Criteria(client_ref=client_ref), newest_first=False)
+
+    def find(self, caller: Caller, topic_id: str, criteria: Criteria) -> Listing[Message]:
+        """Newest first."""
+        topic = rights.topic(caller, "read", topic_id, self._topics.get(topic_id))
+        if criteria.since is not None and criteria.until is not None and criteria.since > criteria.until:
+            raise Invalid("from: it is later than until")
+        if criteria.client_ref:
+            return partial(self._search.by_reference, topic, criteria, newest_first=True)
+        return partial(self._search.newest_first, topic, criteria)
 
     def get_message(self, caller: Caller, topic_id: str, message_id: str) -> Message:
         topic = rights.topic(caller, "read", topic_id, self._topics.get(topic_id))
@@ -70,7 +100,10 @@ class LogUseCases:
         if any(start > stops[partition] for partition, start in starts.items()):
             raise Invalid("from: it is later than until")
         spans = tuple(Span(n, start, stops[n]) for n, start in starts.items() if start < stops[n])
+        self._send_limit.admit(caller, "resends")
         self._subscriptions.change(
             subscription_id, lambda latest, _: replace(latest, replayed_at=self._clock.now())
         )
-        return self._jobs.start(Replay(subscription_id, spans), subscription.account_id)
+        return self._jobs.start_for(
+            Replay(subscription_id, spans), subscription.account_id, caller.session_id
+        )

@@ -90,8 +90,9 @@ class ProgressReader:
         return self._count(self._with_earlier_dlqs_found(subscription, names))
 
     def _count(self, subscription: Subscription) -> Waiting:
-        names = dict.fromkeys([subscription.settings.dlq, *subscription.earlier_dlqs[:MAX_EARLIER_DLQS]])
-        letters, capped = count_of(subscription.id, [self._queue(subscription, name) for name in names])
+        letters, capped = count_of(
+            subscription.id, [self._queue(subscription, name) for name in subscription.dlqs]
+        )
         return Waiting(letters, capped or len(subscription.earlier_dlqs) > MAX_EARLIER_DLQS)
 
     def _with_earlier_dlqs_found(self, subscription: Subscription, names: list[str]) -> Subscription:

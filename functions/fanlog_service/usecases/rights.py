@@ -35,14 +35,23 @@ _NEEDS: dict[TopicAction, tuple[Access, Right]] = {
 
 def account(caller: Caller, access: Access) -> Account:
     """The caller's account as a whole: to list or create things, and for its dead-letter queues."""
+    if caller.portal:
+        raise Forbidden("a portal token may not do this")
+    return account_or_portal(caller, access)
+
+
+def account_or_portal(caller: Caller, access: Access) -> Account:
+    """For a use case that is open to portal tokens, and must itself keep them to what is theirs."""
     if caller.read_only and access == "write":
-        raise Forbidden("this access key is read-only")
+        raise Forbidden(f"this {'portal token' if caller.portal else 'access key'} is read-only")
     return caller.account
 
 
 def topic(caller: Caller, action: TopicAction, topic_id: str, found: Topic | None) -> Topic:
     access, right = _NEEDS[action]
-    account_id = account(caller, access).id
+    account_id = (account if action in ("publish", "manage") else account_or_portal)(caller, access).id
+    if found and not reaches(caller, found.id):
+        found = None
     if found and found.allows(account_id, right):
         return found
     if found is None or not found.allows(account_id, "see"):
@@ -50,6 +59,11 @@ def topic(caller: Caller, action: TopicAction, topic_id: str, found: Topic | Non
     if right == "manage":
         raise Forbidden("only a topic's owner may change or delete it")
     raise Forbidden(f"the topic's accessPolicy does not let this account {right}")
+
+
+def reaches(caller: Caller, topic_id: str) -> bool:
+    """To a portal token, no topic but its own exists."""
+    return caller.portal is None or caller.portal.topic_id == topic_id
 
 
 def target_topic(caller: Caller, field: str, topic_id: str, found: Topic | None) -> None:
@@ -73,8 +87,9 @@ def subscription(
     caller: Caller, access: Access, subscription_id: str, store: SubscriptionStore
 ) -> tuple[Subscription, Topic]:
     """Its account keeps this right when it loses the right to the topic, so that it can still clean up."""
-    account_id = account(caller, access).id
+    account_id = account_or_portal(caller, access).id
     found, its_topic = store.with_topic(subscription_id)
+    still_visible(caller, found)
     if found.account_id == account_id:
         return found, its_topic
     if owns(caller, its_topic):
@@ -82,9 +97,17 @@ def subscription(
     raise NotFound("subscription", subscription_id)
 
 
+def still_visible(caller: Caller, latest: Subscription) -> None:
+    """Also for within a change, since the owner may have hidden the subscription a moment before."""
+    if caller.portal and not (latest.portal and reaches(caller, latest.topic_id)):
+        raise NotFound("subscription", latest.id)
+
+
 def job(caller: Caller, access: Access, job_id: str, found: StoredJob | None) -> StoredJob:
-    account_id = account(caller, access).id
+    account_id = (account_or_portal if access == "read" else account)(caller, access).id
     if found is None or found.job.account_id != account_id:
+        raise NotFound("job", job_id)
+    if caller.portal and found.job.session_id != caller.portal.id:
         raise NotFound("job", job_id)
     return found
 

@@ -1,5 +1,6 @@
 """Making and changing a subscription's settings, which are checked as a whole."""
 
+from collections.abc import Mapping
 from typing import TypeVar
 
 from msgspec import UNSET, UnsetType
@@ -7,13 +8,20 @@ from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.accounts.store import AccountStore
-from fanlog_service.errors import Invalid, NotFound
+from fanlog_service.errors import Forbidden, Invalid, NotFound
 from fanlog_service.filtering.operators import InvalidPolicy
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.sending import route_fault
 from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
-from fanlog_service.subscriptions.endpoints import check_endpoint
-from fanlog_service.subscriptions.model import Start, Subscription, SubscriptionSettings, new_subscription_id
+from fanlog_service.subscriptions.endpoints import check_endpoint, protocol_for
+from fanlog_service.subscriptions.model import (
+    WEBHOOKS,
+    PendingEndpoint,
+    Start,
+    Subscription,
+    SubscriptionSettings,
+    new_subscription_id,
+)
 from fanlog_service.subscriptions.policy import DeliveryPolicy, completed
 from fanlog_service.subscriptions.secrets import (
     SubscriptionSecrets,
@@ -21,7 +29,14 @@ from fanlog_service.subscriptions.secrets import (
     new_token,
     signing_secret,
 )
-from fanlog_service.subscriptions.transitions import awaits_confirmation, may_ask_again, with_paused
+from fanlog_service.subscriptions.transitions import (
+    after_endpoint_confirmed,
+    awaits_confirmation,
+    in_next_round,
+    may_ask_again,
+    with_paused,
+    with_pending_endpoint,
+)
 from fanlog_service.topics.model import Topic
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
@@ -30,6 +45,8 @@ from fanlog_service.usecases.subscription_requests import NewSubscription, Redri
 from fanlog_service.web.patch import patched
 
 T = TypeVar("T")
+
+_ONLY_WEBHOOKS_SEND_HEADERS = "headers: only an http or https subscription sends them"
 
 
 class SubscriptionEditor:
@@ -41,7 +58,8 @@ class SubscriptionEditor:
 
     def draft(self, caller: Caller, topic: Topic, wanted: NewSubscription) -> Subscription:
         rng, now = self._platform.rng, self._platform.clock.now()
-        check_endpoint(wanted.protocol, wanted.endpoint, self._platform.settings)
+        by_token = caller.portal is not None
+        check_endpoint(wanted.protocol, wanted.endpoint, self._platform.settings, public_only=by_token)
         subscription_id = new_subscription_id(topic.id, rng)
         secrets = SubscriptionSecrets(
             signing=signing_secret(wanted.signing_secret, rng),
@@ -57,7 +75,9 @@ class SubscriptionEditor:
             fifo=topic.fifo,
             protocol=wanted.protocol,
             endpoint=wanted.endpoint,
+            public_only=by_token,
             external_id=wanted.external_id,
+            portal=by_token or bool(wanted.portal),
             created_at=now,
             settings=SubscriptionSettings(
                 filter_policy=wanted.filter_policy,
@@ -68,6 +88,7 @@ class SubscriptionEditor:
                 events_topic_id=wanted.events_topic_id,
                 route_ids=wanted.route_ids or (),
                 header_names=tuple(secrets.headers),
+                confirm_by=wanted.confirm_by or "link",
                 sealed_secrets=b"",
                 sealed_account_key=caller.account.sealed_token_key,
             ),
@@ -88,15 +109,24 @@ class SubscriptionEditor:
             dlq=patched(RedrivePolicy(old.settings.dlq), patch.redrive_policy, "redrivePolicy").dlq,
             events_topic_id=_chosen(patch.events_topic_id, old.settings.events_topic_id),
             route_ids=_chosen(patch.route_ids, old.settings.route_ids),
+            confirm_by=_chosen(patch.confirm_by, old.settings.confirm_by) or "link",
         )
+        new = replace(new, portal=_chosen(patch.portal, old.portal))
+        if caller.portal:
+            # A null `deliveryPolicy` would otherwise undo what the owner chose.
+            new = new.with_settings(policy=replace(new.policy, max_concurrency=old.policy.max_concurrency))
         if new.settings.dlq != old.settings.dlq:
             new = new.with_earlier_dlqs([old.settings.dlq])
         if patch.paused is not UNSET:
             new = with_paused(new, patch.paused)
+        if patch.endpoint is not UNSET:
+            new = self._with_endpoint(caller, new, patch.endpoint)
         if patch.headers is not UNSET:
-            secrets = self.secrets(old)
-            headers = {} if patch.headers is None else merged_headers(secrets.headers, patch.headers)
-            new = self._sealed(new, replace(secrets, headers=headers))
+            pending_only = patch.endpoint is not UNSET and new.pending_endpoint is not None
+            new = self._with_headers(caller, new, patch.headers, pending_only)
+        by_reply_now = new.settings.confirm_by == "reply" != old.settings.confirm_by
+        if by_reply_now and new.unconfirmed_endpoint and new.confirmation_round == old.confirmation_round:
+            new = self._asked(new)
         return self._checked(caller, new, old.settings)
 
     def rotated(self, subscription: Subscription, secret: str, expire_old: bool) -> Subscription:
@@ -106,17 +136,60 @@ class SubscriptionEditor:
         return self._sealed(subscription, secrets)
 
     def asked_again(self, subscription: Subscription) -> Subscription:
+        allowed = may_ask_again(subscription, self._platform.clock.now())
+        return self._asked(subscription) if allowed else subscription
+
+    def endpoint_confirmed(self, subscription: Subscription) -> Subscription:
+        if subscription.pending_endpoint:
+            # The old endpoint has seen the unsubscribe token, and may be in other hands now.
+            token = new_token(subscription.id, self._platform.rng)
+            secrets = replace(self.secrets(subscription).at_pending_endpoint(), unsubscribe_token=token)
+            subscription = self._sealed(subscription, secrets)
+        return after_endpoint_confirmed(subscription)
+
+    def _asked(self, subscription: Subscription) -> Subscription:
         now = self._platform.clock.now()
-        if not may_ask_again(subscription, now):
-            return subscription
         if not awaits_confirmation(subscription, now):
             token = new_token(subscription.id, self._platform.rng)
             subscription = self._sealed(
                 subscription, replace(self.secrets(subscription), confirm_token=token)
             )
-        return replace(
-            subscription, confirmation_round=subscription.confirmation_round + 1, confirmation_asked_at=now
-        )
+        return in_next_round(subscription, now)
+
+    def _with_endpoint(self, caller: Caller, subscription: Subscription, endpoint: str) -> Subscription:
+        by_token, pending = caller.portal is not None, None
+        if endpoint != subscription.endpoint:
+            protocol = protocol_for(endpoint, subscription.protocol)
+            check_endpoint(protocol, endpoint, self._platform.settings, public_only=by_token)
+            pending = PendingEndpoint(protocol, endpoint, public_only=by_token)
+        if pending == subscription.pending_endpoint:
+            return self.asked_again(subscription) if pending else subscription
+        secrets = self.secrets(subscription)
+        # The headers may be the owner's credentials, which a token could otherwise send to itself.
+        headers = {} if by_token else secrets.headers
+        token = new_token(subscription.id, self._platform.rng)
+        secrets = replace(secrets, confirm_token=token, pending_headers=headers if pending else None)
+        return with_pending_endpoint(self._sealed(subscription, secrets), pending, self._platform.clock.now())
+
+    def _with_headers(
+        self,
+        caller: Caller,
+        subscription: Subscription,
+        patch: Mapping[str, str | None] | None,
+        pending_only: bool,
+    ) -> Subscription:
+        def merged(headers: dict[str, str] | None) -> dict[str, str]:
+            return {} if patch is None else merged_headers(headers or {}, patch)
+
+        secrets, pending = self.secrets(subscription), subscription.pending_endpoint
+        if not pending_only:
+            secrets = replace(secrets, headers=merged(secrets.headers))
+        # The owner means its headers for the endpoint that it knows, not for one that a token has chosen.
+        if pending and (caller.portal or not pending.public_only):
+            secrets = replace(secrets, pending_headers=merged(secrets.pending_headers))
+            if secrets.pending_headers and pending.protocol not in WEBHOOKS:
+                raise Invalid(_ONLY_WEBHOOKS_SEND_HEADERS)
+        return self._sealed(subscription, secrets)
 
     def require_repeat(self, existing: Subscription, wanted: NewSubscription, stated: Stated) -> None:
         settings, secrets = existing.settings, self.secrets(existing)
@@ -132,6 +205,8 @@ class SubscriptionEditor:
             events_topic_id=settings.events_topic_id,
             route_ids=settings.route_ids,
             event_types=_sorted(settings.event_types),
+            confirm_by=settings.confirm_by,
+            portal=existing.portal,
         )
         wanted = replace(
             wanted,
@@ -162,8 +237,15 @@ class SubscriptionEditor:
             settings.parsed_filter()
         except InvalidPolicy as error:
             raise Invalid(str(error)) from None
-        if settings.header_names and new.protocol not in ("http", "https"):
-            raise Invalid("headers: only an http or https subscription sends them")
+        if settings.header_names and new.protocol not in WEBHOOKS:
+            raise Invalid(_ONLY_WEBHOOKS_SEND_HEADERS)
+        if new.portal and (new.guest or new.protocol not in WEBHOOKS):
+            raise Invalid("portal: only the topic owner's http and https subscriptions can be in its portal")
+        if settings.confirm_by == "reply" and not (before and before.confirm_by == "reply"):
+            if new.protocol not in WEBHOOKS:
+                raise Invalid("confirmBy: only an http or https endpoint can confirm by its reply")
+            if not caller.account.may_confirm_by_reply(self._platform.settings):
+                raise Forbidden("confirmBy: the operator has not allowed this account to confirm by reply")
         if bool(settings.route_ids) != (new.protocol == "sms"):
             raise Invalid("routeIds: an sms subscription needs them, and no other takes them")
         if not (before and before.route_ids == settings.route_ids):

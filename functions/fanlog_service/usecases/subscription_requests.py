@@ -7,10 +7,11 @@ from msgspec import UNSET, Meta, UnsetType
 from fanlog_service.filtering.policy import Scope
 from fanlog_service.log.model import Position
 from fanlog_service.messages.event_types import Patterns
-from fanlog_service.subscriptions.model import DEFAULT_DLQ, Protocol
+from fanlog_service.subscriptions.model import DEFAULT_DLQ, ConfirmBy, Protocol
 from fanlog_service.subscriptions.policy import DeliveryPolicy
 from fanlog_service.web.model import Id, JsonObject, Label, Model
 
+Endpoint = Annotated[str, Meta(max_length=2048)]
 RouteIds = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=10)]
 DlqName = Annotated[str, Meta(pattern=r"^(?!.*\n)[A-Za-z0-9_-][A-Za-z0-9_.-]*$", max_length=128)]
 
@@ -21,7 +22,7 @@ class RedrivePolicy(Model):
 
 class NewSubscription(Model):
     protocol: Protocol
-    endpoint: Annotated[str, Meta(max_length=2048)] | None = None
+    endpoint: Endpoint | None = None
     filter_policy: JsonObject | None = None
     filter_scope: Scope | None = None
     delivery_policy: DeliveryPolicy | None = None
@@ -33,10 +34,16 @@ class NewSubscription(Model):
     events_topic_id: Id | None = None
     route_ids: RouteIds | None = None
     event_types: Patterns | None = None
+    confirm_by: ConfirmBy | None = None
+    portal: bool | None = None
 
 
 class SubscriptionPatch(Model):
-    """A JSON merge patch, except that `filterPolicy` is replaced whole."""
+    """A JSON merge patch, except that `filterPolicy` is replaced whole.
+
+    A new `endpoint` is pending until it confirms, and `headers` that come with it wait for it. Stating the
+    present endpoint cancels a pending one.
+    """
 
     filter_policy: JsonObject | UnsetType | None = UNSET
     filter_scope: Scope | UnsetType | None = UNSET
@@ -47,3 +54,6 @@ class SubscriptionPatch(Model):
     route_ids: RouteIds | UnsetType = UNSET
     paused: bool | UnsetType = UNSET
     event_types: Patterns | UnsetType | None = UNSET
+    endpoint: Endpoint | UnsetType = UNSET
+    confirm_by: ConfirmBy | UnsetType | None = UNSET
+    portal: bool | UnsetType = UNSET

@@ -1,22 +1,27 @@
 from collections.abc import Iterable, Iterator
+from math import ceil
 from typing import NamedTuple
 
 from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
+from fanlog_service.accounts.send_limit import SendLimit
 from fanlog_service.aws.table import Write, chunks
-from fanlog_service.errors import Conflict, Invalid
+from fanlog_service.errors import Conflict, Invalid, QuotaExceeded, Throttled
 from fanlog_service.log.model import Position
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
 from fanlog_service.pull.puller import Puller
 from fanlog_service.subscriptions.filter_history import FilterHistory
-from fanlog_service.subscriptions.model import CONFIRMED_AT_ONCE, Subscription
+from fanlog_service.subscriptions.model import CONFIRMED_AT_ONCE, WEBHOOKS, Subscription
+from fanlog_service.subscriptions.portal_list import MAX_FOR_TOKENS, PortalFull
 from fanlog_service.subscriptions.secrets import signing_secret
-from fanlog_service.subscriptions.store import SubscriptionStore
+from fanlog_service.subscriptions.store import Change, SubscriptionStore
+from fanlog_service.subscriptions.transitions import RESEND_SECONDS, may_ask_again
 from fanlog_service.topics.model import Topic
 from fanlog_service.topics.store import TopicStore
-from fanlog_service.usecases import rights
+from fanlog_service.usecases import portal_settings, rights
 from fanlog_service.usecases.cutover import Cutover
 from fanlog_service.usecases.progress import Progress, ProgressReader
 from fanlog_service.usecases.repeats import Stated
@@ -36,6 +41,8 @@ class SubscriptionInfo(NamedTuple):
 class SubscriptionUseCases:
     def __init__(self, platform: Platform, reader: LogReader) -> None:
         self._rng = platform.rng
+        self._clock = platform.clock
+        self._send_limit = SendLimit(platform)
         self._editor = SubscriptionEditor(platform)
         self._topics = TopicStore(platform)
         self._subscriptions = SubscriptionStore(platform)
@@ -56,11 +63,17 @@ class SubscriptionUseCases:
             return draft
 
         topic = rights.topic(caller, "subscribe", topic_id, self._topics.get(topic_id))
+        if caller.portal:
+            portal_settings.check_new(wanted, stated)
         draft = self._editor.draft(caller, topic, wanted)
-        subscription = self._subscriptions.create(draft, caller.account, start, self._starts.catching_up)
+        self._send_limit.admit(caller, "confirmations")
+        subscription = self._create(caller, draft, start)
         if subscription.id != draft.id:
+            rights.still_visible(caller, subscription)
             self._editor.require_repeat(subscription, wanted, stated)
-            self._subscriptions.change(subscription.id, lambda latest, _: self._editor.asked_again(latest))
+            self._subscriptions.change(
+                subscription.id, lambda s, _: s if s.pending_endpoint else self._editor.asked_again(s)
+            )
         return SubscriptionInfo(
             subscription, topic, signing_secret=self._editor.secrets(subscription).signing
         )
@@ -69,6 +82,9 @@ class SubscriptionUseCases:
         topic = rights.topic(caller, "see", topic_id, self._topics.get(topic_id))
 
         def entries(after: str | None) -> Iterable[tuple[str, SubscriptionInfo | None]]:
+            if caller.portal:
+                visible = self._subscriptions.in_portal(topic_id)
+                return ((s.id, SubscriptionInfo(s, topic)) for s in visible if s.id > (after or ""))
             if rights.owns(caller, topic):
                 found = self._subscriptions.of_topic(topic_id, after, page_size + 1)
                 return ((s.id, SubscriptionInfo(s, topic)) for s in found)
@@ -98,7 +114,11 @@ class SubscriptionUseCases:
         replaced_filter: list[Write] = []
 
         def edit(old: Subscription, topic: Topic) -> Subscription:
+            rights.still_visible(caller, old)
             new = self._editor.edited(caller, old, patch)
+            if new.pending_endpoint and new.pending_endpoint != old.pending_endpoint:
+                # Confirming asks too, but by then nobody may be there to be told.
+                self._subscriptions.require_unique(new.at_pending_endpoint(), "endpoint")
             replaced_filter.clear()
             if not old.pending and old.settings.filter_identity != new.settings.filter_identity:
                 since = self._cutover.choose(max(old.settings.filter_since, old.start.placed_at))
@@ -109,7 +129,13 @@ class SubscriptionUseCases:
                 self._puller.apply_overflow(old, topic)
             return new
 
-        _, topic = rights.subscription(caller, "write", subscription_id, self._subscriptions)
+        found, topic = rights.subscription(caller, "write", subscription_id, self._subscriptions)
+        if caller.portal:
+            portal_settings.check_patch(patch)
+        if patch.endpoint not in (UNSET, found.endpoint) or (
+            found.unconfirmed_endpoint and (patch.endpoint is not UNSET or patch.confirm_by == "reply")
+        ):
+            self._send_limit.admit(caller, "confirmations")
         edited = self._subscriptions.change(
             subscription_id, edit, account=caller.account, follow_up=lambda _: replaced_filter
         )
@@ -119,6 +145,25 @@ class SubscriptionUseCases:
     def unsubscribe(self, caller: Caller, subscription_id: str) -> None:
         rights.subscription(caller, "write", subscription_id, self._subscriptions)
         self._subscriptions.delete(subscription_id)
+
+    def ask_again(self, caller: Caller, subscription_id: str) -> None:
+        def asked(latest: Subscription, _: Topic) -> Subscription:
+            now = self._clock.now()
+            if not latest.unconfirmed_endpoint:
+                raise Conflict("the subscription has no endpoint that is waiting to be confirmed")
+            if not may_ask_again(latest, now):
+                wait = ceil(latest.confirmation_asked_at + RESEND_SECONDS - now)
+                raise Throttled(f"the endpoint has just been asked; ask again in {wait} s", wait)
+            return self._editor.asked_again(latest)
+
+        rights.subscription(caller, "write", subscription_id, self._subscriptions)
+        self._send_limit.admit(caller, "confirmations")
+        self._subscriptions.change(subscription_id, asked)
+
+    def reveal_secret(self, caller: Caller, subscription_id: str) -> str:
+        """It counts as a write, since whoever has the secret can sign as we do."""
+        subscription, _ = rights.subscription(caller, "write", subscription_id, self._subscriptions)
+        return self._editor.secrets(subscription).signing
 
     def rotate_secret(
         self, caller: Caller, subscription_id: str, imported: str | None, expire_old: bool
@@ -142,6 +187,25 @@ class SubscriptionUseCases:
         _, topic = rights.subscription(caller, "write", subscription_id, self._subscriptions)
         moved = self._subscriptions.change(subscription_id, move, follow_up=self._starts.catching_up)
         return self._with_progress(moved, topic)
+
+    def _create(self, caller: Caller, draft: Subscription, start: Change) -> Subscription:
+        """The new subscription, or the one that it repeats."""
+        follow_up = self._starts.catching_up
+        if caller.portal is None:
+            # To its owner, a subscription is the same one whether or not the portal shows it. But a
+            # customer must not get control of one by subscribing the owner's endpoint first.
+            twin = replace(draft, portal=not draft.portal)
+            same = self._subscriptions.same_as(twin) if draft.protocol in WEBHOOKS else None
+            if same and not same.public_only:
+                return self._subscriptions.same_as(draft) or same
+            return self._subscriptions.create(draft, caller.account, start, follow_up)
+        try:
+            return self._subscriptions.create(draft, caller.account, start, follow_up, MAX_FOR_TOKENS)
+        except PortalFull:
+            raise
+        except QuotaExceeded:
+            # Its message would tell a customer how many endpoints all the others have.
+            raise QuotaExceeded("no more endpoints can be added just now; ask the provider") from None
 
     def _with_progress(self, subscription: Subscription, topic: Topic) -> SubscriptionInfo:
         return SubscriptionInfo(subscription, topic, self._progress.read(subscription, topic))

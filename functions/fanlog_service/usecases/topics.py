@@ -1,12 +1,16 @@
+from contextlib import suppress
 from typing import Annotated
 
 from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
+from fanlog_service.errors import NotFound
 from fanlog_service.ids import new_id
+from fanlog_service.jobs.store import JobStore
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
+from fanlog_service.topics.deleted import DeletedTopics
 from fanlog_service.topics.model import (
     DEFAULT_PARTITIONS,
     MAX_PARTITIONS,
@@ -18,6 +22,7 @@ from fanlog_service.topics.model import (
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
 from fanlog_service.usecases.cutover import Cutover
+from fanlog_service.usecases.purge import Purge, Purger
 from fanlog_service.usecases.repeats import Stated, require_same
 from fanlog_service.web.model import JsonObject, Model, Name
 from fanlog_service.web.paging import Listing
@@ -45,6 +50,8 @@ class TopicUseCases:
         self._reader = reader
         self._topics = TopicStore(platform)
         self._cutover = Cutover(platform)
+        self._deleted = DeletedTopics(platform)
+        self._jobs = JobStore(platform)
 
     def create(self, caller: Caller, wanted: NewTopic, stated: Stated = None) -> Topic:
         account = rights.account(caller, "write")
@@ -92,6 +99,23 @@ class TopicUseCases:
     def delete(self, caller: Caller, topic_id: str) -> None:
         rights.topic(caller, "manage", topic_id, self._topics.get(topic_id))
         self._topics.delete(topic_id)
+
+    def purge(self, caller: Caller, topic_id: str) -> str:
+        """Delete the topic unless that has been done, and return the id of the job that erases the rest."""
+        account_id, found = rights.account(caller, "write").id, self._topics.get(topic_id)
+        if found and not found.deleted:
+            rights.topic(caller, "manage", topic_id, found)
+            with suppress(NotFound):
+                self._topics.delete(topic_id)
+        known = found or self._deleted.get(topic_id)
+        if known and known.owner_id == account_id:
+            partitions = known.partitions
+        elif not known and Purger(self._platform).has_letters_of(account_id, topic_id):
+            # It was deleted too long ago for a record. Nobody can read its log, so erasing that harms nobody.
+            partitions = MAX_PARTITIONS
+        else:
+            raise NotFound("topic", topic_id)
+        return self._jobs.start(Purge(topic_id, account_id, partitions), account_id)
 
 
 def _normalised(topic: NewTopic) -> NewTopic:

@@ -73,6 +73,8 @@ class Tracer:
             detail = "unknown"
         elif retrying:
             detail = "retrying" if due else "unknown"
+        elif self._awaits_resend(subscription, message, runs):
+            detail = "queued"
         else:
             detail = self._given_up(subscription, runs) or self._untried(
                 subscription, topic, message, matched
@@ -80,6 +82,14 @@ class Tracer:
         if message and matched is False and self._may_have_met_another_filter(subscription, message):
             matched = None
         return Trace(detail, matched, made, due.next_attempt_at if due else None)
+
+    def _awaits_resend(
+        self, subscription: Subscription, message: Message | None, runs: Mapping[str, DeliveryState]
+    ) -> bool:
+        asked = states.untried_resend(runs)
+        if asked is None or _is_void(asked, subscription, message):
+            return False
+        return self._may_be_queued(subscription, asked)
 
     def _matched(self, subscription: Subscription, message: Message) -> bool | None:
         start = subscription.start
@@ -113,8 +123,8 @@ class Tracer:
         matched: bool | None,
         runs: Mapping[str, DeliveryState],
     ) -> bool:
-        """Whether only a replay's record is left, and that of an earlier success could have expired."""
-        if "" in runs or not any(run.startswith("job_") for run in runs):
+        """Whether only a later run's record is left, and that of an earlier success could have expired."""
+        if "" in runs or not any(run.startswith(("job_", "resend_")) for run in runs):
             return False
         published = published_at(message_id)
         first_chance = max(published, subscription.created_at, subscription.start.placed_at)
@@ -143,7 +153,10 @@ class Tracer:
         if dead:
             # The letter was redriven or deleted, and neither leaves a record.
             return "unknown"
-        return "dropped" if states.DROPPED_RUN in runs else None
+        if any(state.status == "asked" for state in runs.values()):
+            # The same goes for a resend that is no longer queued.
+            return "unknown"
+        return "dropped" if any(state.status == "dropped" for state in runs.values()) else None
 
     def _untried(
         self, subscription: Subscription, topic: Topic, message: Message | None, matched: bool | None
@@ -215,7 +228,11 @@ def _is_before_start(subscription: Subscription, message: Message) -> bool:
 
 
 def _is_retrying(state: DeliveryState, subscription: Subscription, message: Message | None) -> bool:
+    return state.status in ("sending", "retrying") and not _is_void(state, subscription, message)
+
+
+def _is_void(state: DeliveryState, subscription: Subscription, message: Message | None) -> bool:
     """A seek ends a run. With no message to give its partition, only a seek of all is certain."""
     epochs = subscription.start.partition_epochs or (subscription.start.epoch,)
     epoch = subscription.start.epoch_at(message.place) if message else min(epochs)
-    return state.status in ("sending", "retrying") and state.epoch >= epoch
+    return state.epoch < epoch

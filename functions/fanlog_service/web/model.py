@@ -1,5 +1,6 @@
 """The bases and field types of request and reply models."""
 
+import re
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -19,3 +20,10 @@ Name = Annotated[str, matching("A-Za-z0-9_.-", longest=128)]
 Token = Annotated[str, Meta(min_length=1, max_length=2048)]
 Label = Annotated[str, Meta(min_length=1, max_length=256)]
 JsonObject = dict[str, Any]
+
+_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+
+
+def is_name(text: str) -> bool:
+    """`Name`, for text from a path."""
+    return _NAME.fullmatch(text) is not None

@@ -19,8 +19,11 @@ MAX_PAGE_BYTES = 1_600_000
 MAX_EXAMINED = 2_000
 
 
+PageSize = Annotated[int, msgspec.Meta(ge=1, le=1000)]
+
+
 class PageQuery(Model):
-    page_size: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 100
+    page_size: PageSize = 100
     page_token: Token | None = None
 
 
@@ -42,6 +45,11 @@ def paginate(
             page.append(entry)
         position = next_position
     return page, None
+
+
+def weighing(position: str, entry: T | None, weight: int) -> list[tuple[str, T | None]]:
+    """For a listing's entry that costs as much to examine as `weight` ordinary ones."""
+    return [(position, entry), *[(position, None)] * (weight - 1)]
 
 
 def within_page_bytes(entries: Iterable[T]) -> list[T]:
