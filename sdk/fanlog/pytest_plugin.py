@@ -22,12 +22,14 @@ def fanlog_stack() -> Iterator["LocalStack"]:
 
 @pytest.fixture
 def fanlog_client(fanlog_stack: "LocalStack") -> Iterator["fanlog.Client"]:
-    """A client of the local stack. The topics and dead letters that the test adds are deleted after it."""
+    """A client of the local stack. It then deletes the topics, event types and dead letters a test added."""
     client = fanlog_stack.client()
-    topics, dead_letters = _topics(client), _dead_letters(client)
+    topics, event_types, dead_letters = _topics(client), _event_types(client), _dead_letters(client)
     yield client
     for topic_id in _topics(client) - topics:
         client.delete_topic(topic_id)
+    for name in _event_types(client) - event_types:
+        client.delete_event_type(name)
     for dlq, dead_letter_id in _dead_letters(client) - dead_letters:
         client.delete_dead_letter(dead_letter_id, dlq=dlq)
 
@@ -41,6 +43,10 @@ def fanlog_broker(fanlog_client: "fanlog.Client") -> Iterator["fanlog.Broker"]:
 
 def _topics(client: "fanlog.Client") -> set[str]:
     return {topic.id for topic in client.list_topics()}
+
+
+def _event_types(client: "fanlog.Client") -> set[str]:
+    return {each.name for each in client.list_event_types()}
 
 
 def _dead_letters(client: "fanlog.Client") -> set[tuple[str, str]]:

@@ -40,6 +40,18 @@ def test_revoked_key_and_disabled_account_are_refused(deployment):
         list(deployment.client_for(second).list_topics())
 
 
+def test_confirming_by_reply_is_refused_until_the_operator_allows_it(deployment, endpoint):
+    key = deployment.admin_json("accounts", "create", "no-code")
+    client = deployment.client_for(key)
+    client.create_topic("acme")
+    with pytest.raises(errors.Forbidden, match="reply"):
+        client.subscribe("acme", endpoint.url, confirm_by="reply")
+
+    assert deployment.admin_json("accounts", "confirm-by-reply", "no-code", "allow")["confirmByReply"]
+    eventually(lambda: client.get_account().confirm_by_reply)
+    assert not deployment.admin_json("accounts", "confirm-by-reply", "no-code", "deny")["confirmByReply"]
+
+
 def test_unknown_account_and_stack_are_named(deployment):
     assert "acc_none" in deployment.admin("keys", "create", "acc_none", exit_code=4).stderr
     assert "Elsewhere" in deployment.admin("--stack", "Elsewhere", "accounts", "list", exit_code=1).stderr

@@ -2,7 +2,17 @@ import msgspec
 import pytest
 
 from fanlog import Client, Draft, NotFound, TooLarge, Unauthenticated
-from fanlog.client import accounts, deliveries, jobs, log, receipt_records, subscriptions, topics
+from fanlog.client import (
+    accounts,
+    deliveries,
+    event_types,
+    jobs,
+    log,
+    portal,
+    receipt_records,
+    subscriptions,
+    topics,
+)
 from fanlog.client.publishing import MAX_CALL_BYTES
 
 RECORDS = {
@@ -15,6 +25,11 @@ RECORDS = {
     "MessageState": deliveries.MessageState,
     "DeadLetterView": deliveries.DeadLetter,
     "DlqView": deliveries.Dlq,
+    "EventType": event_types.EventType,
+    "PortalView": portal.Portal,
+    "SessionView": portal.PortalAccess,
+    "PortalLink": portal.PortalSession,
+    "Failures": deliveries.Failures,
     "JobView": jobs.Job,
     "LogPage": log.LogPage,
     "PulledMessage": log.LogMessage,
@@ -41,7 +56,12 @@ def test_records_have_every_field_of_the_openapi_document(client):
 
 def test_drafts_size_is_what_the_service_counts(client):
     topic = client.create_topic("orders")
-    extras = {"subject": "é", "attributes": {"n": [1.5, None, "😀\n"]}}
+    extras = {
+        "subject": "é",
+        "event_type": "a.b",
+        "client_ref": "é",
+        "attributes": {"n": [1.5, None, "😀\n"]},
+    }
     room = MAX_CALL_BYTES - Draft(b"\xff", **extras).size
 
     assert len(client.publish_batch(topic.id, [Draft(b"\xff", **extras), "\x00" * room])) == 2

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from operator import itemgetter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from msgspec import structs
@@ -131,6 +131,17 @@ def enable_account(ctx: typer.Context, account_id: AccountId, as_json: AsJson = 
         show(_account_view(stack.accounts.update_account(account.id, disabled=False)), as_json)
 
 
+@accounts.command()
+def confirm_by_reply(
+    ctx: typer.Context, account_id: AccountId, setting: Literal["allow", "deny"], as_json: AsJson = False
+) -> None:
+    """Say whether an account's URLs may confirm with a 2xx reply, which proves less consent than a link."""
+    with deployed(ctx) as stack:
+        account = _account(stack, account_id)
+        changed = stack.accounts.update_account(account.id, confirm_by_reply=setting == "allow")
+        show(_account_view(changed), as_json)
+
+
 @accounts.command("quotas")
 def account_quotas(
     ctx: typer.Context,
@@ -255,6 +266,7 @@ def _account_view(account: "Account") -> dict[str, Any]:
         "status": "disabled" if account.disabled else "active",
         "createdAt": datetime.fromtimestamp(account.created_at, UTC),
         "quotas": account.quotas,
+        "confirmByReply": bool(account.confirm_by_reply),
     }
 
 

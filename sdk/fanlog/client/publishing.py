@@ -29,7 +29,7 @@ class Draft(msgspec.Struct, frozen=True):
     @property
     def size(self) -> int:
         """What this message counts toward `MAX_CALL_BYTES`. Bytes count as their base64."""
-        text = self._text() + (self.subject or "") + (self.event_type or "") + (self.client_ref or "")
+        text = self._text() + (self.subject or "")
         return len(text.encode(errors="replace")) + (len(encode(self.attributes)) if self.attributes else 0)
 
     def to_json(self) -> dict[str, object]:

@@ -5,11 +5,14 @@ import signal
 import sys
 import time
 
+from fanlog.errors import FanlogError
 from fanlog.local import LocalStack, LocalStackError
 
 DEFAULT_PORT = 8470
 DEFAULT_DATA = ".fanlog"
+EXAMPLE_CUSTOMER = "example-customer"
 
+_LINK_SECONDS = 7 * 24 * 3600
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -39,5 +42,16 @@ def _greeting(stack: LocalStack) -> str:
     exports = (stack.folder / "env.sh").read_text()
     return (
         f"Fanlog is running at {stack.url}\n\n{exports}\nConsole: {stack.url}/console\n"
+        f"Portal of the topic {EXAMPLE_CUSTOMER}: {_portal_link(stack)}\n"
         f"Keys: {stack.folder / 'dev.json'}\nLogs: {stack.folder / 'fanlog.log'}\nCtrl-C saves and stops."
     )
+
+
+def _portal_link(stack: LocalStack) -> str:
+    client = stack.client()
+    try:
+        topic = client.find_topic(EXAMPLE_CUSTOMER) or client.create_topic(EXAMPLE_CUSTOMER)
+        return client.create_portal_session(topic.id, expires_in_seconds=_LINK_SECONDS).url
+    except FanlogError as error:
+        # Such as a quota of topics that is used up, which is no reason not to start.
+        return f"none. {error}"

@@ -159,6 +159,7 @@ def test_the_child_saves_and_ends_however_its_parent_is_stopped(tmp_path, stop):
 
     [account] = json.loads((tmp_path / "dev.json").read_text())["accounts"]
     assert f"export FANLOG_ACCESS_KEY_ID={account['accessKeyId']}" in output
+    assert f"/portal/{account['accountId']}#token=" in output
     assert process.returncode == (0 if stop == signal.SIGINT else -stop)
     # The child shares the lock, so getting it shows that the child has ended.
     folder.Folder(tmp_path).close()

@@ -1,7 +1,7 @@
 """`fanlog demo`: the main job, run for real on the local stack and told step by step."""
 
 from fanlog.errors import FanlogError
-from fanlog.local.demo import history, orders, sms
+from fanlog.local.demo import customer, history, orders, sms
 from fanlog.local.demo.narrator import Narrator, StepMissing
 from fanlog.local.live import LocalStack
 
@@ -16,9 +16,10 @@ def run() -> int:
             client = stack.client()
             topic = orders.play(narrator, stack.url, client)
             history.play(narrator, client, topic)
+            customer.play(narrator, stack.url, client)
             sms.play(narrator, stack.url, client)
     except (StepMissing, FanlogError) as error:
         narrator.fail(str(error))
         return 1
-    narrator.act("Done. `fanlog dev` keeps a stack running for your own code.")
+    narrator.act("Done. `fanlog dev` keeps a stack running for your own code, with a portal to open.")
     return 0
