@@ -53,12 +53,13 @@ ACCESS = {
             CONTROL_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem ConditionCheckItem",
             MESSAGES_TABLE: "BatchGetItem",
             LOG_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem",
-            DELIVERIES_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem BatchWriteItem",
+            DELIVERIES_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem BatchWriteItem",
             JOBS_TABLE: "GetItem PutItem",
             OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem",
         },
         key="Encrypt Decrypt",
-        subscription_queues="GetQueueAttributes",
+        subscription_queues="SendMessage GetQueueAttributes",
+        wakes=True,
         settings=(_PUBLIC_URL, _QUEUE_ARN_BASE, *_ENDPOINT_RULES),
     ),
     "publish": Access(
@@ -98,7 +99,7 @@ ACCESS = {
         tables={
             CONTROL_TABLE: "GetItem BatchGetItem Query",
             MESSAGES_TABLE: "BatchGetItem",
-            LOG_TABLE: "BatchGetItem Query PutItem",
+            LOG_TABLE: "BatchGetItem Query PutItem BatchWriteItem",
             DELIVERIES_TABLE: "BatchGetItem UpdateItem BatchWriteItem",
             JOBS_TABLE: "PutItem",
         },
@@ -134,13 +135,15 @@ ACCESS = {
     "jobs": Access(
         tables={
             CONTROL_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem",
-            MESSAGES_TABLE: "BatchGetItem PutItem UpdateItem",
+            MESSAGES_TABLE: "BatchGetItem PutItem UpdateItem BatchWriteItem",
             LOG_TABLE: "BatchGetItem Query PutItem BatchWriteItem",
-            DELIVERIES_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem BatchWriteItem",
+            DELIVERIES_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem DeleteItem "
+            "BatchWriteItem",
             JOBS_TABLE: "GetItem QueryIndex PutItem",
             OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem BatchWriteItem",
         },
         queues={SEQUENCE_QUEUE: "SendMessage"},
+        key="Decrypt",
         wakes=True,
         subscription_queues="SendMessage ReceiveMessage DeleteMessage GetQueueAttributes",
         settings=(_DEAD_LETTER_DAYS,),

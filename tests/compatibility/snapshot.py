@@ -4,7 +4,9 @@ import json
 from base64 import b64decode, b64encode
 from functools import partial
 
+from fanlog import Client
 from fanlog_service import topology
+from fanlog_service.clock import as_datetime
 from fanlog_service.delivery.http import HttpReply
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.jobs.sweeping import WakeJobs
@@ -39,12 +41,17 @@ class Endpoints:
 
 
 def take():
-    endpoints = Endpoints("retrying", "dead")
+    endpoints = Endpoints("retrying", "dead", "failing")
     stack = endpoints.stack(start=1_800_000_000)
     ids = _with_messages(stack, endpoints) | _with_receipts(stack)
     neighbour = stack.new_client("neighbour", requests_per_second=20)
     ids["neighbour"] = _with_history(stack, neighbour)
-    _with_unfinished_work(stack, endpoints, ids)
+    provider = stack.new_client("provider")
+    ids["provider"] = _with_customers(stack, provider)
+    _with_unfinished_work(
+        stack, endpoints, ids, lambda: _with_customers_jobs(stack, provider, ids["provider"])
+    )
+    _with_direct_sends(stack, provider, ids["provider"])
     ids["neighbour"] |= _with_work_handed_to_jobs(stack, neighbour)
     credentials = stack.client.credentials
     snapshot = {
@@ -142,7 +149,7 @@ def _with_receipts(stack):
     return {"route": route.id, "receiptUrl": route.receipt_url, "delivered": delivered, "open": open_outbound}
 
 
-def _with_unfinished_work(stack, endpoints, ids):
+def _with_unfinished_work(stack, endpoints, ids, before_push_stops):
     client, subscribe = stack.client, partial(_subscribe, stack, endpoints)
     doomed = client.create_topic("doomed").id
     single = subscribe(doomed, "single", delivery_policy={"maxConcurrency": 1})
@@ -154,6 +161,7 @@ def _with_unfinished_work(stack, endpoints, ids):
     stack.stop("jobs")
     subscribe(ids["orders"], "history", start_from="earliest")
     _with_unfinished_receipts(stack, ids)
+    before_push_stops()
     stack.stop("push")
     client.subscribe(ids["orders"], HOOK + "unconfirmed")
     stack.aws.fail_entries(resource=ids["healthy"])
@@ -235,6 +243,52 @@ def _with_work_handed_to_jobs(stack, client):
         stack.settle()
     JobStore(stack.platform()).start(WakeJobs(0, stack.clock.now(), "0"))
     return {"statuses": statuses, "outbounds": outbounds}
+
+
+def _with_customers(stack, client):
+    """A portal session, a catalogue, a reference, and a resend that has become a dead letter."""
+    topic = client.create_topic("acme").id
+    client.put_event_type("invoice.paid", "Paid.", example={"n": 1})
+    client.set_portal(name="Provider", logo=b"\x89PNG\r\n\x1a\n")
+    token = client.create_portal_session(topic, expires_in_seconds=86_400).token
+    customer = Client.from_portal_token(stack.url, token, transport=stack.transport)
+    options = {
+        "confirm_by": "reply",
+        "event_types": ["invoice.*"],
+        "delivery_policy": {"retryDelaysSeconds": []},
+    }
+    failing, moving = (customer.subscribe(topic, HOOK + path, **options).id for path in ("failing", "old"))
+    stack.settle()
+    message = client.publish("acme", "paid", event_type="invoice.paid", client_ref="invoice 123").id
+    client.publish(client.create_topic("renewed").name, "fills the cache")
+    stack.settle()
+    customer.resend(failing, message)
+    for _ in range(10):  # Enough for the request quota to report them.
+        customer.get_portal()
+    stack.settle()
+    key = [client.credentials.access_key, client.credentials.secret_key]
+    return {"key": key, "token": token, "failing": failing, "moving": moving}
+
+
+def _with_customers_jobs(stack, client, ids):
+    """While `jobs` is stopped."""
+    client.subscribe("acme", HOOK + "replied", confirm_by="reply", event_types=["other"])
+    ids["recover"] = client.recover(ids["failing"], as_datetime(0)).id
+    client.publish("renewed", "fills the cache")
+    stack.settle()
+    ids["purge"] = client.purge_topic("renewed").id
+    client.create_topic("renewed")
+    client.publish("renewed", "moves")
+    with stack.aws.fail("BatchWriteItem", function="fanout"):
+        client.publish("acme", "unindexed", client_ref="invoice 123")
+        stack.settle()
+
+
+def _with_direct_sends(stack, client, ids):
+    """While `push` is stopped."""
+    client.send_test(ids["moving"], event_type="invoice.paid")
+    client.update_subscription(ids["moving"], endpoint=HOOK + "new", headers={"x-key": "value"})
+    stack.settle()
 
 
 def _as_text(item):

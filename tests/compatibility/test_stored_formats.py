@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import fanlog_service.lambdas.jobs  # noqa: F401  It imports every kind of task.
+from fanlog import Client
 from fanlog.local import LocalStack
 from fanlog_service.jobs.model import Task
 from tests.compatibility import snapshot
@@ -82,6 +83,8 @@ def test_a_released_stack_carries_on(path):
     assert [receipt.raw for receipt in client.list_quarantine(ids["route"])] == ["?"]
     if "neighbour" in ids:
         check_the_neighbour_carries_on(stack, ids["neighbour"])
+    if "provider" in ids:
+        check_the_providers_customers_carry_on(stack, endpoints, ids["provider"])
     assert '"ERROR"' not in stack.logs
     stack.close()
 
@@ -94,6 +97,21 @@ def check_the_neighbour_carries_on(stack, ids):
     assert {client.get_outbound(name).state for name in ids["outbounds"]} == {"delivered"}
     notices = [json.loads(notice.body) for notice in client.list_messages(ids["statuses"])]
     assert {notice["outboundId"] for notice in notices} == set(ids["outbounds"])
+
+
+def check_the_providers_customers_carry_on(stack, endpoints, ids):
+    client = stack.client_for(*ids["key"])
+    customer = Client.from_portal_token(stack.url, ids["token"], transport=stack.transport)
+    assert customer.get_portal().name == "Provider"
+    assert [each.example for each in customer.list_event_types()] == [{"n": 1}]
+    found = customer.find_messages("acme", client_ref="invoice 123")
+    assert sorted(message.body for message in found) == ["paid", "unindexed"]
+    assert {client.get_job(ids[name]).status for name in ("recover", "purge")} == {"done"}
+    assert endpoints.bodies("failing") == ["paid"]
+    assert endpoints.bodies("old") + endpoints.bodies("new") == ['{"n":1}']
+    assert customer.get_subscription(ids["moving"]).endpoint == snapshot.HOOK + "new"
+    assert {each.status for each in client.list_subscriptions()} == {"Confirmed"}
+    assert [message.body for message in client.list_messages("renewed")] == ["moves"]
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("folder-*.tar.gz")), ids=lambda path: path.name)

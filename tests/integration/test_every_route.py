@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fanlog_service import topology
-from tests.support.world import OPERATIONS, path_for, populate
+from tests.support.world import OPERATIONS, everything, path_for, populate, request_for
 
 SIGNED = [(method, path, spec) for method, path, spec in OPERATIONS if spec["x-access"] != "public"]
 
@@ -28,30 +27,11 @@ def ids(stack, endpoint):
 def call(stack, ids):
     """Makes a request that the owner could make."""
     token = stack.client.pull(ids["pullId"]).ack_token
-    bodies = {
-        "create_topic": {"name": "new"},
-        "publish": {"body": "x"},
-        "publish_batch": {"messages": [{"body": "x"}]},
-        "subscribe": {"protocol": "pull"},
-        "seek": {"to": "earliest"},
-        "replay": {"from": "earliest"},
-        "test_filter": {"filterPolicy": {}, "message": {"body": "x"}},
-        "create_route": {"name": "new", "provider": "generic"},
-        "register_outbound": {"routeId": ids["routeId"], "providerRefs": ["b"]},
-        "update_outbound": {"providerRefs": ["a"]},
-        **{verb: {"ackToken": token} for verb in ("ack", "nack", "extend")},
-    }
 
     def send(method, template, spec, client):
-        name = spec["operationId"].removesuffix("_1")
-        path = path_for(template, ids) + ("?clientRef=mine" if name == "list_outbound" else "")
-        return stack.signed(method, path, bodies.get(name), client=client)
+        return stack.signed(method, *request_for(template, spec, ids, token), client=client)
 
     return send
-
-
-def everything(stack):
-    return [stack.items(table) for table in topology.TABLES]
 
 
 def test_only_these_routes_are_public():
@@ -70,7 +50,10 @@ def test_only_these_routes_are_public():
 def test_p7_only_the_owner_gets_through(stack, ids, call, method, template, spec):
     stranger = stack.new_client()
     viewer = stack.new_client(account_id=stack.client.account_id, read_only=True)
-    writes = method != "GET" and spec["operationId"] != "test_filter"
+    name = spec["operationId"]
+    writes = (method != "GET" and name != "test_filter") or name == "get_secret"
+    if name == "request_confirmation":
+        stack.client.update_subscription(ids["subscriptionId"], endpoint=ids["url"] + "?moved")
     before = everything(stack)
 
     assert stack.request(method, path_for(template, ids)).status == 401
@@ -78,12 +61,12 @@ def test_p7_only_the_owner_gets_through(stack, ids, call, method, template, spec
     assert everything(stack) == before
 
     reply = call(method, template, spec, stranger)
-    if "{" in template or spec["operationId"] == "register_outbound":
+    if ("{" in template and name != "put_event_type") or name == "register_outbound":
         assert reply.status == 404
         assert everything(stack) == before
     else:
         assert reply.status < 300
-        assert [name for name in ids.values() if len(name) > 9 and name.encode() in reply.body] == []
+        assert [each for each in ids.values() if len(each) > 9 and each.encode() in reply.body] == []
 
     assert str(call(method, template, spec, stack.client).status) in spec["responses"]
 

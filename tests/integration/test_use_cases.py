@@ -14,6 +14,7 @@ from fanlog_service.accounts.model import Caller
 from fanlog_service.accounts.store import AccountStore
 from fanlog_service.errors import Conflict, Forbidden
 from fanlog_service.log.reader import LogReader
+from fanlog_service.messages.model import Draft
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
 from fanlog_service.subscriptions.policy import DeliveryPolicy
 from fanlog_service.usecases.outbound import NewOutbound
@@ -107,6 +108,8 @@ def test_every_use_case_that_writes_refuses_a_read_only_caller_by_itself(stack, 
         "outbound_id": ids["outboundId"],
         "new": NewOutbound(ids["routeId"]),
         "wanted": PullRequest(),
+        "draft": Draft("x"),
+        "drafts": [Draft("x")],
     }
     before = [stack.items(table) for table in topology.TABLES]
     writes = {name: each for name, each in USE_CASES.items() if not name.partition(".")[2].startswith(READS)}

@@ -1,7 +1,9 @@
 """An account that has one of everything, for tests that go through every route."""
 
 import json
+from urllib.parse import quote
 
+from fanlog_service import topology
 from fanlog_service.api.contract import openapi_json
 
 OPENAPI = json.loads(openapi_json())
@@ -10,25 +12,29 @@ OPERATIONS = [
 ]
 
 
-def populate(stack, endpoint):
+def populate(stack, endpoint, topic_name="orders", **subscribing):
     """Return a value for each path parameter, by its name."""
     client = stack.client
-    topic = client.create_topic("orders")
+    topic = client.create_topic(topic_name)
     endpoint.status = 500
     options = {"delivery_policy": {"retryDelaysSeconds": []}, "redrive_policy": {"dlq": "own"}}
-    subscription = stack.subscribe(topic.id, endpoint, **options)
+    subscription = stack.subscribe(topic.id, endpoint, **options, **subscribing)
     pull = client.subscribe(topic.id, protocol="pull")
     message = client.publish(topic.id, "order 84721")
     stack.settle()
-    route = client.create_route("carrier", "vonage", url_token=True)
+    # Of the same name as the dead-letter queue, since both paths call it `{name}`.
+    client.put_event_type("own", "An order was placed.")
+    route = client.create_route(topic_name, "vonage", url_token=True)
     return {
         "topicId": topic.id,
         "subscriptionId": subscription.id,
+        "url": endpoint.url,
         "pullId": pull.id,
         "messageId": message.id,
         "name": "own",
         "deadLetterId": next(client.list_dead_letters("own")).id,
         "jobId": client.replay(subscription.id, "latest").id,
+        "sessionId": client.create_portal_session(topic.id).id,
         "routeId": route.id,
         "token": route.receipt_url.rpartition("/")[2],
         "outboundId": client.register_outbound(route.id, provider_refs=["a"], client_ref="mine").id,
@@ -38,3 +44,30 @@ def populate(stack, endpoint):
 def path_for(template, ids):
     pulling = template.endswith(("/pull", "/ack", "/nack", "/extend", "/seek"))
     return template.format(**{**ids, "subscriptionId": ids["pullId" if pulling else "subscriptionId"]})
+
+
+def request_for(template, spec, ids, ack_token="none"):
+    """The path and the body of a request that the owner could make."""
+    name = spec["operationId"].removesuffix("_1")
+    since = "2020-01-01T00:00:00Z"
+    queries = {"list_outbound": "?clientRef=mine", "count_failures": f"?from={quote(since)}"}
+    bodies = {
+        "create_topic": {"name": "new"},
+        "publish": {"body": "x"},
+        "publish_batch": {"messages": [{"body": "x"}]},
+        "subscribe": {"protocol": "http", "endpoint": ids["url"] + "?new"},
+        "seek": {"to": "earliest"},
+        "replay": {"from": "earliest"},
+        "recover": {"from": since},
+        "put_event_type": {"description": "x"},
+        "test_filter": {"filterPolicy": {}, "message": {"body": "x"}},
+        "create_route": {"name": "new", "provider": "generic"},
+        "register_outbound": {"routeId": ids["routeId"], "providerRefs": ["b"]},
+        "update_outbound": {"providerRefs": ["a"]},
+        **{verb: {"ackToken": ack_token} for verb in ("ack", "nack", "extend")},
+    }
+    return path_for(template, ids) + queries.get(name, ""), bodies.get(name)
+
+
+def everything(stack):
+    return [stack.items(table) for table in topology.TABLES]

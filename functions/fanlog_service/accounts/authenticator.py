@@ -45,7 +45,9 @@ class Authenticator:
 
     def bearer(self, token: str) -> Caller:
         session_id = session_named_by(token)
-        caller = self._sessions.get(session_id) if session_id else None
+        if session_id is None:
+            raise Unauthorized("the bearer token is not a well-formed portal token, which starts with flp_")
+        caller = self._sessions.get(session_id)
         session = caller.portal if caller else None
         if not (
             caller
@@ -53,7 +55,7 @@ class Authenticator:
             and hmac.compare_digest(session.token_digest, token_digest(token))
             and self._platform.clock.now() < session.expires_at
         ):
-            raise Unauthorized("this portal token has expired, has been revoked, or is not one of ours")
+            raise Unauthorized("this portal token has expired, has been revoked, or is from another stack")
         return _enabled(caller)
 
     def _load_session(self, session_id: str) -> Caller | None:

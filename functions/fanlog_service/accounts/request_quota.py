@@ -9,7 +9,7 @@ arrive together do not look like a burst, and a caller that keeps to its quota i
 from dataclasses import dataclass, field
 from math import ceil
 
-from fanlog_service.accounts.model import Caller
+from fanlog_service.accounts.model import Account, PortalSession
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.aws.items import Item, Key
 from fanlog_service.cache import MAX_ENTRIES
@@ -50,12 +50,12 @@ class RequestQuota:
         self._table = platform.table(LOG_TABLE)
         self._meters: dict[tuple[str, int], _Meter] = {}
 
-    def admit(self, caller: Caller) -> None:
+    def admit(self, account: Account, portal: PortalSession | None = None) -> None:
         """Count one request, or raise `Throttled`. A refused request is not counted."""
-        account_id, rate = caller.account.id, caller.account.quotas.requests_per_second
-        if caller.portal:
+        account_id, rate = account.id, account.quotas.requests_per_second
+        if portal:
             refusal = f"the portal takes {PORTAL_REQUESTS_PER_SECOND} requests a second"
-            self._count(f"{account_id}#{caller.portal.topic_id}", PORTAL_REQUESTS_PER_SECOND, refusal)
+            self._count(f"{account_id}#{portal.topic_id}", PORTAL_REQUESTS_PER_SECOND, refusal)
             if rate is not None:
                 # Apart from the account's own requests, so that its customers cannot stop it publishing.
                 self._count(f"{account_id}#portal", rate, "the portal is taking too many requests")

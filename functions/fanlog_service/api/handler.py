@@ -60,7 +60,7 @@ class JsonApi(HttpHandler):
         ids["operation"] = route.function.__name__
         if route.access != "public":
             caller = arguments["caller"] = self._caller(request)
-            self._request_quota.admit(caller)
+            self._request_quota.admit(caller.account, caller.portal)
             # The use case asks too. Asking here tells a read-only key so before its request is parsed,
             # and keeps portal tokens from every route that has not been opened to them.
             allowed = rights.account_or_portal if route.portal else rights.account

@@ -1,5 +1,6 @@
 """An account's catalogue of event types. It is for people to read: publishing does not check it."""
 
+import json
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -56,7 +57,11 @@ def _compact(value: Raw, name: str) -> bytes:
     compact = msgspec.json.format(bytes(value), indent=-1)
     if len(compact) > MAX_JSON_BYTES:
         raise Invalid(f"{name}: it is {len(compact):,} bytes of JSON; the limit is {MAX_JSON_BYTES:,}")
-    level = [msgspec.json.Decoder(float_hook=str).decode(compact)]
+    try:
+        # Numbers do not matter here, and are left as text.
+        level = [json.loads(compact, parse_int=str, parse_float=str)]
+    except RecursionError:
+        raise Invalid(f"{name}: it is nested more than {MAX_DEPTH} deep") from None
     for _ in range(MAX_DEPTH + 1):
         members = (
             each.values() if isinstance(each, dict) else each
