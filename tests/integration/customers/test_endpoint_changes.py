@@ -215,7 +215,7 @@ def test_a_bad_endpoint_is_refused(client, subscription, url, cause):
 
 
 def test_a_pull_subscription_has_no_endpoint_to_change(client, topic, endpoint):
-    with pytest.raises(Invalid, match="endpoint: .* pull protocol cannot be changed"):
+    with pytest.raises(Invalid, match=r"endpoint: .* pull protocol cannot be changed"):
         client.update_subscription(client.subscribe(topic.id, protocol="pull").id, endpoint=endpoint.url)
 
 

@@ -17,7 +17,7 @@ def bodies(messages):
 
 @pytest.fixture(params=["standard", "fifo"])
 def wide(request, stack, client):
-    """Four partitions, and 30 messages a second apart. Every third is paid, and every tenth has a reference."""
+    """Four partitions, and 30 messages a second apart. Each third is paid, and each tenth has a reference."""
     topic = client.create_topic("wide", type=request.param, partitions=4)
     times = []
     for n in range(30):

@@ -12,7 +12,7 @@ def test_p7_a_name_is_only_ever_the_callers_own(stack, client):
     topic = client.create_topic("acme.eu", access_policy={"publish": ["*"]})
     assert client.get_topic("acme.eu").id == topic.id
     for call in (lambda: guest.get_topic("acme.eu"), lambda: guest.publish("acme.eu", "x")):
-        with pytest.raises(NotFound, match="acme.eu"):
+        with pytest.raises(NotFound, match=r"acme\.eu"):
             call()
     own = guest.create_topic("acme.eu")
     guest.publish("acme.eu", "x")
