@@ -37,6 +37,9 @@ class Routes:
     @route("DELETE", "/things", status=202)
     def delete(self) -> Found | None: ...
 
+    @route("GET", "/things", portal=True)
+    def find(self) -> Found: ...
+
 
 @pytest.fixture
 def made():
@@ -83,3 +86,17 @@ def test_a_route_that_may_return_nothing_has_both_statuses(made):
     responses = made["paths"]["/things"]["delete"]["responses"]
     assert responses["202"]["content"] == content(reference("Found"))
     assert "content" not in responses["204"]
+
+
+def test_only_a_route_that_is_open_to_portal_tokens_offers_the_bearer_scheme(made):
+    operations = made["paths"]["/things"]
+    assert operations["get"]["security"] == [{"sigv4": []}, {"portalToken": []}]
+    assert "security" not in operations["post"]
+    assert made["security"] == [{"sigv4": []}]
+    assert made["components"]["securitySchemes"]["portalToken"]["scheme"] == "bearer"
+
+
+@pytest.mark.parametrize("call", ["Notification", "SubscriptionConfirmation"])
+def test_what_an_endpoint_receives_is_described_and_told_apart_by_its_type(made, call):
+    assert made["webhooks"][call]["post"]["requestBody"]["content"] == content(reference(call))
+    assert fields(made, call)["type"] == {"enum": [call]}

@@ -10,6 +10,7 @@ import msgspec
 
 from fanlog_service.api.handler import JSON, ErrorReply
 from fanlog_service.api.route import HttpRoute, routes_of
+from fanlog_service.delivery.payloads import Notification, SubscriptionConfirmation
 from fanlog_service.web.response import Response
 
 Schema = dict[str, Any]
@@ -23,12 +24,16 @@ _SECURITY_SCHEMES = {
     "sigv4": {"type": "apiKey", "in": "header", "name": "Authorization", "description": "AWS4-HMAC-SHA256 …"},
     "portalToken": {"type": "http", "scheme": "bearer", "description": "The token of a portal session."},
 }
+_WEBHOOKS = {
+    SubscriptionConfirmation: "Asks a new endpoint to agree, by a GET of `confirmUrl`.",
+    Notification: "Delivers a message, unless the subscription's delivery is `raw`.",
+}
 
 
 def document(resources: Mapping[str, type]) -> Schema:
     tagged = [(route, tag) for tag, resource in resources.items() for route in routes_of(resource)]
     bodies = [body for route, _ in tagged if (body := _model(route, "body"))]
-    models = [ErrorReply, *bodies, *(reply for route, _ in tagged for reply in _replies(route))]
+    models = [ErrorReply, *_WEBHOOKS, *bodies, *(reply for route, _ in tagged for reply in _replies(route))]
     references, components = msgspec.json.schema_components(
         models, ref_template="#/components/schemas/{name}"
     )
@@ -44,6 +49,7 @@ def document(resources: Mapping[str, type]) -> Schema:
         "openapi": "3.1.0",
         "info": {"title": "Fanlog", "version": "1", "description": _DESCRIPTION},
         "paths": paths,
+        "webhooks": {call.__name__: _webhook(summary, schemas[call]) for call, summary in _WEBHOOKS.items()},
         "security": [{"sigv4": []}],
         "components": {"schemas": components, "securitySchemes": _SECURITY_SCHEMES},
     }
@@ -124,16 +130,27 @@ def _operation(route: HttpRoute, tag: str, schemas: dict[Any, Schema]) -> Schema
             "default": {"description": "An error.", "content": {JSON: {"schema": schemas[ErrorReply]}}},
         },
         "x-access": route.access,
-        "x-portal": getattr(route, "portal", False),
+        "x-portal": route.portal,
     }
     if body := _model(route, "body"):
         required = any(field.required for field in msgspec.structs.fields(body))
         operation["requestBody"] = {"required": required, "content": {JSON: {"schema": schemas[body]}}}
     if route.access == "public":
         operation["security"] = []
-    elif operation["x-portal"]:
+    elif route.portal:
         operation["security"] = [{"sigv4": []}, {"portalToken": []}]
     return operation
+
+
+def _webhook(summary: str, body: Schema) -> Schema:
+    operation = {
+        "summary": summary,
+        "description": "It is signed as Standard Webhooks says, with the subscription's `signingSecret`.",
+        "security": [],
+        "requestBody": {"required": True, "content": {JSON: {"schema": body}}},
+        "responses": {"2XX": {"description": "Accepted."}},
+    }
+    return {"post": operation}
 
 
 def _parameters(route: HttpRoute) -> list[Schema]:
