@@ -1,6 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# How many processes pytest shares its tests among. With 0, it runs them itself.
+WORKERS ?= 2
+# Leave it empty to compile each dependency only when it is first imported.
+PRECOMPILE ?= --compile-bytecode
+# Where `test` notes each function's AWS calls, for `infra` to read.
+RECORDING := build/recording
 
 # Nothing that make starts may reach a real AWS account or report home.
 OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test \
@@ -8,7 +14,7 @@ OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_ACCESS_KEY_ID=test AWS_SE
 	CDK_DISABLE_VERSION_CHECK=true JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=20
 # The tests start many processes, each of which would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
-PYTEST := $(OFFLINE) $(BIN)/pytest
+PYTEST := $(OFFLINE) FANLOG_RECORDING="$(CURDIR)/$(RECORDING)" $(BIN)/pytest -p tests.rare_collections
 
 .PHONY: setup demo dev test slow lint format lock
 
@@ -17,7 +23,7 @@ setup: $(VENV)/.installed
 $(VENV)/.installed: requirements/dev.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet "$$(grep '^uv==' requirements/dev.txt)"
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements/dev.txt -e .
+	$(BIN)/uv pip install --quiet $(PRECOMPILE) --python $(BIN)/python -r requirements/dev.txt -e .
 	touch $@
 
 demo: setup
@@ -27,12 +33,12 @@ dev: setup
 	@$(BIN)/fanlog dev
 
 test: setup
-	rm -rf build/recording
-	$(PYTEST) -p tests.infra.recorder -n 2 -m "not slow" tests/unit tests/integration tests/simulation tests/live \
-		tests/compatibility
+	rm -rf $(RECORDING)
+	$(PYTEST) -p tests.infra.recorder -n $(WORKERS) -m "not slow" tests/unit tests/integration tests/simulation \
+		tests/live tests/compatibility
 
 slow: setup
-	$(PYTEST) -n 2 -m slow tests/unit tests/integration tests/live
+	$(PYTEST) -n $(WORKERS) -m slow tests/unit tests/integration tests/live
 
 .PHONY: simulate mutants
 
@@ -50,9 +56,10 @@ mutants: setup
 .PHONY: app deploy infra e2e
 
 CDK := node_modules/.bin/cdk
+NPM_CI := npm ci --silent --no-audit --no-fund --no-update-notifier
 
 $(CDK): package.json package-lock.json
-	npm ci --silent --no-audit --no-fund
+	$(NPM_CI)
 	touch $@
 
 # What cdk.json runs.
@@ -64,9 +71,8 @@ deploy: setup $(CDK)
 	$(CDK) bootstrap $(ARGS)
 	$(CDK) deploy $(ARGS)
 
-# Reads the AWS calls that the last `make test` recorded.
 infra: setup
-	test -d build/recording || $(MAKE) test
+	test -d $(RECORDING) || $(MAKE) test
 	$(PYTEST) tests/infra
 
 e2e: setup $(CDK)
@@ -94,23 +100,38 @@ chromium:
 		echo "The browser tests need Chromium. Install it, or set FANLOG_CHROMIUM to its path." >&2; exit 1; \
 	fi
 
+.PHONY: typescript
+
+TSC := examples/typescript/node_modules/.bin/tsc
+
+$(TSC): examples/typescript/package.json examples/typescript/package-lock.json
+	cd examples/typescript && $(NPM_CI)
+	touch $@
+
+typescript: setup $(TSC)
+	$(PYTEST) tests/typescript
+
 .PHONY: test-3.13 package samples reference baselines
 
-# Lambda's own Python: the machine's if it has one, or else conda-forge's.
-test-3.13: setup
-	@python=$$($(BIN)/python -c 'from infra.bundle import find_interpreter; print(find_interpreter("3.13") or "")'); \
-	if [ -z "$$python" ] && command -v micromamba >/dev/null && \
-		micromamba create -q -y -p "$(CURDIR)/build/python-3.13" -c conda-forge python=3.13 pip; then \
-		python="$(CURDIR)/build/python-3.13/bin/python"; \
-	fi; \
-	if [ -n "$$python" ]; then $(MAKE) test PYTHON="$$python" VENV=.venv-3.13; \
+# conda-forge's build, where micromamba can fetch it. It is profile-optimized, and pyenv's by default is not.
+build/python-%/bin/python:
+	@command -v micromamba >/dev/null && \
+		micromamba create -q -y -p "$(CURDIR)/build/python-$*" -c conda-forge python=$* pip || \
+		echo "Going on without conda-forge's Python $*."
+
+# Lambda's own Python: conda-forge's, or else the machine's.
+test-3.13: setup build/python-3.13/bin/python
+	@python=build/python-3.13/bin/python; \
+	test -x $$python || \
+		python=$$($(BIN)/python -c 'from infra.bundle import find_interpreter; print(find_interpreter("3.13") or "")'); \
+	if [ -n "$$python" ]; then $(MAKE) test PYTHON="$$python" VENV=.venv-3.13 RECORDING=build/recording-3.13; \
 	else echo "Skipped: this machine has no Python 3.13 and cannot get one."; fi
 
 package: setup
 	$(PYTEST) tests/package
 
 samples: setup
-	$(PYTEST) -n 2 tests/docs
+	$(PYTEST) -n $(WORKERS) tests/docs
 
 reference: setup
 	$(BIN)/python -m scripts.api_reference > docs/api.md
