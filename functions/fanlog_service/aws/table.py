@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 MAX_TRIES = 12
 MAX_KEYS = 100
+MAX_WRITES = 25
 _LAST_SORT_KEY = "\U0010ffff"
 
 
@@ -259,7 +260,7 @@ class Table:
             field = "Item" if write.kind == "Put" else "Key"
             target = write.params[field]
             requests[target["pk"]["S"], target["sk"]["S"]] = {f"{write.kind}Request": {field: target}}
-        for chunk in chunks(requests.values(), 25):
+        for chunk in chunks(requests.values(), MAX_WRITES):
             request: Any = {self._name: chunk}
             attempt = 0
             while request := self._clients.dynamodb.batch_write_item(RequestItems=request).get(
