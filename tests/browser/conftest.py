@@ -10,6 +10,7 @@ from fanlog import Client
 from fanlog.local import LocalStack
 from fanlog_service.accounts.store import AccountStore
 from tests.browser.console import PATIENCE_SECONDS, Console
+from tests.browser.portal import Portal
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 NO_BACKGROUND_NETWORKING = [
@@ -65,15 +66,42 @@ def client(live, key):
 
 
 @pytest.fixture
-def signed_out(browser, live):
+def tab(browser):
     with browser.new_context(locale="en-US") as context:
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
-        console = Console(context.new_page(), live.url)
-        yield console
-        assert console.faults() == []
+        yield context.new_page()
+
+
+@pytest.fixture
+def signed_out(tab, live):
+    console = Console(tab, live.url)
+    yield console
+    assert console.faults() == []
 
 
 @pytest.fixture
 def console(signed_out, key):
     signed_out.sign_in(key)
     return signed_out
+
+
+@pytest.fixture
+def portal(tab, live):
+    portal = Portal(tab, live.url)
+    yield portal
+    assert portal.faults() == []
+
+
+@pytest.fixture
+def customer(client):
+    """A topic, in an account that has a name for its portal and a catalogue."""
+    client.set_portal(name="Acme Billing")
+    client.put_event_type("invoice.paid", "An invoice was paid.", example={"invoice": "INV-1"})
+    client.put_event_type("invoice.voided", "An invoice was cancelled.")
+    client.put_event_type("order.shipped", "An order left the warehouse.")
+    return client.create_topic("customer-42")
+
+
+@pytest.fixture
+def link(client, customer):
+    return client.create_portal_session(customer.id).url

@@ -7,6 +7,12 @@ from urllib.request import Request, urlopen
 from playwright.sync_api import expect
 
 PATIENCE_SECONDS = 30
+HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script><b id=injected>&amp;"
+UNLABELLED = """() => [...document.querySelectorAll("input, select, textarea, button, a")]
+    .filter((control) => !control.labels?.length && !control.ariaLabel)
+    .filter((control) => !(control.matches("a, button") && control.innerText))
+    .map((control) => control.outerHTML)"""
+OVERFLOW = "() => document.documentElement.scrollWidth - innerWidth"
 
 _REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (event) => console.error(`CSP: ${event.violatedDirective}`))

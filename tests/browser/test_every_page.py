@@ -3,14 +3,8 @@
 import pytest
 from playwright.sync_api import Error, expect
 
-from tests.browser.console import Console, confirm, eventually, send_receipt
+from tests.browser.console import HOSTILE, OVERFLOW, UNLABELLED, Console, confirm, eventually, send_receipt
 
-HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script><b id=injected>&amp;"
-UNLABELLED = """() => [...document.querySelectorAll("input, select, textarea, button, a")]
-    .filter((control) => !control.labels?.length && !control.ariaLabel)
-    .filter((control) => !(control.matches("a, button") && control.innerText))
-    .map((control) => control.outerHTML)"""
-OVERFLOW = "() => document.documentElement.scrollWidth - innerWidth"
 BACKGROUND = "() => getComputedStyle(document.body).backgroundColor"
 
 

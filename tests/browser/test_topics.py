@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.console import eventually
+from tests.browser.console import confirm, eventually
 
 
 def test_topics_are_paged(console, client):
@@ -64,3 +64,20 @@ def test_an_owner_sees_another_accounts_subscription_but_not_its_deliveries(cons
     expect(console.rows("Subscriptions")).to_contain_text([f"account {live.accounts[0].account_id}"])
     console.follow(message.id)
     expect(console.rows("Deliveries")).to_contain_text(["Another account's"])
+
+
+def test_event_types_references_and_a_pending_endpoint_are_shown(console, client, endpoints):
+    old, new = endpoints(), endpoints()
+    topic = client.create_topic("customer-42")
+    subscription = client.subscribe(topic.id, old.url, event_types=["invoice.*"])
+    confirm(client, old)
+    client.update_subscription(subscription.id, endpoint=new.url)
+    console.open(f"/subscriptions/{subscription.id}")
+    expect(console.main).to_contain_text(f"{new.url} becomes the endpoint once it confirms.")
+    expect(console.main).to_contain_text("invoice.*")
+
+    console.follow("customer-42")
+    console.press("Publish")
+    console.fill({"Body": "{}", "Event type": "invoice.paid", "Client reference": "INV-1"})
+    console.press("Publish message")
+    expect(console.main).to_contain_text("invoice.paid · INV-1")

@@ -1,4 +1,4 @@
-"""How the console's files are served. tests/browser has what they do."""
+"""How the console's and the portal's files are served. tests/browser has what they do."""
 
 import re
 from urllib.parse import urljoin
@@ -14,12 +14,9 @@ def assets_of(page):
     return re.search(r'src="(.*)/main.js"', page)[1]
 
 
-def test_the_page_leads_to_every_file_and_each_is_served_without_a_key(stack):
-    assets = assets_of(stack.request("GET", "/console").body.decode())
-    served, wanted = (
-        {},
-        {"/console", *REFERENCE.findall(read_files()["portal.html"].replace("{assets}", assets))},
-    )
+def test_the_pages_lead_to_every_file_and_each_is_served_without_a_key(stack):
+    pages = ["/console", f"/portal/{stack.client.account_id}"]
+    served, wanted = {}, set(pages)
     while wanted:
         path = wanted.pop()
         served[path] = reply = stack.request("GET", path)
@@ -27,8 +24,8 @@ def test_the_page_leads_to_every_file_and_each_is_served_without_a_key(stack):
         assert reply.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
         wanted |= {urljoin(path, found) for found in REFERENCE.findall(reply.body.decode())} - served.keys()
 
-    assert len(served) + 1 == sum(path.is_file() for path in STATIC.rglob("*"))
-    assert served.pop("/console").headers["cache-control"] == "no-store"
+    assert len(served) == sum(path.is_file() for path in STATIC.rglob("*"))
+    assert [served.pop(page).headers["cache-control"] for page in pages] == ["no-store"] * 2
     assert all("immutable" in reply.headers["cache-control"] for reply in served.values())
 
 
@@ -39,7 +36,9 @@ def test_changing_any_file_moves_them_all_out_of_a_browsers_cache():
     assert assets_of(before) != assets_of(after)
 
 
-@pytest.mark.parametrize("name", ["absent.js", "../site.py", "..%2Fsite.py", "index.html", "ui"])
+@pytest.mark.parametrize(
+    "name", ["absent.js", "../site.py", "..%2Fsite.py", "index.html", "portal.html", "ui"]
+)
 def test_nothing_else_is_served(stack, name):
     assets = assets_of(stack.request("GET", "/console").body.decode())
     assert stack.request("GET", f"{assets}/{name}").status == 404

@@ -16,6 +16,7 @@ const FIELDS = {
   until: "Until",
 };
 const TERMS = {
+  "the subscription has no endpoint": "there is no URL",
   "a subscription": "an endpoint",
   subscription: "endpoint",
   "a message": "an event",

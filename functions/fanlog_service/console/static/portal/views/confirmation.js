@@ -10,16 +10,15 @@ import { card, padded } from "../../ui/page.js";
 import { notice } from "../../ui/states.js";
 import { toast } from "../../ui/toast.js";
 import { endpointPath, ifWritable } from "../session.js";
-import { inPlainWords } from "../wording.js";
+import { sentence } from "../wording.js";
 import { isUnconfirmed } from "./status.js";
 
 /** What `confirmationCard` shows, or false if nothing is pending. */
 export function confirmationOf(endpoint) {
-  const { subscriptionId, pendingEndpoint, confirmBy, confirmationExpiresAt: expiresAt } = endpoint;
+  const { subscriptionId, pendingEndpoint, confirmationExpiresAt: expiresAt } = endpoint;
   if (!pendingEndpoint && !isUnconfirmed(endpoint)) return false;
   return {
     subscriptionId,
-    confirmBy,
     expiresAt,
     url: pendingEndpoint ?? endpoint.endpoint,
     urlInUse: isUnconfirmed(endpoint) ? null : endpoint.endpoint,
@@ -42,15 +41,15 @@ export function confirmationCard(pending) {
   return card(title, padded(h("p", {}, stakes), nextStep(pending)), actions);
 }
 
-function nextStep({ confirmBy, error, sent, expired, expiresAt }) {
+function nextStep({ error, sent, expired, expiresAt }) {
   const strong = (text) => h("strong", {}, text);
   if (expired) return notice("warn", strong("The confirmation request has expired."), " Send it again.");
   if (error) {
     const remedy =
       " Make sure that the URL is right and answers a POST with a 2xx status, then send it again.";
-    return notice("bad", strong(`The confirmation request failed: ${inPlainWords(error)}.`), remedy);
+    return notice("bad", strong("The confirmation request failed."), " ", sentence(error), remedy);
   }
-  if (!sent || confirmBy === "reply") return notice("plain", "A confirmation request is on its way…");
+  if (!sent) return notice("plain", "A confirmation request is on its way…");
   return [
     h(
       "ol",

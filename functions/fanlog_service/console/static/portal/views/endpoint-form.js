@@ -67,10 +67,12 @@ function endpointFields(current, catalogue, others) {
     placeholder: "https://example.com/webhooks",
     value: current && latestUrl(current),
   });
-  const urlHint =
+  const urlHint = [
     current && !isUnconfirmed(current)
       ? "A new URL takes over once it is confirmed. It keeps the secret, the history and the waiting events."
-      : "Events arrive here as POST requests.";
+      : "Events arrive here as POST requests.",
+    current?.headerNames.length > 0 && " If you change it, give the headers again below.",
+  ];
   const types = eventTypePicker(catalogue, current?.eventTypes ?? null);
   const rate = input({
     type: "number",
@@ -98,7 +100,7 @@ function endpointFields(current, catalogue, others) {
       field("URL", url, urlHint),
       types.fields,
       field("Rate limit", rate, rateHint),
-      h("details", { class: "more" }, h("summary", {}, "More options"), more),
+      h("details", { open: current?.headerNames.length > 0 }, h("summary", {}, "More options"), more),
     ],
     read: () => ({
       endpoint: readUrl(),
@@ -114,7 +116,7 @@ function headerFields(storedNames) {
   const text = textarea({ rows: 2, placeholder: "Authorization: Bearer …" });
   const clear = h("input", { type: "checkbox" });
   const hint = storedNames.length
-    ? `Leave this blank to keep ${storedNames.join(", ")}. A new URL needs its headers given again.`
+    ? `These add to or replace the stored ones: ${storedNames.join(", ")}. A new URL gets only what is given here.`
     : "Optional. One to a line, sent with every request. Their values are not shown again.";
 
   function parsed(line) {
@@ -125,7 +127,9 @@ function headerFields(storedNames) {
 
   function read() {
     const lines = text.value.split("\n").filter((line) => line.trim());
-    return lines.length || clear.checked ? Object.fromEntries(lines.map(parsed)) : undefined;
+    const removed = clear.checked ? storedNames.map((name) => [name, null]) : [];
+    const changes = [...removed, ...lines.map(parsed)];
+    return changes.length ? Object.fromEntries(changes) : undefined;
   }
 
   const fields = [

@@ -162,7 +162,7 @@ function actionsCard(endpoint, topic) {
     );
   const resending = !isUnconfirmed(endpoint) && [
     action("Recover", "Resend the events that failed.", openRecover),
-    topic.type !== "fifo" && action("Replay", "Send past events, delivered or not.", openReplay),
+    topic.type !== "fifo" && action("Replay", "Send all past events again.", openReplay),
   ];
   const removing = action("Remove", "Stop sending here for good.", openRemove);
   return card("Manage", h("ul", { class: "actions" }, resending, removing));

@@ -1,19 +1,19 @@
 // One event: its payload, and what every endpoint answered.
 
-import { get, nullIfAbsent, post } from "../../api/client.js";
+import { get, nullIfAbsent } from "../../api/client.js";
 import { indented, pretty } from "../../api/json.js";
 import { toneOf } from "../../ui/badges.js";
 import { button, copyButton } from "../../ui/buttons.js";
 import { h } from "../../ui/dom.js";
 import { muted, time, verbatim } from "../../ui/format.js";
-import { live, pollFaster, refresh } from "../../ui/live.js";
+import { live } from "../../ui/live.js";
 import { card, columns, copyable, facts, link, padded, pageHeader, timeline } from "../../ui/page.js";
 import { empty } from "../../ui/states.js";
-import { toast } from "../../ui/toast.js";
 import { endpointPath, ifWritable, listEndpoints, topicPath } from "../session.js";
 import { responseOf, timedAnswer } from "./attempts.js";
 import { endpointLink, endpointName } from "./endpoints.js";
 import { eventName } from "./events.js";
+import { resend } from "./recover.js";
 import { deliveryBadge, isStopped, isUnconfirmed } from "./status.js";
 
 const EXPLANATIONS = {
@@ -63,12 +63,9 @@ function deliveryCard(endpoint, messageId, inLog) {
   const path = endpointPath(endpoint, `/messages/${messageId}`);
   let resent = false;
 
-  async function resend() {
-    await post(`${path}/resend`);
+  function send() {
     resent = true;
-    toast(isStopped(endpoint) ? "It will be sent when you resume the endpoint." : "Resending the event.");
-    pollFaster();
-    await refresh();
+    return resend(endpoint, messageId);
   }
 
   function render(delivery) {
@@ -78,7 +75,9 @@ function deliveryCard(endpoint, messageId, inLog) {
       "aria-label": `${label} to ${endpointName(endpoint)}`,
       "data-focus": "resend",
     };
-    const offered = inLog && delivery.detail !== "queued" && !isUnconfirmed(endpoint);
+    // A failed event is kept for longer than the others.
+    const available = inLog || delivery.detail === "deadLettered";
+    const offered = available && delivery.detail !== "queued" && !isUnconfirmed(endpoint);
     return [
       h(
         "div",
@@ -88,7 +87,7 @@ function deliveryCard(endpoint, messageId, inLog) {
           "div",
           { class: "row" },
           deliveryBadge(delivery),
-          offered && ifWritable(button(label, resend, attributes)),
+          offered && ifWritable(button(label, send, attributes)),
         ),
       ),
       padded(attempts(delivery), explanation(delivery, endpoint)),

@@ -1,4 +1,4 @@
-// Sending many events again: those that failed since a time, or all since a time.
+// Sending events again: one, those that failed since a time, or all since a time.
 
 import { get, post } from "../../api/client.js";
 import { openForm } from "../../ui/dialog.js";
@@ -6,8 +6,9 @@ import { h } from "../../ui/dom.js";
 import { counted, number } from "../../ui/format.js";
 import { field, input, invalid, select } from "../../ui/form.js";
 import { followJob } from "../../ui/job.js";
-import { live, pollFaster, reload } from "../../ui/live.js";
+import { live, pollFaster, refresh, reload } from "../../ui/live.js";
 import { notice } from "../../ui/states.js";
+import { toast } from "../../ui/toast.js";
 import { endpointPath } from "../session.js";
 import { sentence } from "../wording.js";
 import { isStopped } from "./status.js";
@@ -22,7 +23,14 @@ const PERIODS = [
   ["custom", "A date and time…"],
 ];
 
-export const summariseResent = ({ processed }) => `Resending ${counted(processed, "event")}.`;
+export async function resend(endpoint, messageId) {
+  await post(endpointPath(endpoint, `/messages/${messageId}/resend`));
+  // It may have been paused or resumed since the button was drawn.
+  const { status } = await get(endpointPath(endpoint));
+  toast(isStopped({ status }) ? "It will be sent when you resume the endpoint." : "Resending the event.");
+  pollFaster();
+  await refresh();
+}
 
 export function openRecover(endpoint, { everything = false } = {}) {
   const since = sinceFields(everything ? "all" : "24", () => reload(count));
@@ -51,11 +59,8 @@ function countOf(failures) {
   const { retrying, deadLettered, capped } = failures;
   if (retrying + deadLettered === 0) return notice("plain", "No event has failed since then.");
   const total = `${capped ? "At least " : ""}${counted(retrying + deadLettered, "event")} will be resent.`;
-  const parts = [
-    retrying > 0 && `${number(retrying)} waiting for a retry`,
-    deadLettered > 0 && `${number(deadLettered)} out of retries`,
-  ];
-  return notice("plain", h("strong", {}, total), ` That is ${parts.filter(Boolean).join(", and ")}.`);
+  const parts = ` Waiting for a retry: ${number(retrying)}. Out of retries: ${number(deadLettered)}.`;
+  return notice("plain", h("strong", {}, total), parts);
 }
 
 export function openReplay(endpoint) {
@@ -65,7 +70,7 @@ export function openReplay(endpoint) {
       h(
         "p",
         {},
-        "Every event of this endpoint's types is sent, even if it arrived before or is older than the endpoint.",
+        "Sends every event of the types that this endpoint takes, including those that it already has and those from before it was added.",
       ),
       since.fields,
       notice("warn", "Each has a new webhook-id, so your endpoint may act on it a second time."),
@@ -81,7 +86,7 @@ const stoppedNote = (endpoint) =>
   isStopped(endpoint) && notice("warn", "They will wait until you resume the endpoint.");
 
 async function follow(job, name) {
-  await followJob(job, name, summariseResent, sentence);
+  await followJob(job, name, ({ processed }) => `Resending ${counted(processed, "event")}.`, sentence);
   pollFaster();
 }
 

@@ -20,7 +20,7 @@ export async function openTest(endpoint) {
   const catalogue = await listEventTypes();
   const first = catalogue.find(({ name }) => isWanted(name, endpoint)) ?? catalogue[0];
   const payloadOf = (type) => (type && exampleOf(type)) ?? "{}";
-  const payload = textarea({ rows: 8 }, payloadOf(first));
+  const payload = textarea({ rows: 10 }, payloadOf(first));
   const type = select(
     catalogue.map(({ name }) => [name, name]),
     first?.name,

@@ -1,18 +1,16 @@
 // Events that an endpoint has not had: those that wait while it is stopped, and those that ran out of retries.
 
-import { get, post } from "../../api/client.js";
+import { get } from "../../api/client.js";
 import { button } from "../../ui/buttons.js";
 import { h } from "../../ui/dom.js";
 import { muted, time } from "../../ui/format.js";
-import { followJob } from "../../ui/job.js";
 import { reload } from "../../ui/live.js";
 import { card } from "../../ui/page.js";
 import { empty } from "../../ui/states.js";
 import { pagedTable, pagesOf } from "../../ui/table.js";
 import { endpointPath, ifWritable } from "../session.js";
-import { sentence } from "../wording.js";
 import { eventLink, searchPages } from "./events.js";
-import { openRecover, summariseResent } from "./recover.js";
+import { openRecover, resend } from "./recover.js";
 import { answerOf, deliveryBadge, isStopped } from "./status.js";
 
 const LISTED = 10;
@@ -39,7 +37,7 @@ export function missedCard(endpoint, from) {
     loadPage: searchPages({ from, pageSize: LISTED }, undelivered),
     columns: [
       ["Event", eventLink, "wide lead"],
-      ["State", deliveryBadge],
+      ["State", ({ detail }) => deliveryBadge({ detail: detail === "retrying" ? "queued" : detail })],
       ["Created", (event) => muted(time(event.publishedAt))],
     ],
     whenEmpty: empty("Nothing missed so far", "Events that it would have been sent are listed here."),
@@ -52,25 +50,17 @@ export function missedCard(endpoint, from) {
 }
 
 export function failedCard(endpoint) {
-  const queue = `/v1/dlqs/${endpoint.redrivePolicy.dlq}`;
-
-  // A redrive, since a failed event is kept for longer than the list of events that a resend reads.
-  async function resend({ deadLetterId }) {
-    const job = await post(`${queue}/redrive`, {
-      subscriptionId: endpoint.subscriptionId,
-      deadLetterIds: [deadLetterId],
-    });
-    await followJob(job, "Resending", summariseResent, sentence);
-  }
-
   const resendButton = (event) =>
-    button("Resend", () => resend(event), { class: "small", "aria-label": `Resend ${event.messageId}` });
+    button("Resend", () => resend(endpoint, event.messageId), {
+      class: "small",
+      "aria-label": `Resend ${event.messageId}`,
+    });
   const lastAnswer = ({ lastError }) =>
     h("span", { class: "clip" }, lastError ? answerOf({ error: lastError }) : "Not sent");
   const list = pagedTable({
     label: "Failed events",
     poll: true,
-    loadPage: pagesOf(`${queue}/messages`, "messages", {
+    loadPage: pagesOf(`/v1/dlqs/${endpoint.redrivePolicy.dlq}/messages`, "messages", {
       query: { subscriptionId: endpoint.subscriptionId, pageSize: LISTED / 2 },
     }),
     columns: [
