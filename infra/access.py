@@ -58,7 +58,7 @@ ACCESS = {
             OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem",
         },
         key="Encrypt Decrypt",
-        subscription_queues="SendMessage GetQueueAttributes",
+        subscription_queues="SendMessage DeleteMessage GetQueueAttributes",
         wakes=True,
         settings=(_PUBLIC_URL, _QUEUE_ARN_BASE, *_ENDPOINT_RULES),
     ),

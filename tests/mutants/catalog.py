@@ -198,7 +198,7 @@ MUTANTS = (
     simulated(
         "leave a message's old expiry when retention is raised",
         "retention",
-        in_service("fanout/ttl.py", "if expires_early(item, topic)", "if False"),
+        in_service("fanout/ttl.py", "if has_stale_expiry(item, topic)", "if False"),
     ),
     simulated(
         "loosen retention without applying the old",

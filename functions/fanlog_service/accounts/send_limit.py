@@ -1,4 +1,4 @@
-"""Limits what portal tokens can have sent. Without it, any customer could flood a stranger through us."""
+"""Limits portal tokens' costly calls. Without it, any customer could flood a stranger through us."""
 
 from math import ceil
 from typing import Literal
@@ -11,10 +11,10 @@ from fanlog_service.errors import Throttled
 from fanlog_service.platform import Platform
 from fanlog_service.topology import LOG_TABLE
 
-Sending = Literal["confirmations", "tests", "resends"]
+Sending = Literal["confirmations", "tests", "resends", "replays", "edits"]
 
-# Of each kind, for all the tokens of one topic together.
-PER_MINUTE = 30
+# For all the tokens of one topic together.
+PER_MINUTE: dict[Sending, int] = {"confirmations": 30, "tests": 30, "resends": 30, "replays": 5, "edits": 60}
 
 
 class SendLimit:
@@ -29,7 +29,7 @@ class SendLimit:
         now = self._clock.now()
         minute = int(now) // MINUTE * MINUTE
         key = Key(f"SENDS#{caller.portal.topic_id}", f"{minute}#{kind}")
-        room = When("attribute_not_exists(#calls) OR #calls < :most", {":most": PER_MINUTE})
+        room = When("attribute_not_exists(#calls) OR #calls < :most", {":most": PER_MINUTE[kind]})
         counting = self._table.update(key, assign={"ttl": minute + HOUR}, add={"calls": 1}, when=room)
         if not self._table.try_write(counting):
-            raise Throttled(f"the limit is {PER_MINUTE} {kind} a minute", ceil(minute + MINUTE - now))
+            raise Throttled(f"the limit is {PER_MINUTE[kind]} {kind} a minute", ceil(minute + MINUTE - now))

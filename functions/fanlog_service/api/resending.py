@@ -46,6 +46,6 @@ class ResendRoutes:
     def recover(self, caller: Caller, subscription_id: str, body: Since) -> JobStarted:
         """Send again all that has failed since a time: dead letters, and messages that wait for a retry.
 
-        On a FIFO topic a retry keeps its place, so only dead letters are sent.
+        On a FIFO topic a retry keeps its place, and is made within half an hour.
         """
         return JobStarted(self._resending.recover(caller, subscription_id, body.since.timestamp()))

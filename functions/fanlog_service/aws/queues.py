@@ -93,7 +93,10 @@ class Queue:
 
     def delete(self, messages: Sequence[Received]) -> int:
         """Return how many may not have been deleted. They come again, which every reader allows for."""
-        entries = [{"ReceiptHandle": message.receipt_handle} for message in messages]
+        return self.delete_by_handle([message.receipt_handle for message in messages])
+
+    def delete_by_handle(self, receipt_handles: Sequence[str]) -> int:
+        entries = [{"ReceiptHandle": handle} for handle in receipt_handles]
         return self._in_batches(self._clients.sqs.delete_message_batch, entries)
 
     def postpone(self, delays: Sequence[tuple[Received, int]]) -> int:

@@ -1,10 +1,10 @@
 """How many dead letters wait. The letters themselves are read, because no counter could follow expiry."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from fanlog_service.deadletters.store import SHARDS, DeadLetterQueue, Footprint
+from fanlog_service.deadletters.store import SHARDS, DeadLetter, DeadLetterQueue, Footprint
 
 MAX_COUNTED = 1000
 FULL_COUNTS_PER_REQUEST = 5
@@ -41,6 +41,19 @@ def count_of(subscription_id: str, queues: Iterable[DeadLetterQueue]) -> Waiting
     batch_size = limit // _BATCHES + 1
     footprints = chain.from_iterable(queue.footprints_of(subscription_id, batch_size) for queue in queues)
     return _count(footprints, limit)[0]
+
+
+def weight_of(letter: DeadLetter) -> int:
+    return 1 + letter.delivery.message.content.size // BYTES_PER_WEIGHT
+
+
+def within_weight(letters: Iterable[DeadLetter]) -> Iterator[DeadLetter]:
+    """As many of the first letters as one request may search."""
+    weight = 0
+    for letter in letters:
+        yield letter
+        if (weight := weight + weight_of(letter)) >= MAX_COUNTED:
+            return
 
 
 def _count(footprints: Iterable[Footprint], limit: int) -> tuple[Waiting, int]:

@@ -1,6 +1,5 @@
 """The job that sends dead letters back to their subscriptions."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
@@ -12,10 +11,10 @@ from fanlog_service.aws.table import Write, chunks
 from fanlog_service.deadletters.inbox import Inbox
 from fanlog_service.deadletters.rivals import RedriveLocks, RedriveRounds
 from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue
-from fanlog_service.ids import digest
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
+from fanlog_service.queues import run_names
 from fanlog_service.queues.backlog import Backlog
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
@@ -26,17 +25,6 @@ SLICE = 100
 # Ten of the largest items fit in a transaction. A letter for a pull subscription is two: old and new.
 PUSHED_AT_ONCE = 10
 PULLED_AT_ONCE = 5
-
-_REDRIVEN_RUN = re.compile(r"redrive(?P<round>\d+)_")
-
-
-def run_in_round(round_: int, *what: object) -> str:
-    return f"redrive{round_}_{digest(*what, digits=16)}"
-
-
-def sent_since(run: str, round_: int) -> bool:
-    redriven = _REDRIVEN_RUN.match(run)
-    return redriven is not None and int(redriven["round"]) >= round_
 
 
 class Redrive(Task, frozen=True):
@@ -55,7 +43,10 @@ class Redrive(Task, frozen=True):
 
     def selects(self, letter: DeadLetter, job: Job) -> bool:
         # What this job or a rival sends, and fails again, is a new letter that must not go round once more.
-        if sent_since(letter.delivery.run, self.round) or letter.dead_lettered_at > job.created_at + 1:
+        if (
+            run_names.sent_since(letter.delivery.run, self.round)
+            or letter.dead_lettered_at > job.created_at + 1
+        ):
             return False
         return (
             self.subscription_id in (None, letter.subscription_id)
@@ -132,4 +123,4 @@ def _redriven(letter: DeadLetter, subscription: Subscription, round_: int) -> De
     """The run names no job. So when a crash has a letter sent twice, by whichever jobs, a FIFO queue drops
     the repeat, and two failures make one new letter."""
     epoch = subscription.start.epoch_at(letter.delivery.message.place)
-    return replace(letter.delivery, run=run_in_round(round_, letter.id, epoch), epoch=epoch)
+    return replace(letter.delivery, run=run_names.in_round(round_, letter.id, epoch), epoch=epoch)

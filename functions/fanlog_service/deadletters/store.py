@@ -100,7 +100,7 @@ class DeadLetterQueue:
 
     def stored(self, after: str | None) -> Iterator[DeadLetter]:
         """Like `letters`, with those that have expired and are still waiting for TTL."""
-        return (_decode(item["doc"]) for item in self._merged(self._name, after, 100, index=False))
+        return (_decode(item["doc"]) for item in self._merged(self._name, after, 30, index=False))
 
     def may_hold(self, subscription_id: str) -> bool:
         """Whether the index lists any letter of the subscription."""

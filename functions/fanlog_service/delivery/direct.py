@@ -12,8 +12,9 @@ from fanlog_service.delivery.rules import Wait, after_confirmation
 from fanlog_service.delivery.slots import WorkerSlots
 from fanlog_service.delivery.transport import SendResult
 from fanlog_service.platform import Platform
+from fanlog_service.queues import run_names
 from fanlog_service.queues.attempts import AttemptLog
-from fanlog_service.queues.envelope import TEST_RUN, Delivery, Direct, DirectConfirmation, DirectTest
+from fanlog_service.queues.envelope import Delivery, Direct, DirectConfirmation, DirectTest
 from fanlog_service.queues.states import DeliveryState, DeliveryStateStore
 from fanlog_service.queues.waking import DIRECT_RETRY_SECONDS, MAX_TIMER_SECONDS, Waker
 from fanlog_service.subscriptions.mapping_plan import LEASE_SECONDS
@@ -60,7 +61,7 @@ class DirectSender:
         return None
 
     def _test(self, subscription: Subscription, test: DirectTest) -> None:
-        delivery, now = Delivery(test.message, run=TEST_RUN), self._clock.now()
+        delivery, now = Delivery(test.message, run=run_names.TEST), self._clock.now()
         if now - test.message.published_at > TEST_EXPIRY_SECONDS:
             if self._states.lock(subscription.id, delivery):
                 self._record(subscription, delivery, now, _TOO_LATE)

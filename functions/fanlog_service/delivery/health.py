@@ -65,9 +65,7 @@ class HealthTracker:
 
     def observe_confirmation(self, subscription: Subscription, error: str | None) -> None:
         def answered(latest: Subscription) -> Subscription:
-            current = (
-                latest.unconfirmed_endpoint and latest.confirmation_round == subscription.confirmation_round
-            )
+            current = latest.needs_confirming and latest.confirmation_round == subscription.confirmation_round
             return after_confirmation_request(latest, error) if current else latest
 
         self.update(subscription, answered)

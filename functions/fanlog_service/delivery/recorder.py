@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.clients import AWS_FAILURES
+from fanlog_service.clock import MINUTE
 from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
 from fanlog_service.delivery.recent import RecentCounts
 from fanlog_service.delivery.rules import GiveUp, Wait
@@ -100,4 +103,5 @@ def _state(item: InFlightDelivery, now: float) -> DeliveryState:
     status: Literal["retrying", "delivered"] = "delivered" if made and made[0].error is None else "retrying"
     attempts = (*earlier.attempts, *made)[-KEPT_ATTEMPTS:]
     due = None if wait is None else now + wait
-    return DeliveryState(status, now, earlier.count + len(made), attempts, due, item.delivery.epoch)
+    state = DeliveryState(status, now, earlier.count + len(made), attempts, due, item.delivery.epoch)
+    return replace(state, receipt_handle=item.received.receipt_handle) if (wait or 0) > MINUTE else state

@@ -37,7 +37,7 @@ class WebhookTransport:
         if subscription.protocol == "http" and not self._settings.allow_http:
             return SendResult("this deployment no longer allows http")
         headers = {**secrets.headers, **payload.headers, **payload.signed(secrets, self._clock.now())}
-        poster = self._public_poster if subscription.public_only else self._poster
+        poster = self._public_poster if subscription.chosen_by_token else self._poster
         try:
             reply = await poster.post(
                 subscription.endpoint or "", headers, payload.body, subscription.policy.timeout_seconds

@@ -19,12 +19,12 @@ from fanlog_service.fanout.slices import start_once
 from fanlog_service.fanout.standard import StandardFanOut
 from fanlog_service.fanout.thin_topics import Logged, ThinTopics, is_thin
 from fanlog_service.fanout.ttl import REWRITE_SECONDS, TtlExtender
-from fanlog_service.jobs.fanout import FanOut, IndexReferences, RemoveUnlogged
+from fanlog_service.jobs.fanout import FanOut, IndexReferences, MoveOrEraseUnlogged
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.messages.model import Message, publication_of
 from fanlog_service.messages.references import ReferenceIndex
-from fanlog_service.messages.store import MessageStore, expires_early, messages_in
+from fanlog_service.messages.store import MessageStore, has_stale_expiry, messages_in
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.cache import SubscriptionCache
 from fanlog_service.subscriptions.subscribers import FiltersTooLarge
@@ -154,7 +154,7 @@ class Dispatcher:
                 task, messages, budget_for, in_job=False, topic=logged.topic if logged else None
             )
             topic = self._cache.last_seen(topic_id)
-            if not (topic and any(expires_early(item, topic) for item in batch.items)):
+            if not (topic and any(has_stale_expiry(item, topic) for item in batch.items)):
                 task = replace(task, expiring=())
         except FiltersTooLarge:
             pass
@@ -167,7 +167,7 @@ class Dispatcher:
         """Queue for the log as many of the unlogged messages as SQS takes."""
         subscribers = self._cache.load(task.topic_id)
         if subscribers is None:
-            start_once(self._jobs, RemoveUnlogged(task.topic_id, task.unlogged, untouched=True))
+            start_once(self._jobs, MoveOrEraseUnlogged(task.topic_id, task.unlogged, untouched=True))
             return replace(task, unlogged=())
         unlogged = set(task.unlogged)
         appending = [message for message in messages if message.id in unlogged]

@@ -9,10 +9,11 @@ from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.deadletters.writer import DeadLetterWriter, FailedDelivery
 from fanlog_service.fanout.admissions import AdmissionStore
 from fanlog_service.platform import Platform
+from fanlog_service.queues import run_names
 from fanlog_service.queues.backlog import Backlog, Packed
 from fanlog_service.queues.counters import CounterStore, Counts
 from fanlog_service.queues.envelope import Delivery
-from fanlog_service.queues.states import DROPPED_RUN, DeliveryState, DeliveryStateStore
+from fanlog_service.queues.states import DeliveryState, DeliveryStateStore
 from fanlog_service.subscriptions.events import LifecycleEvents
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.topics.model import Topic
@@ -100,7 +101,7 @@ class Enqueuer:
     def _drop(self, subscription: Subscription, deliveries: Sequence[Delivery], reason: str) -> int:
         if deliveries:
             state = DeliveryState("dropped", self._platform.clock.now())
-            self._states.save(subscription.id, {replace(d, run=DROPPED_RUN): state for d in deliveries})
+            self._states.save(subscription.id, {replace(d, run=run_names.DROPPED): state for d in deliveries})
             only_events = all(delivery.message.content.lifecycle for delivery in deliveries)
             self.report_dropped(subscription, len(deliveries), None if only_events else reason)
         return len(deliveries)

@@ -19,7 +19,7 @@ from fanlog_service.cache import Cache
 from fanlog_service.fanout.replay import Replay, Span
 from fanlog_service.fanout.slices import start_once
 from fanlog_service.ids import digest
-from fanlog_service.jobs.fanout import RemoveUnlogged
+from fanlog_service.jobs.fanout import MoveOrEraseUnlogged
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.log.model import Entry
@@ -149,12 +149,12 @@ class Sequencer:
         if topic and any(entry.topic_version > topic.version for a in appends for entry in a.entries):
             topic = self._topics.reload(topic_id)
         if topic is None or topic.deleted:
-            self._remove_unlogged(appends)
+            self._erase_unlogged(appends)
             return
         runs: dict[str, Sequence[Entry]] = {append.name: append.entries for append in appends}
         end = self._log.append(topic, partition, runs, lambda: self._exists(topic_id))
         if not end:
-            self._remove_unlogged(appends)
+            self._erase_unlogged(appends)
         if any(append.signal for append in appends):
             self._signal.send(topic_id)
         for barrier in filter(None, (append.barrier for append in appends)):
@@ -164,10 +164,10 @@ class Sequencer:
                 )
                 self._jobs.start(history, job_id=f"job_{digest(barrier.subscription_id, partition)}")
 
-    def _remove_unlogged(self, appends: Sequence[Append]) -> None:
+    def _erase_unlogged(self, appends: Sequence[Append]) -> None:
         for append in appends:
             if ids := tuple(entry.message_id for entry in append.entries):
-                start_once(self._jobs, RemoveUnlogged(append.topic_id, ids))
+                start_once(self._jobs, MoveOrEraseUnlogged(append.topic_id, ids))
 
     def _exists(self, topic_id: str) -> bool:
         topic = self._topics.reload(topic_id)

@@ -1,12 +1,12 @@
-"""Publishers cache their topic, so just after its age is raised they still write the old, shorter one.
+"""Publishers cache their topic, so just after its age is changed they still write the old one.
 
-Fan-out always reads the topic afresh, and has a job extend those expiries long before they are due.
+Fan-out always reads the topic afresh, and has a job correct those expiries long before they are due.
 """
 
 from fanlog_service.aws.items import Item
 from fanlog_service.clock import MINUTE
 from fanlog_service.log.store import LogStore
-from fanlog_service.messages.store import MessageStore, expires_early, messages_in
+from fanlog_service.messages.store import MessageStore, has_stale_expiry, messages_in
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import Topic
 
@@ -31,6 +31,6 @@ class TtlExtender:
             # Last, since the item's TTL is what says that there is work left to do.
             self._messages.extend_ttl(item, topic)
 
-        early = [item for item in items if expires_early(item, topic)]
-        self._platform.parallel(extend_ttl, early)
-        return bool(early)
+        stale = [item for item in items if has_stale_expiry(item, topic)]
+        self._platform.parallel(extend_ttl, stale)
+        return bool(stale)

@@ -41,10 +41,10 @@ class IndexReferences(Task, frozen=True):
     message_ids: tuple[str, ...]
 
 
-class RemoveUnlogged(Task, frozen=True):
+class MoveOrEraseUnlogged(Task, frozen=True):
     """Messages whose topic was deleted before they reached its log, where no purge could find them."""
 
-    kind = "removeUnlogged"
+    kind = "moveOrEraseUnlogged"
 
     topic_id: str
     message_ids: tuple[str, ...]

@@ -70,6 +70,10 @@ class JobStore:
         """The write that starts one of the service's own jobs, for the transaction that calls for it."""
         return self._put(self.new(task), 0, wait_seconds)
 
+    def adding(self, job: Job) -> Write:
+        """`starting`, for a job that belongs to an account."""
+        return self._put(job, 0, 0)
+
     def get(self, job_id: str) -> StoredJob | None:
         item = self._table.get(_key(job_id))
         if item is None:

@@ -6,7 +6,7 @@ from fanlog_service.fanout.dispatcher import Dispatcher
 from fanlog_service.fanout.replay import Replay, Replayer
 from fanlog_service.fanout.sequencing import AwaitHistory, SequenceQueue
 from fanlog_service.invocation import Handler, LambdaHandler
-from fanlog_service.jobs.fanout import FanOut, IndexReferences, RemoveUnlogged
+from fanlog_service.jobs.fanout import FanOut, IndexReferences, MoveOrEraseUnlogged
 from fanlog_service.jobs.runner import JobRunner
 from fanlog_service.jobs.sweeping import JobWaker, WakeJobs
 from fanlog_service.log.reader import LogReader
@@ -53,7 +53,7 @@ def build(platform: Platform) -> Handler:
             RemoveQuarantine: quarantine.remove,
             RemoveSubscription: cleanup.remove_subscription,
             RemoveTopic: cleanup.remove_topic,
-            RemoveUnlogged: UnloggedMessages(platform).remove,
+            MoveOrEraseUnlogged: UnloggedMessages(platform).move_or_erase,
             Replay: Replayer(platform).replay,
             RetryQuarantine: quarantine.retry,
             SweepDeadlines: Deadlines(platform).resume,

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -22,8 +23,8 @@ from fanlog_service.web.paging import weighing
 
 Found = Iterator[tuple[str, Message | None]]
 
-# A standard topic's log is only roughly in the order of publishing.
-DISORDER_SECONDS = 5
+# A standard topic's log is only roughly in the order of publishing. This outlasts two failed appends.
+DISORDER_SECONDS = 120
 # Toward what one page may examine. A reference costs a search of the log for its offset.
 REFERENCE_WEIGHT = 20
 BYTES_PER_WEIGHT = 4 * 1024
@@ -42,12 +43,14 @@ class Criteria(NamedTuple):
     """A name or a pattern."""
     client_ref: str | None = None
 
-    def admit(self, message: Message) -> bool:
+    def spans(self, message_id: str) -> bool:
         # A message's time is cut to the millisecond.
-        early = self.since is not None and message.published_at < round(self.since * 1_000_000) // 1000 / 1000
-        late = self.until is not None and message.published_at >= self.until
+        since = -inf if self.since is None else round(self.since * 1_000_000) // 1000 / 1000
+        return since <= published_at(message_id) < (inf if self.until is None else self.until)
+
+    def admit(self, message: Message) -> bool:
         patterns = [self.event_type] if self.event_type else None
-        return not (early or late) and is_chosen(message.content.event_type, patterns)
+        return self.spans(message.id) and is_chosen(message.content.event_type, patterns)
 
 
 class LogSearch:
@@ -88,12 +91,16 @@ class LogSearch:
         entries = heapq.merge(*partitions, key=lambda each: published_at(each[1].message_id), reverse=True)
         marks = [f"{stop:x}" for stop in stops]
         for some in chunks(entries, _BODIES_AT_ONCE):
-            bodies = self._messages.get_logged([entry.message_id for _, entry in some])
+            bodies = self._messages.get_logged(
+                [x.message_id for _, x in some if criteria.spans(x.message_id)]
+            )
             for place, entry in some:
                 marks[place.partition] = f"{place.offset:x}"
                 message = bodies.get(entry.message_id)
                 wanted = replace(message, place=place) if message and criteria.admit(message) else None
-                yield from weighing(".".join(marks), wanted, 1 + entry.size // BYTES_PER_WEIGHT)
+                yield from weighing(
+                    ".".join(marks), wanted, 1 + entry.size // BYTES_PER_WEIGHT if message else 1
+                )
 
     def _offsets_at(self, topic: Topic, time: float | None) -> list[int]:
         position: Position = (

@@ -27,8 +27,10 @@ def publication_in(item: Item) -> Publication:
     return _decode(item["doc"])
 
 
-def expires_early(item: Item, topic: Topic) -> bool:
-    return bool(item["ttl"] < expiry(item["pk"], topic))
+def has_stale_expiry(item: Item, topic: Topic) -> bool:
+    """A standard body must not outlive its log entry either, or no purge could find it."""
+    due = expiry(item["pk"], topic)
+    return bool(item["ttl"] < due or (item["ttl"] > due and not topic.fifo))
 
 
 def expiry(publication_id: str, topic: Topic) -> int:

@@ -83,6 +83,10 @@ class Backlog:
             )
         return not failed
 
+    def discard(self, receipt_handles: Sequence[str]) -> None:
+        """Best effort, for postponed messages that are no longer owed but would still count as waiting."""
+        self._queue.delete_by_handle(receipt_handles)
+
     def postpone(self, delays: Sequence[tuple[Received, int]]) -> None:
         """Where it fails, a message comes back after the queue's own timeout instead."""
         if failed := self._queue.postpone(delays):

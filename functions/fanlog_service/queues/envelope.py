@@ -12,9 +12,8 @@ from fanlog_service.aws.items import FORMAT_VERSION, UnknownFormat
 from fanlog_service.aws.queues import Outgoing
 from fanlog_service.ids import digest
 from fanlog_service.messages.model import Message
+from fanlog_service.queues import run_names
 from fanlog_service.subscriptions.model import Subscription
-
-TEST_RUN = "test"
 
 
 class Delivery(msgspec.Struct, frozen=True, tag="delivery", array_like=True):
@@ -31,12 +30,12 @@ class Delivery(msgspec.Struct, frozen=True, tag="delivery", array_like=True):
 
     @property
     def test(self) -> bool:
-        return self.run == TEST_RUN
+        return self.run == run_names.TEST
 
     @property
     def letter(self) -> str | None:
         """For a redriven message, a name for its dead letter that is the same whichever redrive sent it."""
-        return self.run.partition("_")[2] if self.run.startswith("redrive") else None
+        return run_names.letter_of(self.run)
 
     def is_void(self, subscription: Subscription) -> bool:
         """Whether a seek has moved its partition since it was queued."""

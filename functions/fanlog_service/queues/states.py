@@ -12,6 +12,7 @@ from fanlog_service.aws.table import When
 from fanlog_service.clock import DAY
 from fanlog_service.ids import random_hex
 from fanlog_service.platform import Platform
+from fanlog_service.queues import run_names
 from fanlog_service.queues.attempts import Attempt
 from fanlog_service.queues.envelope import Delivery
 from fanlog_service.subscriptions.model import Subscription
@@ -19,10 +20,6 @@ from fanlog_service.topology import DELIVERIES_TABLE
 
 # Longer than a message can stay in a queue.
 KEEP_SECONDS = 15 * DAY
-# A dropped message's state has a run of its own, so that it cannot end a copy that did reach the queue.
-DROPPED_RUN = "dropped"
-# Apart from the run's own state, which an at-most-once delivery takes as its lock.
-ASKED = "asked_"
 _ENDED = ("delivered", "deadLettered", "resent")
 
 
@@ -42,6 +39,8 @@ class DeliveryState(Struct, frozen=True):
     """That of its delivery, by which a seek can void it."""
     letter: tuple[str, str] | None = None
     """The queue and the id of its dead letter."""
+    receipt_handle: str | None = None
+    """That of a retry with long to wait, by which a resend can take it out of the queue."""
 
     @property
     def last_error(self) -> str | None:
@@ -57,7 +56,7 @@ def untried_resend(runs: Mapping[str, DeliveryState]) -> DeliveryState | None:
     asked = (
         state
         for run, state in runs.items()
-        if state.status == "asked" and run.removeprefix(ASKED) not in runs
+        if state.status == "asked" and run_names.asked_for(run) not in runs
     )
     return max(asked, key=lambda state: state.updated_at, default=None)
 
@@ -99,18 +98,23 @@ class DeliveryStateStore:
             for delivery, state in states.items()
         )
 
-    def note_resend(
-        self, subscription_id: str, queued: Delivery, is_replaced: Callable[[str, DeliveryState], bool]
-    ) -> None:
-        """For a resend that is in the queue. It ends the runs that it replaces, unless they have moved."""
+    def note_resend(self, subscription_id: str, queued: Delivery) -> None:
         asked = DeliveryState("asked", self._platform.clock.now(), epoch=queued.epoch)
-        self.save(subscription_id, {replace(queued, run=ASKED + queued.run): asked})
-        for item in list(self._table.query(_partition(subscription_id, queued.message.id))):
-            state = _decode(item["doc"])
-            if is_replaced(item["sk"].removeprefix("RUN#"), state):
-                ended = _values(replace(state, status="resent", next_attempt_at=None))
-                as_read = When("#doc = :read", {":read": item["doc"]})
-                self._table.try_write(self._table.update(Key.of(item), assign=ended, when=as_read))
+        self.save(subscription_id, {replace(queued, run=run_names.asking_for(queued.run)): asked})
+
+    def revise(
+        self, subscription_id: str, message_id: str, change: Callable[[str, DeliveryState], DeliveryState]
+    ) -> list[DeliveryState]:
+        """Change each run's state, unless it moves meanwhile. Returns those that changed, as they were."""
+        changed = []
+        for item in list(self._table.query(_partition(subscription_id, message_id))):
+            old = _decode(item["doc"])
+            new = change(item["sk"].removeprefix("RUN#"), old)
+            as_read = When("#doc = :read", {":read": item["doc"]})
+            write = self._table.update(Key.of(item), assign=_values(new), when=as_read)
+            if new != old and self._table.try_write(write):
+                changed.append(old)
+        return changed
 
     def erase(self, subscription_id: str, message_id: str) -> None:
         items = self._table.query(_partition(subscription_id, message_id))

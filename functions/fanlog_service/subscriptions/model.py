@@ -107,7 +107,7 @@ class PendingEndpoint(Struct, frozen=True):
 
     protocol: Protocol
     endpoint: str
-    public_only: bool
+    chosen_by_token: bool
 
 
 class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -121,8 +121,8 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fifo: bool
     protocol: Protocol
     endpoint: str | None = None
-    public_only: bool = False
-    """Whether a portal token chose the endpoint, which may then not be in the operator's extra ranges."""
+    chosen_by_token: bool = False
+    """Whether a portal token chose the endpoint. It may then not be in the operator's extra ranges."""
     pending_endpoint: PendingEndpoint | None = None
     external_id: str | None = None
     portal: bool = False
@@ -164,7 +164,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.status == "PendingConfirmation"
 
     @property
-    def unconfirmed_endpoint(self) -> bool:
+    def needs_confirming(self) -> bool:
         """Whether an endpoint has yet to confirm: its first, or one that is to replace it."""
         return self.pending or self.pending_endpoint is not None
 
@@ -232,7 +232,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
             self,
             protocol=new.protocol,
             endpoint=new.endpoint,
-            public_only=new.public_only,
+            chosen_by_token=new.chosen_by_token,
             pending_endpoint=None,
         )
 

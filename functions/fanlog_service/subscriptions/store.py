@@ -240,7 +240,7 @@ class SubscriptionStore:
                 *self._mappings.adding(-is_counted(old)),
                 *self._accounts.adjust(old.account_id, Usage(0, -1, -old.usage.concurrency)),
                 *([self._portal.removing(old.topic_id, old.id)] if old.portal else []),
-                self._deleted.adding_subscription(old.topic_id, old.id),
+                self._deleted.adding_subscription(old.topic_id, old.id, bool(old.settings.filter_since)),
                 self._jobs.starting(RemoveSubscription(old.id, cursors)),
             )
 
@@ -264,7 +264,7 @@ class SubscriptionStore:
         if seen_by_fanout(new) != seen_by_fanout(old):
             writes.append(self._topics.saving(topic, new.id))
         flags: list[Flag] = []
-        if new.confirmation_round != old.confirmation_round and new.unconfirmed_endpoint:
+        if new.confirmation_round != old.confirmation_round and new.needs_confirming:
             flags.append("confirm")
         if old.halted and not new.halted:
             flags.append("resume")

@@ -28,14 +28,12 @@ class Failure(NamedTuple):
 
 
 def awaits_confirmation(subscription: Subscription, now: float) -> bool:
-    return (
-        subscription.unconfirmed_endpoint and now - subscription.confirmation_asked_at < CONFIRMATION_SECONDS
-    )
+    return subscription.needs_confirming and now - subscription.confirmation_asked_at < CONFIRMATION_SECONDS
 
 
 def may_ask_again(subscription: Subscription, now: float) -> bool:
     """Limited, or subscribing in a loop would flood a stranger's endpoint."""
-    if not subscription.unconfirmed_endpoint:
+    if not subscription.needs_confirming:
         return False
     # The first repeat is free: it is how someone recovers whose receiver was not yet listening.
     first = subscription.confirmation_round <= subscription.first_confirmation_round

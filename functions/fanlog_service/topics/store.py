@@ -111,8 +111,11 @@ class TopicStore:
         """The check that a topic has not been deleted. Unlike `saving`, it loses no race to other changes."""
         return self._table.check(_key(topic_id), When("attribute_exists(pk) AND attribute_not_exists(gone)"))
 
-    def delete(self, topic_id: str) -> None:
-        """Hide the topic and free its name at once. A job removes the rest."""
+    def delete(self, topic_id: str, cutover: Callable[[], float], *more: Write) -> None:
+        """Hide the topic and free its name at once. A job removes the rest.
+
+        `cutover` gives the moment after which a message was certainly not published to the living topic.
+        """
 
         def attempt() -> None:
             topic = self.get(topic_id)
@@ -123,7 +126,8 @@ class TopicStore:
                 self._table.delete(_name_key(topic.owner_id, topic.name)),
                 *self._accounts.adjust(topic.owner_id, Usage(topics=-1)),
                 self._sessions.revoking_all(topic_id),
-                self._deleted.adding(topic),
+                *self._deleted.adding(topic, cutover()),
+                *more,
                 self._jobs.starting(RemoveTopic(topic_id)),
             )
 

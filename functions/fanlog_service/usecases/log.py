@@ -100,7 +100,7 @@ class LogUseCases:
         if any(start > stops[partition] for partition, start in starts.items()):
             raise Invalid("from: it is later than until")
         spans = tuple(Span(n, start, stops[n]) for n, start in starts.items() if start < stops[n])
-        self._send_limit.admit(caller, "resends")
+        self._send_limit.admit(caller, "replays")
         self._subscriptions.change(
             subscription_id, lambda latest, _: replace(latest, replayed_at=self._clock.now())
         )

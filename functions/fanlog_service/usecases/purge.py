@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from fanlog_service.aws.table import chunks
+from fanlog_service.deadletters.counting import within_weight
 from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.log.model import MAX_OFFSET
@@ -30,7 +31,6 @@ SUBSCRIPTIONS_PER_SLICE = 10
 ATTEMPT_ITEMS_PER_SLICE = 20
 SEGMENTS_PER_SLICE = 500
 MESSAGES_PER_SLICE = 2_000
-MAX_LETTERS_SEARCHED = 2_000
 _BODIES_AT_ONCE = 25
 _CLEANUP_SECONDS = 5
 
@@ -68,7 +68,7 @@ class Purger:
             for name in self._dlq_names.of_account(account_id):
                 yield from DeadLetterQueue(self._platform, account_id, name).stored(None)
 
-        return any(x.delivery.message.topic_id == topic_id for x in islice(letters(), MAX_LETTERS_SEARCHED))
+        return any(x.delivery.message.topic_id == topic_id for x in within_weight(letters()))
 
     def purge(self, task: Purge, job: Job) -> Step:
         """`processed` counts the messages and dead letters that it erased."""

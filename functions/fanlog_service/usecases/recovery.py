@@ -8,16 +8,18 @@ from itertools import chain, islice, takewhile
 
 from msgspec.structs import replace
 
-from fanlog_service.deadletters.counting import BYTES_PER_WEIGHT
-from fanlog_service.deadletters.redrive import Redrive, Redriver, run_in_round, sent_since
+from fanlog_service.deadletters.counting import weight_of
+from fanlog_service.deadletters.redrive import Redrive, Redriver
 from fanlog_service.deadletters.store import DeadLetterQueue
-from fanlog_service.errors import NotFound
+from fanlog_service.errors import Conflict, NotFound
 from fanlog_service.ids import time_hex
 from fanlog_service.jobs.model import Job, JobFailed, Step, Task
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
+from fanlog_service.queues import run_names
 from fanlog_service.queues.attempts import Attempt, AttemptLog, position_at
-from fanlog_service.queues.states import ASKED, DeliveryState, DeliveryStateStore
+from fanlog_service.queues.backlog import Backlog
+from fanlog_service.queues.states import DeliveryState, DeliveryStateStore
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.usecases.resender import Resender
@@ -53,9 +55,7 @@ class Recover(Task, frozen=True):
 
     @classmethod
     def of(cls, subscription: Subscription, since: float, round_: int, until: float) -> "Recover":
-        # A FIFO retry keeps its place at the head of its group, so a copy could only wait behind it.
-        position = None if subscription.fifo else position_at(until)
-        return cls(subscription.id, since, round_, position, tuple(subscription.dlqs))
+        return cls(subscription.id, since, round_, position_at(until), tuple(subscription.dlqs))
 
 
 class Recovery:
@@ -69,16 +69,16 @@ class Recovery:
 
     def count(self, subscription: Subscription, since: float) -> Failures:
         dead, more_dead = self._count_letters(subscription, since)
-        if subscription.fifo:
-            return Failures(0, dead, more_dead)
         failed = list(islice(self._failed(subscription.id, since, None), MAX_ATTEMPTS_COUNTED))
         ids = list(dict.fromkeys(attempt.message_id for _, attempt in failed if not attempt.test))
         found = self._platform.parallel(
             lambda each: self._states.of_message(subscription.id, each), ids[:MAX_RETRIES_COUNTED]
         )
         retrying = sum(any(state.status == "retrying" for state in runs.values()) for runs in found)
-        capped = more_dead or len(failed) == MAX_ATTEMPTS_COUNTED or len(ids) > MAX_RETRIES_COUNTED
-        return Failures(retrying, dead, capped)
+        unread = len(failed) == MAX_ATTEMPTS_COUNTED or len(ids) > MAX_RETRIES_COUNTED
+        # Failed attempts stay listed after a recovery, but an empty queue holds no retry.
+        more_retrying = unread and bool(retrying or Backlog(self._platform, subscription).depth())
+        return Failures(retrying, dead, more_dead or more_retrying)
 
     def recover(self, task: Recover, job: Job) -> Step:
         """`skipped` counts the retries whose messages have left the log. They go on being retried."""
@@ -94,9 +94,13 @@ class Recovery:
         def resend(message_id: str) -> bool | None:
             if not _is_owed(self._states.of_message(subscription.id, message_id), task, job):
                 return None
+            if subscription.fifo:
+                # It keeps its place at the head of its group, so a copy would only follow it.
+                return self._resender.retry_soon(subscription, message_id) or None
             try:
-                self._resender.resend(subscription, topic, message_id, run_in_round(task.round, message_id))
-            except NotFound:
+                run = run_names.in_round(task.round, task.round, message_id)
+                self._resender.resend(subscription, topic, message_id, run)
+            except (Conflict, NotFound):
                 return False
             return True
 
@@ -139,13 +143,13 @@ class Recovery:
             if weight >= MAX_LETTERS_COUNTED:
                 return count, True
             count += letter.dead_lettered_at >= since
-            weight += 1 + letter.delivery.message.content.size // BYTES_PER_WEIGHT
+            weight += weight_of(letter)
         return count, False
 
 
 def _is_owed(runs: Mapping[str, DeliveryState], task: Recover, job: Job) -> bool:
     """Whether it is retrying, or was when the job began. Earlier dead letters get their turn afterwards."""
-    if any(sent_since(run.removeprefix(ASKED), task.round) for run in runs):
+    if any(run_names.sent_since(run_names.asked_for(run), task.round) for run in runs):
         return False
     return any(
         state.status == "retrying" or (state.status == "deadLettered" and state.updated_at > job.created_at)

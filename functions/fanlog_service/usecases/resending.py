@@ -8,12 +8,12 @@ from fanlog_service.accounts.model import Caller
 from fanlog_service.accounts.send_limit import SendLimit
 from fanlog_service.deadletters.rivals import RedriveRounds
 from fanlog_service.errors import Conflict, Invalid, Unavailable
-from fanlog_service.ids import new_id
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.log.reader import LogReader
 from fanlog_service.messages.catalogue import Catalogue
 from fanlog_service.messages.model import Content, Message, message_id, new_publication_id
 from fanlog_service.platform import Platform
+from fanlog_service.queues import run_names
 from fanlog_service.queues.envelope import DirectTest
 from fanlog_service.queues.waking import Waker
 from fanlog_service.subscriptions.model import Subscription
@@ -65,7 +65,7 @@ class ResendUseCases:
     def resend(self, caller: Caller, subscription_id: str, message_id: str) -> None:
         subscription, topic = self._receiving(caller, subscription_id)
         self._send_limit.admit(caller, "resends")
-        self._resender.resend(subscription, topic, message_id, new_id("resend", self._platform.rng))
+        self._resender.resend(subscription, topic, message_id, run_names.new_resend(self._platform.rng))
 
     def get_failures(self, caller: Caller, subscription_id: str, since: float) -> Failures:
         subscription, _ = rights.subscription(caller, "read", subscription_id, self._subscriptions)

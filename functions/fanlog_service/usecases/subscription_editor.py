@@ -75,7 +75,7 @@ class SubscriptionEditor:
             fifo=topic.fifo,
             protocol=wanted.protocol,
             endpoint=wanted.endpoint,
-            public_only=by_token,
+            chosen_by_token=by_token,
             external_id=wanted.external_id,
             portal=by_token or bool(wanted.portal),
             created_at=now,
@@ -121,11 +121,14 @@ class SubscriptionEditor:
             new = with_paused(new, patch.paused)
         if patch.endpoint is not UNSET:
             new = self._with_endpoint(caller, new, patch.endpoint)
+        if not new.portal and new.pending_endpoint and new.pending_endpoint.chosen_by_token:
+            # Or the customer could still take over a subscription that has been hidden from them.
+            new = self._with_endpoint(caller, new, new.endpoint or "")
         if patch.headers is not UNSET:
             pending_only = patch.endpoint is not UNSET and new.pending_endpoint is not None
             new = self._with_headers(caller, new, patch.headers, pending_only)
-        by_reply_now = new.settings.confirm_by == "reply" != old.settings.confirm_by
-        if by_reply_now and new.unconfirmed_endpoint and new.confirmation_round == old.confirmation_round:
+        by_reply_now = (old.settings.confirm_by, new.settings.confirm_by) == ("link", "reply")
+        if by_reply_now and new.needs_confirming and new.confirmation_round == old.confirmation_round:
             new = self._asked(new)
         return self._checked(caller, new, old.settings)
 
@@ -161,7 +164,7 @@ class SubscriptionEditor:
         if endpoint != subscription.endpoint:
             protocol = protocol_for(endpoint, subscription.protocol)
             check_endpoint(protocol, endpoint, self._platform.settings, public_only=by_token)
-            pending = PendingEndpoint(protocol, endpoint, public_only=by_token)
+            pending = PendingEndpoint(protocol, endpoint, chosen_by_token=by_token)
         if pending == subscription.pending_endpoint:
             return self.asked_again(subscription) if pending else subscription
         secrets = self.secrets(subscription)
@@ -185,7 +188,7 @@ class SubscriptionEditor:
         if not pending_only:
             secrets = replace(secrets, headers=merged(secrets.headers))
         # The owner means its headers for the endpoint that it knows, not for one that a token has chosen.
-        if pending and (caller.portal or not pending.public_only):
+        if pending and (caller.portal or not pending.chosen_by_token):
             secrets = replace(secrets, pending_headers=merged(secrets.pending_headers))
             if secrets.pending_headers and pending.protocol not in WEBHOOKS:
                 raise Invalid(_ONLY_WEBHOOKS_SEND_HEADERS)

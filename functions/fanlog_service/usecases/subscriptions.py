@@ -70,6 +70,9 @@ class SubscriptionUseCases:
         subscription = self._create(caller, draft, start)
         if subscription.id != draft.id:
             rights.still_visible(caller, subscription)
+            if caller.portal and wanted.headers and not subscription.chosen_by_token:
+                # To compare them would let a customer try guesses at the owner's.
+                raise Conflict("headers: the subscription already exists; edit it to change its headers")
             self._editor.require_repeat(subscription, wanted, stated)
             self._subscriptions.change(
                 subscription.id, lambda s, _: s if s.pending_endpoint else self._editor.asked_again(s)
@@ -132,8 +135,9 @@ class SubscriptionUseCases:
         found, topic = rights.subscription(caller, "write", subscription_id, self._subscriptions)
         if caller.portal:
             portal_settings.check_patch(patch)
+        self._send_limit.admit(caller, "edits")
         if patch.endpoint not in (UNSET, found.endpoint) or (
-            found.unconfirmed_endpoint and (patch.endpoint is not UNSET or patch.confirm_by == "reply")
+            found.needs_confirming and (patch.endpoint is not UNSET or patch.confirm_by == "reply")
         ):
             self._send_limit.admit(caller, "confirmations")
         edited = self._subscriptions.change(
@@ -149,7 +153,7 @@ class SubscriptionUseCases:
     def ask_again(self, caller: Caller, subscription_id: str) -> None:
         def asked(latest: Subscription, _: Topic) -> Subscription:
             now = self._clock.now()
-            if not latest.unconfirmed_endpoint:
+            if not latest.needs_confirming:
                 raise Conflict("the subscription has no endpoint that is waiting to be confirmed")
             if not may_ask_again(latest, now):
                 wait = ceil(latest.confirmation_asked_at + RESEND_SECONDS - now)
@@ -170,6 +174,7 @@ class SubscriptionUseCases:
     ) -> str:
         rights.subscription(caller, "write", subscription_id, self._subscriptions)
         secret = signing_secret(imported, self._rng)
+        self._send_limit.admit(caller, "edits")
         self._subscriptions.change(
             subscription_id, lambda latest, _: self._editor.rotated(latest, secret, expire_old)
         )
@@ -196,9 +201,13 @@ class SubscriptionUseCases:
             # customer must not get control of one by subscribing the owner's endpoint first.
             twin = replace(draft, portal=not draft.portal)
             same = self._subscriptions.same_as(twin) if draft.protocol in WEBHOOKS else None
-            if same and not same.public_only:
+            if same and not same.chosen_by_token:
                 return self._subscriptions.same_as(draft) or same
             return self._subscriptions.create(draft, caller.account, start, follow_up)
+        for visible in self._subscriptions.in_portal(draft.topic_id):
+            # Whatever its label, which a token can neither see nor state.
+            if visible.endpoint == draft.endpoint:
+                return visible
         try:
             return self._subscriptions.create(draft, caller.account, start, follow_up, MAX_FOR_TOKENS)
         except PortalFull:

@@ -67,6 +67,8 @@ class TopicUseCases:
             created_at=self._platform.clock.now(),
         )
         topic = self._topics.create(draft, account)
+        # From then on, a message that is published by this name cannot be taken for its last topic's.
+        self._cutover.wait_for(self._deleted.name_freed_at(account.id, topic.name))
         existing = NewTopic(topic.name, topic.type, topic.partitions, topic.retention, topic.access_policy)
         require_same(_normalised(wanted), _normalised(existing), f"the topic {topic.name}", stated)
         return topic
@@ -98,15 +100,18 @@ class TopicUseCases:
 
     def delete(self, caller: Caller, topic_id: str) -> None:
         rights.topic(caller, "manage", topic_id, self._topics.get(topic_id))
-        self._topics.delete(topic_id)
+        self._topics.delete(topic_id, lambda: self._cutover.choose(0))
 
     def purge(self, caller: Caller, topic_id: str) -> str:
         """Delete the topic unless that has been done, and return the id of the job that erases the rest."""
         account_id, found = rights.account(caller, "write").id, self._topics.get(topic_id)
         if found and not found.deleted:
             rights.topic(caller, "manage", topic_id, found)
+            # In one transaction, since a caller that has only the name could not ask again.
+            job = self._jobs.new(Purge(topic_id, account_id, found.partitions), account_id)
             with suppress(NotFound):
-                self._topics.delete(topic_id)
+                self._topics.delete(topic_id, lambda: self._cutover.choose(0), self._jobs.adding(job))
+                return job.id
         known = found or self._deleted.get(topic_id)
         if known and known.owner_id == account_id:
             partitions = known.partitions

@@ -9,7 +9,7 @@ from fanlog_service.filtering.budget import Budget
 from fanlog_service.log.reader import LogReader
 from fanlog_service.messages.model import Message, Place, published_at
 from fanlog_service.platform import Platform
-from fanlog_service.queues import attempts, states
+from fanlog_service.queues import attempts, run_names, states
 from fanlog_service.queues.attempts import Attempt, AttemptLog
 from fanlog_service.queues.backlog import Backlog
 from fanlog_service.queues.counters import CounterStore
@@ -124,7 +124,7 @@ class Tracer:
         runs: Mapping[str, DeliveryState],
     ) -> bool:
         """Whether only a later run's record is left, and that of an earlier success could have expired."""
-        if "" in runs or not any(run.startswith(("job_", "resend_")) for run in runs):
+        if run_names.FIRST in runs or not any(map(run_names.is_replay_or_resend, runs)):
             return False
         published = published_at(message_id)
         first_chance = max(published, subscription.created_at, subscription.start.placed_at)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fanlog_service.aws.items import Item
 from fanlog_service.fanout.slices import start_once
-from fanlog_service.jobs.fanout import FanOut, IndexReferences, RemoveUnlogged
+from fanlog_service.jobs.fanout import FanOut, IndexReferences, MoveOrEraseUnlogged
 from fanlog_service.jobs.model import Job, Step
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.messages.model import Message, Publication
@@ -16,7 +16,7 @@ from fanlog_service.messages.references import ReferenceIndex
 from fanlog_service.messages.store import MessageStore, messages_in, publication_in
 from fanlog_service.platform import Platform
 from fanlog_service.publishing.fifo import FifoAppender
-from fanlog_service.topics.deleted import DeletedTopics
+from fanlog_service.topics.deleted import DeletedTopic, DeletedTopics
 from fanlog_service.topics.model import Topic
 from fanlog_service.topics.store import TopicStore
 
@@ -35,7 +35,7 @@ class UnloggedMessages:
         self._fifo = FifoAppender(platform)
         self._jobs = JobStore(platform)
 
-    def remove(self, task: RemoveUnlogged, job: Job) -> Step:
+    def move_or_erase(self, task: MoveOrEraseUnlogged, job: Job) -> Step:
         """`processed` counts the publish calls that moved, and `skipped` those that were erased."""
         stored = sorted(self._messages.items_of(task.message_ids[:SLICE]), key=lambda item: item["pk"])
         items = []
@@ -45,17 +45,18 @@ class UnloggedMessages:
             else:
                 # An earlier run of this slice moved it, and may have got no further.
                 self._fan_out(topic_id, tuple(message.id for message in messages_in(item)))
-        lost = [item for item in items if not (task.untouched and self._move(item))]
-        if deleted := self._deleted.get(task.topic_id):
+        deleted = self._deleted.get(task.topic_id)
+        lost = [item for item in items if not (task.untouched and deleted and self._move(item, deleted))]
+        if deleted:
             self._references.erase(deleted.owner_id, (each for item in lost for each in messages_in(item)))
         self._messages.erase(lost)
         rest = task.message_ids[SLICE:]
         return Step(replace(task, message_ids=rest) if rest else None, len(items) - len(lost), len(lost))
 
-    def _move(self, item: Item) -> bool:
+    def _move(self, item: Item, deleted: DeletedTopic) -> bool:
         """Say whether it had another topic to go to."""
         publication, messages = publication_in(item), messages_in(item)
-        successor = self._successor(publication, messages[0])
+        successor = self._successor(publication, messages[0], deleted)
         if successor is None:
             return False
         ids = tuple(message.id for message in messages)
@@ -74,11 +75,11 @@ class UnloggedMessages:
         start_once(self._jobs, FanOut(topic_id, ids, unlogged=ids))
         start_once(self._jobs, IndexReferences(topic_id, ids))
 
-    def _successor(self, publication: Publication, first: Message) -> Topic | None:
+    def _successor(self, publication: Publication, first: Message, deleted: DeletedTopic) -> Topic | None:
         """What was published before the new topic existed was meant for the old one, and its subscribers."""
         name = publication.named
         topic = self._topics.named(name.account_id, name.name) if name else None
         if topic is None or topic.id == publication.topic_id:
             return None
         slack = self._platform.settings.clock_skew_seconds + _ROUNDING_SECONDS
-        return topic if first.published_at >= topic.created_at - slack else None
+        return topic if first.published_at >= max(deleted.deleted_at, topic.created_at - slack) else None

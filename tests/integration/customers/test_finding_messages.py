@@ -160,3 +160,15 @@ def test_only_a_message_with_a_reference_is_indexed_and_not_by_its_publish(stack
     assert [call.operation for call in stack.aws.calls_by("publish")] == ["PutItem"]
     (item,) = (item for item in stack.items(LOG_TABLE) if item["pk"]["S"].startswith("REF#"))
     assert "invoice" not in repr(item)
+
+
+def test_until_finds_a_message_that_was_logged_late(stack, client, topic):
+    with stack.aws.fail("SendMessageBatch", times=None, resource="sequence"):
+        stack.allow_failures()
+        client.publish(topic.id, "late")
+        stack.advance(30)
+    until = as_datetime(stack.clock.now() - 20)
+    client.publish(topic.id, "prompt")
+    stack.advance(2 * MINUTE)
+    assert bodies(client.list_messages(topic.id)) == ["prompt", "late"]
+    assert bodies(client.find_messages(topic.id, until=until)) == ["late"]

@@ -3,7 +3,6 @@
 import pytest
 
 from fanlog.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
-from fanlog_service.accounts.send_limit import PER_MINUTE
 from fanlog_service.accounts.store import AccountStore
 from fanlog_service.addresses import AddressGuard
 from fanlog_service.clock import DAY, HOUR
@@ -194,29 +193,33 @@ def test_p7_a_redrive_by_id_passes_over_anothers_letter(stack, client, topic, cu
     assert (len(own.notifications), len(hidden.notifications)) == (2, 1)
 
 
-@pytest.mark.parametrize("action", ["test", "resend", "change"])
+@pytest.mark.parametrize("action", ["test", "resend", "change", "replay", "edit"])
 def test_what_tokens_send_is_limited_for_each_topic(stack, client, topic, endpoint, action):
+    limit = {"replay": 5, "edit": 60}.get(action, 30)
     subscription = stack.subscribe(topic.id, endpoint, portal=True)
     message = client.publish(topic.id, "x")
     stack.advance(60 - stack.clock.now() % 60)
     tokens = [portal_client(stack, topic.id).token for _ in range(2)]
 
     def send(number):
+        stack.clock.sleep(0.1)
         method, path, body = {
             "test": ("POST", "/test", {}),
             "resend": ("POST", f"/messages/{message.id}/resend", None),
+            "replay": ("POST", "/replay", {"from": "latest"}),
+            "edit": ("PATCH", "", {"paused": False}),
             "change": ("PATCH", "", {"endpoint": f"{endpoint.url}/{number}"}),
         }[action]
         return with_token(
             stack, tokens[number % 2], method, f"/v1/subscriptions/{subscription.id}{path}", body
         )
 
-    assert [send(number).status < 300 for number in range(PER_MINUTE)] == [True] * PER_MINUTE
-    refused = send(PER_MINUTE)
+    assert [send(number).status < 300 for number in range(limit)] == [True] * limit
+    refused = send(limit)
     assert refused.status == 429
     client.send_test(subscription.id)
     stack.clock.sleep(int(refused.headers["retry-after"]))
-    assert send(PER_MINUTE).status < 300
+    assert send(limit).status < 300
 
 
 def test_a_busy_customer_is_throttled_and_does_not_stop_the_account_publishing(stack):
@@ -260,3 +263,34 @@ def test_p7_a_token_cannot_reach_the_operators_extra_ranges(stack, client, topic
         "https://customers.test/": False,
         "https://moved.test/": False,
     }
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [{"filter_policy": {"a": ["x" * 8_192]}}, {"delivery_policy": {"retryDelaysSeconds": [0] * 11}}],
+    ids=["filter", "retries"],
+)
+def test_a_token_has_lower_limits(topic, customer, endpoint, stated):
+    subscription = customer.subscribe(topic.id, endpoint.url)
+    with pytest.raises(Invalid, match="limit for a portal token"):
+        customer.subscribe(topic.id, endpoint.url + "/other", **stated)
+    with pytest.raises(Invalid, match="limit for a portal token"):
+        customer.update_subscription(subscription.id, **stated)
+
+
+def test_p7_hiding_a_subscription_cancels_a_tokens_change(
+    stack, client, topic, customer, endpoint, endpoints
+):
+    subscription, new = stack.subscribe(topic.id, endpoint, portal=True), endpoints()
+    customer.update_subscription(subscription.id, endpoint=new.url)
+    stack.settle()
+    assert client.update_subscription(subscription.id, portal=False).pending_endpoint is None
+    assert stack.request("GET", new.calls[0].json["confirmUrl"]).status == 404
+
+
+def test_p7_a_token_repeats_what_it_sees_and_learns_nothing_of_its_headers(stack, topic, customer, endpoint):
+    subscription = stack.subscribe(topic.id, endpoint, portal=True, external_id="crm", headers={"x-key": "a"})
+    assert customer.subscribe(topic.id, endpoint.url).id == subscription.id
+    for guess in "ab":
+        with pytest.raises(Conflict, match="edit it to change its headers"):
+            customer.subscribe(topic.id, endpoint.url, headers={"x-key": guess})

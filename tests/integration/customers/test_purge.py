@@ -135,3 +135,23 @@ def test_a_topic_that_left_no_record_is_known_by_its_dead_letters(stack, client,
         stack.new_client().purge_topic(topic.id)
     purged(stack, topic.id)
     assert holding(stack) == []
+
+
+def test_a_topic_is_not_deleted_without_its_purge(stack, client, topic):
+    stack.allow_failures()
+    stack.aws.fail(function="control", resource="jobs")
+    assert stack.signed("DELETE", "/v1/topics/orders?purge=true").status == 503
+    assert stack.signed("DELETE", "/v1/topics/orders?purge=true").status == 202
+
+
+def test_nothing_outlives_what_a_purge_finds_it_by(stack, client):
+    topic = client.create_topic("acme", retention={"maxAgeSeconds": 365 * DAY})
+    pull = client.subscribe(topic.id, protocol="pull", filter_policy={"who": [SECRET]})
+    client.update_subscription(pull.id, filter_policy=None)
+    client.unsubscribe(pull.id)
+    publish(stack, topic, 1)
+    client.update_topic(topic.id, retention={"maxAgeSeconds": DAY})
+    publish(stack, topic, 1)
+    stack.advance(40 * DAY, max_ticks=2)
+    purged(stack, topic.id)
+    assert holding(stack) == []

@@ -244,6 +244,8 @@ def test_recovery_sends_what_it_counted_once_each(stack, client, customer, endpo
     stack.settle()
     assert sorted(map(int, endpoint.bodies)) == list(range(250))
     assert (customer.get_job(job.id).status, customer.get_job(job.id).processed) == ("done", 250)
+    stack.advance(2 * MINUTE)
+    assert client.get_subscription(subscription.id).progress.backlog == 0
     stack.advance(2 * HOUR)
     assert webhook_ids(endpoint) == [call.json["messageId"] for call in endpoint.notifications]
     assert len(endpoint.bodies) == 250
@@ -261,3 +263,88 @@ def test_p2_what_fails_again_is_kept_and_does_not_go_round(stack, client, endpoi
     monkeypatch.setattr(recovery, "MAX_LETTERS_COUNTED", 200)
     counted = client.count_failures(subscription.id, since)
     assert (counted.retrying, counted.dead_lettered, counted.capped) == (0, 200, True)
+
+
+def test_a_replaced_retry_that_could_not_be_deleted_is_still_not_sent(stack, topic, endpoint):
+    subscription = stack.subscribe(topic.id, endpoint, delivery_policy=ONE_LATE_RETRY)
+    endpoint.status = 500
+    message = publish(stack, topic)
+    endpoint.status = 200
+    stack.aws.fail("DeleteMessageBatch", function="control")
+    resend(stack, subscription, message)
+    stack.advance(2 * HOUR)
+    assert len(endpoint.notifications) == 2
+
+
+def test_p9_nothing_more_may_have_failed_once_the_queue_is_empty(
+    stack, client, endpoint, outage, monkeypatch
+):
+    subscription, since = outage
+    monkeypatch.setattr(recovery, "MAX_RETRIES_COUNTED", 10)
+    assert client.count_failures(subscription.id, since).capped
+    endpoint.status = 200
+    client.recover(subscription.id, since)
+    stack.advance(2 * MINUTE)
+    assert not client.count_failures(subscription.id, since).capped
+
+
+def test_a_blocked_fifo_group_is_counted_and_recovered_in_order(stack, client, fifo, endpoint):
+    subscription = stack.subscribe(fifo.id, endpoint, delivery_policy={"retryDelaysSeconds": [10 * HOUR]})
+    endpoint.status = 500
+    for body in "ab":
+        publish(stack, fifo, body, group_id="g")
+    stack.advance(HOUR, max_ticks=2)
+    endpoint.status = 200
+    assert client.count_failures(subscription.id, as_datetime(0)).retrying == 1
+    client.recover(subscription.id, as_datetime(0))
+    stack.advance(31 * MINUTE, max_ticks=2)
+    assert endpoint.bodies == ["a", "a", "b"]
+
+
+def test_p2_each_recovery_of_a_message_is_sent_under_at_most_once(stack, client, topic, endpoint):
+    subscription = stack.subscribe(topic.id, endpoint, delivery_policy=ONE_LATE_RETRY)
+    endpoint.status = 500
+    message = publish(stack, topic)
+    for _ in range(2):
+        client.update_subscription(subscription.id, delivery_policy={"guarantee": "atMostOnce"})
+        client.recover(subscription.id, as_datetime(0))
+        stack.settle()
+        assert len(list(client.list_dead_letters())) == 1
+        client.update_subscription(subscription.id, delivery_policy={"guarantee": "atLeastOnce"})
+        resend(stack, subscription, message)
+    assert len(endpoint.notifications) == 5
+
+
+def test_a_fifo_letter_is_found_when_nothing_remembers_its_offset(stack, client, fifo, endpoint):
+    subscription = stack.subscribe(
+        fifo.id, endpoint, delivery_policy={**NO_RETRIES, "onExhausted": "deadLetter"}
+    )
+    endpoint.status = 500
+    message = publish(stack, fifo, group_id="g")
+    stack.advance(20 * DAY, max_ticks=2)
+    endpoint.status = 200
+    resend(stack, subscription, message)
+    assert (webhook_ids(endpoint), list(client.list_dead_letters())) == ([message.id] * 2, [])
+
+
+def test_a_message_that_has_waited_for_days_keeps_its_id(stack, client, endpoint):
+    topic = client.create_topic("t", retention={"maxAgeSeconds": 30 * DAY})
+    subscription = stack.subscribe(topic.id, endpoint)
+    client.pause(subscription.id)
+    stack.advance(1)
+    message = publish(stack, topic)
+    stack.advance(8 * DAY, max_ticks=2)
+    resend(stack, subscription, message)
+    client.resume(subscription.id)
+    stack.advance(MINUTE)
+    assert set(webhook_ids(endpoint)) == {message.id}
+
+
+def test_a_retry_that_has_left_the_log_says_why_it_cannot_be_resent(stack, client, endpoint):
+    topic = client.create_topic("t", retention={"maxAgeSeconds": 60})
+    subscription = stack.subscribe(topic.id, endpoint, delivery_policy=ONE_LATE_RETRY)
+    endpoint.status = 500
+    message = publish(stack, topic)
+    stack.advance(2 * MINUTE)
+    with pytest.raises(Conflict, match="has left the topic's log"):
+        client.resend(subscription.id, message.id)

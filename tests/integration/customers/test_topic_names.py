@@ -98,3 +98,15 @@ def test_publishing_by_name_outlasts_the_control_table(stack, client, topic, fif
     stack.aws.calls.clear()
     publish_both()
     assert "GetItem" not in [call.operation for call in stack.aws.calls_by("publish")]
+
+
+def test_p7_clocks_that_may_disagree_do_not_blur_the_old_topic_and_the_new(stack, client, topic):
+    stack.configure(FANLOG_CLOCK_SKEW_SECONDS="1")
+    stack.stop("fanout")
+    client.publish("orders", "before")
+    client.delete_topic("orders")
+    new = client.create_topic("orders")
+    client.publish("orders", "after")
+    stack.start("fanout")
+    stack.settle()
+    assert [message.body for message in client.list_messages(new.id)] == ["after"]
