@@ -126,6 +126,7 @@ MUTANTS = (
         "move a log's head without a condition",
         "P1|P2|P5",
         in_service("log/store.py", "unchanged(head.end),", "None,"),
+        in_service("log/store.py", "partition, segment, ABSENT),", "partition, segment, None),"),
     ),
     simulated(
         "let a FIFO message overtake a failed one",
@@ -171,7 +172,7 @@ MUTANTS = (
     simulated(
         "trim bodies",
         "P8",
-        in_service("messages/model.py", "draft.body, attributes,", "draft.body.strip(), attributes,"),
+        in_service("messages/model.py", "draft.body,", "draft.body.strip(),"),
     ),
     simulated(
         "delete a topic but not its subscriptions",
@@ -193,7 +194,7 @@ MUTANTS = (
     simulated(
         "hide a filter's edit from fan-out",
         "P2|P4",
-        in_service("subscriptions/transitions.py", "(*state, filter_,", "(*state,"),
+        in_service("subscriptions/transitions.py", "(*state, s.filter_identity,", "(*state,"),
     ),
     simulated(
         "leave a message's old expiry when retention is raised",
@@ -255,14 +256,16 @@ MUTANTS = (
     ),
     simulated(
         "drop a wake-up that finds the lease held",
-        "P2",
+        "P2|P4",
         in_service("delivery/worker.py", "(called or rounds.out_of_time", "(rounds.out_of_time"),
     ),
     simulated(
         "drop a wake-up that failed",
         "P2",
         in_service(
-            "delivery/timers.py", "self._waker.set_timer(failed.subscription_id, LEASE_SECONDS + 1)", "True"
+            "delivery/timers.py",
+            "self._waker.set_timer(msgspec.convert(event, WakeUp).subscription_id, LEASE_SECONDS + 1)",
+            "True",
         ),
     ),
     simulated(
@@ -280,6 +283,33 @@ MUTANTS = (
         "limits",
         in_service("delivery/pacing.py", "MARGIN = 1.1", "MARGIN = 0.5"),
     ),
+    simulated(
+        "let a superseded endpoint's reply confirm the next",
+        "P3",
+        in_service("usecases/handshake.py", " and subscription.confirmation_round == task.round):", "):"),
+    ),
+    simulated(
+        "send a test to the pending endpoint",
+        "P3",
+        in_service(
+            "delivery/direct.py", "send_once(subscription,", "send_once(subscription.at_pending_endpoint(),"
+        ),
+    ),
+    simulated(
+        "remove the dead letter of a resend that was not queued",
+        "P2",
+        in_service("usecases/resender.py", ".add([delivery])", ".try_add([delivery])"),
+    ),
+    simulated(
+        "give every resend a new webhook-id",
+        "P2",
+        in_service("usecases/resender.py", "if accepted else None", ""),
+    ),
+    simulated(
+        "let a portal token reach another topic's endpoints",
+        "P7",
+        in_service("usecases/rights.py", " and reaches(caller, latest.topic_id))", ")"),
+    ),
     Mutant(
         "delete a mapping without outwaiting the senders",
         MAPPINGS,
@@ -290,6 +320,12 @@ MUTANTS = (
         "remove a grant",
         IAM,
         r"grant fanout these in infra/access\.py: .*sqs:SendMessage",
-        (Edit("infra/access.py", '"SendMessage GetQueueAttributes",', '"GetQueueAttributes",'),),
+        (
+            Edit(
+                "infra/access.py",
+                '},\n        subscription_queues="SendMessage ',
+                '},\n        subscription_queues="',
+            ),
+        ),
     ),
 )

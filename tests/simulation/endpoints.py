@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import json
 from base64 import b64decode, b64encode
+from math import inf
 from urllib.parse import parse_qs
 
 from fanlog_service.delivery.http import HttpReply, NoReply
@@ -22,6 +23,8 @@ _OUTCOMES = {
 # What a carrier that answers so has certainly not sent.
 _CARRIER_REFUSALS = (410, 429, "refuse")
 HEALTHS = tuple(_OUTCOMES)
+# For which `push` may go on using the settings that it has read: its cache, and then an invocation.
+STALE_SECONDS = 150
 
 
 def url_of(name):
@@ -58,6 +61,13 @@ class Endpoints:
     async def post(self, url, headers, body, timeout):
         subscription, invocation = self._named(url.split("/")[3]), self._world.storm.invocation
         self._world.storm.pass_time(0)
+        if headers.get("fanlog-type") == "Notification":
+            self._checked(self._check_is_in_use, subscription, subscription.urls[url])
+            if _test_in(subscription, headers, body):
+                # Like the request to a new URL, it is sent past the queue and outside its limits.
+                return self._answer(subscription, headers, body, timeout)
+        elif subscription.changed_endpoint:
+            return self._answer_a_change(subscription, subscription.urls[url], headers, body)
         subscription.open_requests.append(invocation)
         self._checked(self._keep_limits, subscription)
         try:
@@ -65,6 +75,20 @@ class Endpoints:
             return self._answer(subscription, headers, body, timeout)
         finally:
             subscription.open_requests.remove(invocation)
+
+    def _answer_a_change(self, subscription, url, headers, body):
+        """It is slow at times, so that a 2xx can come after the change was superseded or cancelled."""
+        self._checked(_check_signature, subscription, headers, body)
+        url.confirm_url = json.loads(body)["confirmUrl"]
+        self._world.storm.pass_time(self._world.dice.choice([0.01, 0.9]))
+        if url.accepts and url.by_reply:
+            url.consent(self._history.tick())
+        return HttpReply(200 if url.accepts else 503, {}, b"")
+
+    def _check_is_in_use(self, subscription, url):
+        require(url.consented < inf, "P3", f"{url.address} of {subscription} got a message while unconfirmed")
+        in_use = self._world.clock.now() < url.replaced_at + STALE_SECONDS
+        require(in_use, "P2", f"{subscription} still sends to {url.address}, long after it was replaced")
 
     def _keep_limits(self, subscription):
         policy, starts = subscription.policy, subscription.starts
@@ -84,6 +108,8 @@ class Endpoints:
         sms = subscription.protocol == "sms"
         arrival = self._checked(self._receive_text if sms else self._receive, subscription, headers, body)
         outcome = self._outcome(subscription, arrival)
+        if arrival:
+            subscription.tried.add(arrival.message)
         if arrival and outcome not in (_CARRIER_REFUSALS if sms else ["refuse"]):
             subscription.arrivals.append(arrival)
             if outcome == 200 or sms:
@@ -140,13 +166,16 @@ class Endpoints:
         return Arrival(message, self._history.tick(), self._world.clock.now(), None)
 
     def _receive(self, subscription, headers, body):
-        signed = signature(headers["webhook-id"], headers["webhook-timestamp"], body)
-        require(signed in headers["webhook-signature"].split(), "P7", f"{subscription} got a bad signature")
+        _check_signature(subscription, headers, body)
         if headers["fanlog-type"] == "SubscriptionConfirmation":
             subscription.confirm_url = json.loads(body)["confirmUrl"]
             return None
         now = self._history.tick()
         require(subscription.confirmed.began < now, "P3", f"{subscription} got a message while unconfirmed")
+        if test := _test_in(subscription, headers, body):
+            require(test in subscription.tests, "P7", f"{subscription} got {test!r}, which is not its test")
+            subscription.tests[test] += 1
+            return None
         if subscription.policy.get("raw"):
             message = subscription.topic.messages.get(json.loads(headers["fanlog-subject"]))
             require(message, "P7", f"{subscription} got a message of another topic")
@@ -155,4 +184,20 @@ class Endpoints:
         else:
             view = json.loads(body)
             message, replay_id = as_published(subscription.topic, view), view.get("replayId")
-        return Arrival(message, now, self._world.clock.now(), None, replay_id)
+        if replay_id and replay_id.startswith("resend_"):
+            # It has one only to give it a new webhook-id.
+            replay_id = None
+        return Arrival(message, now, self._world.clock.now(), None, replay_id, headers["webhook-id"])
+
+
+def _check_signature(subscription, headers, body):
+    signed = signature(headers["webhook-id"], headers["webhook-timestamp"], body)
+    require(signed in headers["webhook-signature"].split(), "P7", f"{subscription} got a bad signature")
+
+
+def _test_in(subscription, headers, body):
+    """The body, if this is a test."""
+    if subscription.policy.get("raw"):
+        return headers.get("fanlog-test") and body.decode()
+    view = json.loads(body)
+    return view.get("test") and view["body"]

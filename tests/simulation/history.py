@@ -28,6 +28,10 @@ class Span:
     ended: float = inf
 
 
+class PortalToken(NamedTuple):
+    value: str
+
+
 @dataclass(eq=False)
 class Topic:
     id: str
@@ -43,6 +47,7 @@ class Topic:
     """The first is the one that it was made with."""
     messages: dict = field(default_factory=dict)
     """By subject, which is unique."""
+    portal: PortalToken | None = None
     busy: bool = False
     doomed: bool = False
     """One user makes it, uses it and deletes it, so its subscribers are owed nothing."""
@@ -98,6 +103,35 @@ class Replay(NamedTuple):
     id: str
     messages: list
     """Those that had been read from its part of the log before it was asked for."""
+    asked: int
+
+
+class Resend(NamedTuple):
+    message: Message
+    span: Span
+    """It never ends if the call failed."""
+    was_delivered: bool
+    """Whether the API had said so."""
+
+
+@dataclass(eq=False)
+class Url:
+    """One that a webhook subscription was made with, or was asked to change to."""
+
+    address: str
+    by_reply: bool = False
+    accepts: bool = True
+    """Whether it answers a confirmation request with 2xx."""
+    confirm_url: str | None = None
+    consented: float = inf
+    withdrawn: float = inf
+    """When a call that named another URL was answered."""
+    replaced_at: float = inf
+    """The time at which it was first seen to be neither in use nor pending."""
+
+    def consent(self, now):
+        if now < self.withdrawn:
+            self.consented = min(self.consented, now)
 
 
 @dataclass
@@ -108,6 +142,7 @@ class Arrival:
     place: tuple | None
     """Partition and offset."""
     replay_id: str | None = None
+    webhook_id: str | None = None
     taken: float = inf
     """When the subscriber answered 2xx, or set about acknowledging it."""
     acknowledged: float = inf
@@ -129,7 +164,16 @@ class Subscription:
     health: str = "well"
     seeks: list = field(default_factory=list)
     replays: list = field(default_factory=list)
+    resends: list = field(default_factory=list)
+    recoveries: list = field(default_factory=list)
+    urls: dict = field(default_factory=dict)
+    """By address."""
+    cancellations: int = 0
+    tests: dict = field(default_factory=dict)
+    """How often each test's body arrived."""
     arrivals: list = field(default_factory=list)
+    tried: set = field(default_factory=set)
+    """The messages of all requests to it, also of those that it refused to connect."""
     dead_lettered: set = field(default_factory=set)
     """The subjects that were seen in its dead-letter queue."""
     redriven: set = field(default_factory=set)
@@ -166,6 +210,10 @@ class Subscription:
         return self.confirmed.ended < inf and not self.deleted
 
     @property
+    def changed_endpoint(self):
+        return len(self.urls) > 1
+
+    @property
     def revocations(self):
         return self.topic.revocations if self.account is self.topic.guest else []
 
@@ -175,6 +223,10 @@ class Subscription:
 
     def times_redriven(self, message):
         return sum(subject == message.subject for subject, *_ in self.redriven)
+
+    def times_resent(self, message):
+        """At most. A recovery does not say which messages it took."""
+        return len(self.recoveries) + sum(each.message is message for each in self.resends)
 
     def due_spans(self, message):
         """When the message may have become due: as it was published, or by a later confirmation or seek."""

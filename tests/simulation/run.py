@@ -5,6 +5,7 @@ import re
 import traceback
 from collections import Counter
 from functools import partial
+from math import inf
 from typing import NamedTuple
 
 from fanlog.local.functions import Killed
@@ -13,6 +14,7 @@ from fanlog_service.clock import DAY, HOUR, MINUTE
 from fanlog_service.subscriptions.mapping_plan import LEAVING_SECONDS
 from tests.simulation.history import Broken
 from tests.simulation.promises.answers import check_message_states
+from tests.simulation.promises.changes import check_change_of_endpoint
 from tests.simulation.promises.delivery import check_delivery, check_each_letter_went_once
 from tests.simulation.promises.independence import (
     check_a_failing_topic_repeats_nothing_for_another,
@@ -22,14 +24,17 @@ from tests.simulation.promises.independence import (
 from tests.simulation.promises.leftovers import check_nothing_is_left_behind
 from tests.simulation.promises.log import check_log
 from tests.simulation.promises.receipts import check_receipts
+from tests.simulation.promises.resending import check_resends
 from tests.simulation.promises.retention import check_retention
 from tests.simulation.promises.waking import check_nothing_is_stranded
 from tests.simulation.users import (
     carriers,
     consumers,
+    customers,
     publishers,
     quitters,
     redrivers,
+    resenders,
     strangers,
     subscribers,
     traffic,
@@ -53,11 +58,18 @@ ACTIONS = {
     subscribers.replay: 2,
     traffic.grow_busy: 3,
     traffic.fall_quiet: 3,
+    customers.change_endpoint: 3,
+    customers.follow_a_link_late: 1,
+    customers.send_test: 1.5,
     redrivers.redrive: 4,
+    resenders.resend: 5,
+    resenders.recover: 1.5,
+    resenders.resend_anothers_message: 0.5,
     consumers.consume: 16,
     carriers.send_outbound: 6,
     carriers.forge_receipt: 0.5,
     strangers.use_anothers_id: 1.5,
+    strangers.use_a_portal_token_elsewhere: 1,
     strangers.alter_a_signed_call: 0.5,
 }
 
@@ -101,7 +113,7 @@ def play(world):
 
 def _set_up(world):
     for fifo in (False, True):
-        publishers.create_topic(world, fifo)
+        customers.open_portal(world, publishers.create_topic(world, fifo))
         carriers.create_route(world)
     for topic in world.history.topics * 2:
         subscribers.subscribe(world, topic)
@@ -133,12 +145,15 @@ def _recover(world, weather):
     history, calm_since = world.history, world.clock.now()
     while not weather.done:
         world.clock.sleep(1)
+    strangers.use_a_portal_token_elsewhere(world)
     check_publishing_stands_alone(world)
     check_the_sick_delay_nobody(world, calm_since)
     check_a_failing_topic_repeats_nothing_for_another(world)
     live = [subscription for subscription in history.subscriptions if subscription.live]
     for subscription in live:
         subscription.health = "well"
+        if subscription.changed_endpoint:
+            customers.look_at_endpoint(world, subscription)
     if world.dice.random() < 0.05:
         _stay_away(world)
     for topic in filter(publishers.is_revoked, history.topics):
@@ -185,6 +200,8 @@ def _judge(world):
         check_retention(world, topic, places[topic])
     for subscription in history.subscriptions:
         check_delivery(world, subscription, places.get(subscription.topic))
+        check_resends(subscription)
+        check_change_of_endpoint(world, subscription)
     check_message_states(world)
     for route in history.routes:
         check_receipts(world, route)
@@ -210,6 +227,8 @@ def _names_of(classes):
 def _counts(world):
     history = world.history
     messages = [message for topic in history.topics for message in topic.messages.values()]
+    changes = [url for each in history.subscriptions for url in list(each.urls.values())[1:]]
+    resends = [resend for each in history.subscriptions for resend in each.resends]
     return Counter(
         {
             "messages acknowledged": sum(message.reply is not None for message in messages),
@@ -223,9 +242,22 @@ def _counts(world):
             "topics deleted": len(history.doomed_topics),
             "seeks": sum(len(each.seeks) for each in history.subscriptions),
             "replays": sum(len(each.replays) for each in history.subscriptions),
+            "changes of endpoint": len(changes),
+            "changes of endpoint cancelled": sum(each.cancellations for each in history.subscriptions),
+            **Counter(f"changes of endpoint {_fate(url)}" for url in changes),
+            "resends": len(resends),
+            "resends of what was delivered": sum(each.was_delivered for each in resends),
+            "recoveries": sum(len(each.recoveries) for each in history.subscriptions),
+            "tests received": sum(sum(each.tests.values()) for each in history.subscriptions),
             "wake-ups": len(world.aws.calls_by(operation="Invoke")),
             "mappings made": len(world.aws.calls_by(operation="CreateEventSourceMapping")),
             "mappings deleted": len(world.aws.calls_by(operation="DeleteEventSourceMapping")),
             "AWS calls": len(world.aws.calls),
         }
     )
+
+
+def _fate(url):
+    if url.consented < inf:
+        return "confirmed by reply" if url.by_reply and url.accepts else "confirmed by link"
+    return "never confirmed" if url.withdrawn == inf else "withdrawn"

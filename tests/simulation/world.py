@@ -7,11 +7,12 @@ from functools import partial
 from random import Random
 
 from fanlog_service import topology
+from fanlog_service.accounts.store import AccountStore
 from fanlog_service.clock import HOUR
 from fanlog_service.lambdas import push
 from tests.simulation.endpoints import Endpoints
 from tests.simulation.faults import Storm
-from tests.simulation.history import History, require
+from tests.simulation.history import History, PortalToken, require
 from tests.simulation.promises.waking import check_nothing_is_stranded, stored_state
 from tests.simulation.scheduler import Scheduler
 from tests.support.stack import Stack
@@ -36,6 +37,8 @@ class World(Stack):
         self.storm = Storm(self, Random(f"faults {seed}"))
         self.replace("push", partial(push.build, poster=self.endpoints))
         self.accounts = [self.new_client(name) for name in ("north", "south", "east")]
+        for account in self.accounts:
+            AccountStore(self.platform()).update_account(account.account_id, confirm_by_reply=True)
         self.stranger = self.new_client("stranger")
         self._invoked = []
         self._next_poll = None
@@ -87,7 +90,11 @@ class World(Stack):
 
     def ask(self, account, method, path, body=None):
         """One try. None means a failure, after which the call may or may not have taken effect."""
-        reply = self.signed(method, path, body, client=account)
+        if isinstance(account, PortalToken):
+            headers = {"authorization": f"Bearer {account.value}", "content-type": "application/json"}
+            reply = self.request(method, path, None if body is None else json.dumps(body), headers)
+        else:
+            reply = self.signed(method, path, body, client=account)
         return None if reply.status == 429 or reply.status >= 500 else reply
 
     def insist(self, attempt):

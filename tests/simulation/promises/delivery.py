@@ -99,19 +99,28 @@ def _check_replays(subscription):
     taken = {(each.replay_id, each.message) for each in subscription.arrivals if each.taken < inf}
     for replay in [] if subscription.revocations else subscription.replays:
         owed = [message for message in replay.messages if subscription.verdicts(message, True) == {True}]
-        missing = [message.subject for message in owed if (replay.id, message) not in taken]
+        # A resend takes the place of every copy that has failed, a replay's too.
+        resent = {
+            each.message
+            for each in subscription.arrivals
+            if replay.asked < each.taken < inf and subscription.times_resent(each.message)
+        }
+        missing = [m.subject for m in owed if (replay.id, m) not in taken and m not in resent]
         require(not missing, "P2", f"the replay {replay.id} never brought {subscription} {missing}")
 
 
 def _check_nothing_unwanted(subscription):
     for arrival in subscription.arrivals:
         message = arrival.message
-        wanted = True in subscription.verdicts(message, bool(arrival.replay_id))
+        resent = any(
+            each.message is message and each.span.began < arrival.at for each in subscription.resends
+        )
+        wanted = resent or True in subscription.verdicts(message, bool(arrival.replay_id))
         require(wanted, "P2", f"{subscription} got {message.subject}, which its filter refuses")
         for revocation in subscription.revocations:
             barred = revocation.revoked.ended < message.published.began
             # Once the right is back, it may ask for the log again. Push does not bring it unasked.
-            unasked = not (subscription.pull or arrival.replay_id) and all(
+            unasked = not (subscription.pull or arrival.replay_id or resent) and all(
                 due.ended < revocation.restored.began for due in subscription.due_spans(message)
             )
             barred &= unasked or arrival.time < revocation.restored_at
@@ -123,6 +132,7 @@ def _check_no_forbidden_repeat(subscription):
     sends = Counter((each.message, each.place, each.replay_id) for each in subscription.arrivals)
     for (message, _, _), times in sends.items() if subscription.at_most_once else ():
         asked_for = 1 + subscription.seek_calls + subscription.times_redriven(message)
+        asked_for += subscription.times_resent(message)
         require(times <= asked_for, "atMostOnce", f"{subscription} got {message.subject} {times} times")
     for (message, _, _), times in sends.items() if subscription.protocol == "sms" else ():
         require(times <= 1 + subscription.seek_calls, "sms", f"{message.subject} was texted {times} times")
@@ -137,11 +147,13 @@ def _check_no_forbidden_repeat(subscription):
 
 
 def _check_group_order(subscription, places):
-    """A dead letter has left its group. So has a message on which the filter changed its mind meanwhile."""
+    """A dead letter has left its group. So has a resent message, and one on which the filter changed."""
     groups = defaultdict(list)
     for arrival in sorted(subscription.arrivals, key=lambda arrival: arrival.taken):
         message = arrival.message
-        kept_its_place = message.subject not in subscription.dead_lettered
+        kept_its_place = message.subject not in subscription.dead_lettered and not _was_resent(
+            subscription, message
+        )
         if (
             arrival.taken < inf
             and message.reply
@@ -168,6 +180,11 @@ def _check_group_order(subscription, places):
             in_order = firsts == sorted(firsts, key=place_of)
         offsets = [place_of(message)[1] for message in taken]
         require(in_order, "P5", f"{subscription} got the group {group!r} in the order {offsets}")
+
+
+def _was_resent(subscription, message):
+    recovered = any(message.published.began < span.ended for span in subscription.recoveries)
+    return recovered or any(each.message is message for each in subscription.resends)
 
 
 def _overtook(first, second):

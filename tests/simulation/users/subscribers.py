@@ -5,7 +5,7 @@ from math import inf
 
 from fanlog_service.clock import as_datetime
 from tests.simulation.endpoints import HEALTHS, SECRET, as_published, queue_name_of, url_of
-from tests.simulation.history import Filter, Replay, Seek, Subscription
+from tests.simulation.history import Filter, Replay, Seek, Subscription, Url
 from tests.simulation.users.publishers import COLOURS
 
 # What a guest is told while its right to subscribe is revoked.
@@ -45,10 +45,14 @@ def subscribe(world, topic=None):
         "protocol": protocol,
         **_new_endpoint(world, account, name, protocol, topic.fifo),
     }
+    if protocol == "http" and account is topic.owner:
+        settings["portal"] = dice.random() < 0.7
     span = history.begin()
     subscription = Subscription(name, topic, account, settings, [Filter(colours, span)])
     subscription.health = dice.choice(["well", "well", "flaky", "flaky", "dead"])
     history.subscriptions.append(subscription)
+    if protocol == "http":
+        subscription.urls[url_of(name)] = Url(url_of(name))
     if protocol in ("pull", "sms"):
         subscription.confirmed = span
     refusals = (404,) if topic.doomed else REVOKED
@@ -58,23 +62,28 @@ def subscribe(world, topic=None):
     return subscription
 
 
-@on_one(lambda s: s.confirm_url and s.confirmed.began == inf)
+@on_one(lambda s: s.confirm_url and s.confirmed.began == inf and not s.changed_endpoint)
 def confirm(world, subscription):
     follow_confirm_url(world, subscription)
 
 
 def follow_confirm_url(world, subscription):
     subscription.confirmed = world.history.begin()
-
-    def attempt():
-        reply = world.request("GET", subscription.confirm_url)
-        return reply if reply.status < 500 else None
-
+    for first in subscription.urls.values():
+        first.consent(subscription.confirmed.began)
     # A 404 is the answer to a repeat, when the first try took effect after all.
-    if world.insist(attempt).status != 200:
+    if visit(world, subscription.confirm_url) != 200:
         view = world.call(subscription.account, "GET", path_of(subscription))
         assert view["status"] != "PendingConfirmation", f"the token of {subscription} was refused"
     world.history.end(subscription.confirmed)
+
+
+def visit(world, link):
+    def attempt():
+        status = world.request("GET", link).status
+        return status if status < 500 else None
+
+    return world.insist(attempt)
 
 
 @on_one(lambda s: True)
@@ -130,10 +139,11 @@ def replay(world, subscription):
     logged = read_log(world, subscription.topic, partition)
     offset = world.dice.randint(0, len(logged))
     start = {"from": {"partition": partition, "offset": offset}}
+    asked = world.history.tick()
     reply = world.ask(subscription.account, "POST", path_of(subscription, "/replay"), start)
     if reply and reply.status not in REVOKED:
         messages = [as_published(subscription.topic, view) for view in logged[offset:]]
-        subscription.replays.append(Replay(reply.json()["jobId"], messages))
+        subscription.replays.append(Replay(reply.json()["jobId"], messages, asked))
 
 
 def read_log(world, topic, partition):
@@ -152,6 +162,11 @@ def read_partition(world, account, topic_id, partition):
 
 def set_paused(world, subscription, paused):
     world.call(subscription.account, "PATCH", path_of(subscription), {"paused": paused})
+
+
+def caller_for(world, subscription):
+    through_portal = subscription.settings.get("portal") and world.dice.random() < 0.6
+    return subscription.topic.portal if through_portal else subscription.account
 
 
 def path_of(subscription, action=""):
