@@ -21,13 +21,15 @@ def change_endpoint(world, subscription):
     if not subscription.changed_endpoint:
         subscription.urls[url_of(subscription.name)].confirm_url = subscription.confirm_url
     by_reply = dice.random() < 0.5
-    for accepts in dice.choice([[True], [True], [False], [True, True], [True, False]]):
+    for accepts in dice.choice([[True], [True], [True], [False], [True, True], [True, False], [True, False]]):
         address = url_of(f"{subscription.name}/{len(subscription.urls)}")
         # Only by following a link does a user know when a new subscription began.
         url = Url(address, subscription.live and by_reply, accepts)
         subscription.urls[address] = url
         _state(world, subscription, url, confirmBy="reply" if url.by_reply else "link")
-        world.clock.sleep(dice.uniform(0, 1.5))
+        give_up_at = world.clock.now() + dice.choice([0, 3, 3])
+        while not url.confirm_url and world.clock.now() < give_up_at:
+            world.clock.sleep(0.1)
         by_reply ^= dice.random() < 0.2
     publish(world, subscription.topic, size=1)
     if ending := dice.choice([_follow_a_link, _follow_a_link, _cancel, None]):
@@ -55,7 +57,8 @@ def look_at_endpoint(world, subscription):
     """Returns its own URL and the pending one. From now on, the others are known to be replaced."""
     view = world.call(subscription.account, "GET", path_of(subscription))
     current = subscription.urls[view["endpoint"]]
-    if view["status"] != "PendingConfirmation":
+    # Not by its status, which is `Disabled` during a revocation even if it has never confirmed.
+    if subscription.live or not view["confirmationExpiresAt"]:
         require(current.consented < inf, "P3", f"{current.address} took over {subscription} unconfirmed")
         if not subscription.live:
             world.history.end(subscription.confirmed)
