@@ -51,7 +51,7 @@ def main():
 
 
 def _unmutated(check, tree):
-    passed, output = _run(check, tree)
+    passed, output = _run(check.unmutated or check.commands, tree)
     if passed:
         return True, f"passes    the {check.name}, with no mutant"
     return False, f"FAILS     the {check.name}, with no mutant\n{output[-SHOWN_CHARACTERS:]}"
@@ -62,7 +62,7 @@ def _mutated(mutant, tree):
         plant(mutant, tree)
     except Stale as error:
         return False, f"STALE     {mutant.name}: {error}"
-    passed, output = _run(mutant.check, tree)
+    passed, output = _run(mutant.check.commands, tree)
     if passed:
         return False, f"SURVIVED  {mutant.name}"
     if complaint := re.search(rf"(Seed \d+ )?{mutant.complaint}", output):
@@ -86,14 +86,14 @@ def _copy(source, target):
     return target
 
 
-def _run(check, tree):
+def _run(commands, tree):
     environ = {
         **os.environ,
         # Ahead of the installed project, which points at the working tree.
         "PYTHONPATH": os.pathsep.join(str(tree / name) for name in ("", "functions", "sdk")),
         "FANLOG_RECORDING": str(tree / "recording"),
     }
-    for command in check.commands:
+    for command in commands:
         done = subprocess.run(
             [sys.executable, *command.split()], cwd=tree, env=environ, capture_output=True, text=True
         )

@@ -7,6 +7,8 @@ class Check(NamedTuple):
     name: str
     commands: tuple[str, ...]
     """Arguments to Python, for one run after another."""
+    unmutated: tuple[str, ...] = ()
+    """What runs with no mutant, if not `commands`."""
 
 
 class Edit(NamedTuple):
@@ -24,7 +26,10 @@ class Mutant(NamedTuple):
     edits: tuple[Edit, ...]
 
 
-SIMULATION = Check("simulation", ("-m tests.simulation --seeds=40 --processes=1 --fail-fast",))
+_SIMULATE = "-m tests.simulation --processes=1 --fail-fast"
+# Some races show in one seed of fifty, and any change to the service's calls changes in which.
+# `make simulate` runs all of these seeds with no mutant.
+SIMULATION = Check("simulation", (f"{_SIMULATE} --seeds=200",), unmutated=(f"{_SIMULATE} --seeds=40",))
 IAM = Check(
     "IAM check",
     (
@@ -233,7 +238,7 @@ MUTANTS = (
     ),
     simulated(
         "judge a waiting message by today's rights",
-        "P2|P7",
+        "P2|P7|P9",
         in_service(
             "subscriptions/model.py",
             "topic.could_subscribe(self.account_id, self.start.due_at(message))",
