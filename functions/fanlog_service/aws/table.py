@@ -269,6 +269,9 @@ class Table:
                 attempt += 1
                 self._wait(attempt)
 
+    def erase_partition(self, pk: str) -> None:
+        self.write_each(self.delete(Key.of(item)) for item in self.query(pk))
+
     def retrying(self, read_and_write: Callable[[], T], tries: int = MAX_TRIES) -> T:
         """Run an optimistic change again whenever another writer got in first."""
         attempt = 0

@@ -54,15 +54,15 @@ class JobStore:
         encoded = msgspec.Raw(msgspec.json.encode(task))
         return Job(job_id, task.kind, encoded, self._platform.clock.now(), account_id)
 
-    def start(self, task: Task, account_id: str | None = None, job_id: str | None = None) -> str:
+    def start(
+        self,
+        task: Task,
+        account_id: str | None = None,
+        job_id: str | None = None,
+        session_id: str | None = None,
+    ) -> str:
         """Start a job and return its id. Given a `job_id`, starting it again does nothing."""
-        job = self.new(task, account_id, job_id)
-        self.save(job, 0)
-        return job.id
-
-    def start_for(self, task: Task, account_id: str, session_id: str | None) -> str:
-        """Start a job that a portal session may have asked for."""
-        job = replace(self.new(task, account_id), session_id=session_id)
+        job = replace(self.new(task, account_id, job_id), session_id=session_id)
         self.save(job, 0)
         return job.id
 

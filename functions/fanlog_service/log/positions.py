@@ -6,7 +6,7 @@ from fanlog_service.errors import Invalid
 from fanlog_service.log.model import Point, Position
 from fanlog_service.log.reader import MAX_SEGMENTS_SEARCHED, LogReader, Window
 from fanlog_service.log.store import LogStore
-from fanlog_service.messages.model import published_at
+from fanlog_service.messages.model import as_message_time, published_at
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import Topic
 
@@ -47,8 +47,7 @@ class Positions:
 
     def at_time(self, topic: Topic, partition: int, window: Window, time: float) -> int:
         """The first message published at or after `time`. Only append times are in order, so start there."""
-        # A message's time is cut to the millisecond.
-        since = round(time * 1_000_000) // 1000 / 1000
+        since = as_message_time(time)
         offset = self._reader.first_appended_since(topic, partition, window, since)
         for segment in islice(self._log.segments(topic.id, partition, offset), MAX_SEGMENTS_SEARCHED):
             for entry in segment.entries[max(0, offset - segment.first) :]:

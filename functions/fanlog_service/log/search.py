@@ -14,7 +14,7 @@ from fanlog_service.log.positions import Positions
 from fanlog_service.log.reader import LogReader
 from fanlog_service.log.store import LogStore
 from fanlog_service.messages.event_types import is_chosen
-from fanlog_service.messages.model import Message, Place, published_at
+from fanlog_service.messages.model import Message, Place, as_message_time, published_at
 from fanlog_service.messages.references import ReferenceIndex
 from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
@@ -44,8 +44,7 @@ class Criteria(NamedTuple):
     client_ref: str | None = None
 
     def spans(self, message_id: str) -> bool:
-        # A message's time is cut to the millisecond.
-        since = -inf if self.since is None else round(self.since * 1_000_000) // 1000 / 1000
+        since = -inf if self.since is None else as_message_time(self.since)
         return since <= published_at(message_id) < (inf if self.until is None else self.until)
 
     def admit(self, message: Message) -> bool:

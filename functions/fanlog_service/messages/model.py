@@ -145,6 +145,11 @@ def published_at(message_id: str) -> float:
     return int(message_id[4:15], 16) / 1000
 
 
+def as_message_time(time: float) -> float:
+    """Cut to the millisecond, as a message's own time is."""
+    return round(time * 1_000_000) // 1000 / 1000
+
+
 class MessageView(Model):
     message_id: str
     topic_id: str

@@ -60,6 +60,14 @@ def _partition(subscription_id: str, outcome: Outcome, shard: int) -> str:
     return f"ATTEMPTS#{subscription_id}#{outcome}#{shard}"
 
 
+def _partitions(subscription_id: str, outcomes: Iterable[Outcome]) -> list[str]:
+    return [
+        _partition(subscription_id, outcome, n)
+        for outcome in outcomes
+        for n in range(SHARDS + (outcome == "delivered"))
+    ]
+
+
 def _unpacked(item: Item) -> list[Attempt]:
     return _decode(zlib.decompress(item["doc"]))
 
@@ -91,7 +99,7 @@ class AttemptLog:
     def uncounted(self, subscription_id: str, after: str | None, until: float) -> tuple[int, str | None]:
         """How many successes were logged as not counted, and the position of the last."""
         partition = _partition(subscription_id, "delivered", UNCOUNTED_SHARD)
-        items = list(self._table.query(partition, between=("0", time_hex(until) + "~"), after=after))
+        items = list(self._table.query(partition, between=("0", position_at(until)), after=after))
         return sum(len(_unpacked(item)) for item in items), items[-1]["sk"] if items else after
 
     def newest_first(
@@ -101,11 +109,8 @@ class AttemptLog:
         now = self._platform.clock.now()
         span = (time_hex(now - KEEP_SECONDS), after or "~")
         shards = [
-            self._table.query(
-                _partition(subscription_id, outcome, n), between=span, descending=True, page_size=25
-            )
-            for outcome in outcomes
-            for n in range(SHARDS + (outcome == "delivered"))
+            self._table.query(each, between=span, descending=True, page_size=25)
+            for each in _partitions(subscription_id, outcomes)
         ]
         for item in heapq.merge(*shards, key=lambda item: item["sk"], reverse=True):
             for index, attempt in reversed(list(enumerate(_unpacked(item)))):
@@ -116,9 +121,8 @@ class AttemptLog:
     def stored(self, subscription_id: str, limit: int) -> dict[Key, list[Attempt]]:
         """Up to `limit` items of any age, for a purge."""
         shards = (
-            self._table.query(_partition(subscription_id, outcome, n), page_size=limit)
-            for outcome in get_args(Outcome)
-            for n in range(SHARDS + (outcome == "delivered"))
+            self._table.query(each, page_size=limit)
+            for each in _partitions(subscription_id, get_args(Outcome))
         )
         return {Key.of(item): _unpacked(item) for item in islice(chain.from_iterable(shards), limit)}
 
@@ -129,8 +133,7 @@ class AttemptLog:
         start = published_at(message_id)
         span = (time_hex(start), time_hex(start + PROMPT_SECONDS + 1))
         shards = [
-            self._table.query(_partition(subscription_id, "delivered", n), between=span)
-            for n in range(SHARDS + 1)
+            self._table.query(each, between=span) for each in _partitions(subscription_id, ["delivered"])
         ]
         # In time order across the shards, since a success usually follows its publish closely.
         items = heapq.merge(*shards, key=lambda item: item["sk"])

@@ -110,15 +110,15 @@ class DeliveryStateStore:
         for item in list(self._table.query(_partition(subscription_id, message_id))):
             old = _decode(item["doc"])
             new = change(item["sk"].removeprefix("RUN#"), old)
+            if new == old:
+                continue
             as_read = When("#doc = :read", {":read": item["doc"]})
-            write = self._table.update(Key.of(item), assign=_values(new), when=as_read)
-            if new != old and self._table.try_write(write):
+            if self._table.try_write(self._table.update(Key.of(item), assign=_values(new), when=as_read)):
                 changed.append(old)
         return changed
 
     def erase(self, subscription_id: str, message_id: str) -> None:
-        items = self._table.query(_partition(subscription_id, message_id))
-        self._table.write_each([self._table.delete(Key.of(item)) for item in items])
+        self._table.erase_partition(_partition(subscription_id, message_id))
 
     def lock_letter(self, subscription_id: str, delivery: Delivery) -> bool:
         """A redrive that crashed after sending leaves its letter for the next, which sends it as another

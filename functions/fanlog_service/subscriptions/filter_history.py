@@ -55,8 +55,7 @@ class FilterHistory:
         return self._table.put(key, {"doc": msgspec.json.encode(period), "ttl": ttl})
 
     def erase(self, subscription_id: str) -> None:
-        items = self._table.query(_partition(subscription_id))
-        self._table.write_each([self._table.delete(Key.of(item)) for item in items])
+        self._table.erase_partition(_partition(subscription_id))
 
     def at(self, subscription: Subscription, time: float) -> FilterPeriod:
         """The period that holds `time`, which is before the subscription's last edit."""

@@ -87,7 +87,7 @@ class DeadLetterUseCases:
             round=self._rounds.open(account.id),
             scope=scope,
         )
-        return self._jobs.start_for(task, account.id, caller.session_id)
+        return self._jobs.start(task, account.id, session_id=caller.session_id)
 
     def delete(self, caller: Caller, name: str, letter_id: str) -> None:
         queue = self._queue(rights.account(caller, "write"), name)

@@ -104,6 +104,6 @@ class LogUseCases:
         self._subscriptions.change(
             subscription_id, lambda latest, _: replace(latest, replayed_at=self._clock.now())
         )
-        return self._jobs.start_for(
-            Replay(subscription_id, spans), subscription.account_id, caller.session_id
+        return self._jobs.start(
+            Replay(subscription_id, spans), subscription.account_id, session_id=caller.session_id
         )

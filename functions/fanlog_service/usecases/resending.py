@@ -77,7 +77,7 @@ class ResendUseCases:
         self._send_limit.admit(caller, "resends")
         until = self._platform.clock.now() + self._platform.settings.clock_skew_seconds
         task = Recover.of(subscription, since, self._rounds.open(subscription.account_id), until)
-        return self._jobs.start_for(task, subscription.account_id, caller.session_id)
+        return self._jobs.start(task, subscription.account_id, session_id=caller.session_id)
 
     def _receiving(self, caller: Caller, subscription_id: str) -> tuple[Subscription, Topic]:
         subscription, topic = rights.subscription(caller, "write", subscription_id, self._subscriptions)

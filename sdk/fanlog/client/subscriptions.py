@@ -250,7 +250,7 @@ class Subscriptions(Capability):
             portal=portal,
         )
         path = route("subscriptions", subscription_id)
-        # Stating an endpoint again would void the link that the first try sent to it.
+        # Stating an endpoint again would send it a second confirmation request.
         return self._session.call("PATCH", path, Subscription, body, repeatable=endpoint is UNSET)
 
     def pause(self, subscription_id: str) -> Subscription:
