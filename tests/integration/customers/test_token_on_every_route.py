@@ -5,8 +5,10 @@ import pytest
 from tests.support.portal import portal_client, with_token
 from tests.support.world import OPERATIONS, everything, populate, request_for
 
-PUBLIC = "confirm_subscription unsubscribe_by_token get_health get_openapi"
-RECEIPTS = "/v1/receipts/"
+PUBLIC = """
+    confirm_subscription unsubscribe_by_token get_health get_openapi
+    receive_receipts receive_receipts_1 receive_receipts_2 receive_receipts_3
+"""
 CLOSED = """
     create_topic list_topics update_topic delete_topic publish publish_batch publish_batch_1
     list_subscriptions seek pull ack nack extend test_filter list_dlqs delete_dead_letter cancel_job
@@ -50,10 +52,18 @@ def as_if_absent(stack, client, operation, ids, hidden):
 
 def test_every_route_is_known_and_documented_as_it_is_listed():
     listed = f"{PUBLIC} {CLOSED} {OPEN}".split()
-    specs = [spec for _, path, spec in OPERATIONS if not path.startswith(RECEIPTS)]
+    specs = [spec for *_, spec in OPERATIONS]
     assert sorted(listed) == sorted(spec["operationId"] for spec in specs)
     assert {spec["operationId"] for *_, spec in OPERATIONS if spec["x-portal"]} == set(OPEN.split())
     assert {spec["operationId"] for spec in specs if spec["x-access"] == "public"} == set(PUBLIC.split())
+
+
+@every(PUBLIC)
+def test_p7_a_token_gains_nothing_on_a_public_route(stack, endpoint, operation):
+    ids = populate(stack, endpoint, portal=True)
+    method, template, spec = operation
+    without = stack.request(method, request_for(template, spec, ids)[0])
+    assert call(stack, portal_client(stack, ids["topicId"]), operation, ids).status == without.status
 
 
 @every(CLOSED)
