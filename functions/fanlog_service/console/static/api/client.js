@@ -1,5 +1,7 @@
 // Calls on the public API. The console signs them with a key, and the portal sends a token.
 
+const CALLS_PER_COUNT = 25;
+
 let call;
 
 /** `caller(method, path, {query, json})` makes every call from now on. */
@@ -22,6 +24,19 @@ export async function getAll(path, plural) {
     pageToken = page.nextPageToken;
   } while (pageToken);
   return items;
+}
+
+/** Adds up one of the API's counts, which come in parts. With `capped`, it stopped early and there are more. */
+export async function countAll(path, query) {
+  let count = 0;
+  let pageToken = null;
+  for (let calls = 0; calls < CALLS_PER_COUNT; calls++) {
+    const part = await get(path, { ...query, pageToken });
+    count += part.count;
+    pageToken = part.nextPageToken;
+    if (pageToken === null) break;
+  }
+  return { count, capped: pageToken !== null };
 }
 
 /** For `.catch`: null for something that is gone or not ours to see. */

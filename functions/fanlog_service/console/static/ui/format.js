@@ -16,6 +16,10 @@ const MOMENT = new Intl.DateTimeFormat(undefined, {
 
 export const number = (value) => value.toLocaleString();
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** A count that may have stopped early: "1,000+". */
+export const atLeast = (count, capped) => `${number(count)}${capped ? "+" : ""}`;
+
 export const percent = (rate) => (rate === null ? NONE : `${+(rate * 100).toFixed(2)}%`);
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 

@@ -4,9 +4,12 @@ import { fill, h } from "./dom.js";
 import { failure, loading, notice } from "./states.js";
 
 const TICK_MS = 1000;
-const TICKS_PER_POLL = 5;
+const POLL_SECONDS = 5;
 const FAST_TICKS = 10;
 const CONTROLS = "a, button, summary";
+
+/** The `pollSeconds` of a region whose load reads much, such as a count or a search. */
+export const SLOW_POLL_SECONDS = 30;
 
 const regions = new WeakMap();
 
@@ -14,9 +17,10 @@ const regions = new WeakMap();
  * `initial` is data that the caller has loaded already. With `poll`, the region keeps itself up to date:
  * always, or if it is a function, while that is true of the data.
  */
-export function live(load, render, { initial, poll = false, placeholder = loading() } = {}) {
+export function live(load, render, options = {}) {
+  const { initial, poll = false, pollSeconds = POLL_SECONDS, placeholder = loading() } = options;
   const element = h("div", { class: "live" }, placeholder);
-  const region = { poll: Boolean(poll), pending: null, update };
+  const region = { poll: Boolean(poll), pollSeconds, pending: null, update };
   let shown = null;
 
   function show(data) {
@@ -70,16 +74,17 @@ export function pollFaster() {
 export function startPolling() {
   let ticks = 0;
   setInterval(() => {
-    if (++ticks % TICKS_PER_POLL === 0 || fastTicks > 0) poll();
+    ticks += 1;
+    poll(({ pollSeconds }) => ticks % pollSeconds === 0 || (fastTicks > 0 && pollSeconds === POLL_SECONDS));
     fastTicks = Math.max(0, fastTicks - 1);
   }, TICK_MS);
-  document.addEventListener("visibilitychange", poll);
+  document.addEventListener("visibilitychange", () => poll(() => true));
 }
 
-function poll() {
+function poll(isDue) {
   if (document.hidden || document.querySelector("dialog") || getSelection().type === "Range") return;
   for (const region of onPage()) {
-    if (region.poll && !region.pending) region.update({ polled: true });
+    if (region.poll && !region.pending && isDue(region)) region.update({ polled: true });
   }
 }
 

@@ -5,9 +5,11 @@ import { button } from "./buttons.js";
 import { h } from "./dom.js";
 import { muted } from "./format.js";
 import { live, reload } from "./live.js";
+import { FIRST_PAGE, keepPosition, pageAfter, pageBefore, positionOf } from "./position.js";
 import { empty } from "./states.js";
 
 export const PAGE_SIZE = 20;
+const CALLS_PER_PAGE = 5;
 
 /** Each column is `[heading, cellOf, class]`. The class "wide" takes the spare width; "end" aligns right. */
 export function table(label, columns, items) {
@@ -26,46 +28,79 @@ export function table(label, columns, items) {
   return h("div", { class: "scroller" }, element);
 }
 
-/** `loadPage(token)` gives `{items, next}`. The first page's token is null, and so is the last page's `next`. */
-export function pagedTable({ label, columns, loadPage, whenEmpty, poll }) {
-  let tokens = [null];
+/**
+ * `loadPage(token, found)` gives `{items, next, size}`. The first page's token is null, and so is the last
+ * page's `next`. While fewer than `size` items (by default 1) are `found`, it is called again, a few times.
+ * The page is kept in the address under the label. `poll` and `pollSeconds` are as for `live`, and
+ * `onPage({items, next, number})` hears of each page that is drawn.
+ */
+export function pagedTable({ label, columns, loadPage, whenEmpty, onPage, ...polling }) {
+  const name = label.toLowerCase().replaceAll(" ", "-");
+  let position = positionOf(name);
 
   async function load() {
-    const page = await loadPage(tokens.at(-1));
-    if (page.items.length > 0 || page.next !== null || tokens.length === 1) return { ...page, trail: tokens };
-    // What was on this page has gone.
-    tokens = tokens.slice(0, -1);
+    const asked = position;
+    const page = await fillPage(loadPage, asked.token).catch((error) => {
+      // The address was cut short or edited.
+      if (error.status === 400 && asked.token !== null) return null;
+      throw error;
+    });
+    if (page) return { ...page, position: asked };
+    if (asked === position) position = FIRST_PAGE;
+    if (region.isConnected) keepPosition(name, position, { replace: true });
     return load();
   }
 
-  function turnTo(trail) {
-    tokens = trail;
-    return reload(region);
+  async function turnTo(wanted) {
+    position = wanted;
+    keepPosition(name, position);
+    await reload(region);
+    if (region.getBoundingClientRect().top < 0) region.scrollIntoView();
   }
 
-  function render({ items, next, trail }) {
-    const onlyPage = trail.length === 1 && next === null;
-    if (onlyPage) return items.length ? table(label, columns, items) : whenEmpty;
+  function render({ items, next, position: shown }) {
+    onPage?.({ items, next, number: shown.number });
+    if (shown.token === null && next === null) return items.length ? table(label, columns, items) : whenEmpty;
+    const back = pageBefore(shown);
     const pager = h(
       "nav",
       { class: "pager", "aria-label": `Pages of ${label.toLowerCase()}` },
-      muted(`Page ${trail.length}`),
-      button("Previous", () => turnTo(trail.slice(0, -1)), { class: "small", disabled: trail.length === 1 }),
-      button("Next", () => turnTo([...trail, next]), { class: "small", disabled: next === null }),
+      muted(`Page ${shown.number}`),
+      shown.number > 2 && button("First", () => turnTo(FIRST_PAGE), { class: "small" }),
+      button("Previous", () => turnTo(back), { class: "small", disabled: back === null }),
+      button("Next", () => turnTo(pageAfter(shown, next)), { class: "small", disabled: next === null }),
     );
-    // A search may use up its time before it finds anything.
-    const nothingYet = empty("Nothing found so far", "Press Next to look further back.");
-    return [items.length ? table(label, columns, items) : nothingYet, pager];
+    return [items.length ? table(label, columns, items) : emptyPage(next), pager];
   }
 
-  const region = live(load, render, { poll });
+  const region = live(load, render, polling);
+  region.dataset.pages = name;
   return region;
+}
+
+// A search may use up its time before it finds anything.
+const emptyPage = (next) =>
+  next === null
+    ? empty("Nothing more", "The list ends before this page.")
+    : empty("Nothing found so far", "Press Next to look further.");
+
+async function fillPage(loadPage, token) {
+  const items = [];
+  let next = token;
+  for (let calls = 0; calls < CALLS_PER_PAGE; calls++) {
+    const page = await loadPage(next, items.length);
+    items.push(...page.items);
+    next = page.next;
+    if (next === null || items.length >= (page.size ?? 1)) break;
+  }
+  return { items, next };
 }
 
 /** A `loadPage` for one of the API's lists. `complete` adds to each item what the list leaves out. */
 export function pagesOf(path, plural, { query, complete = (item) => item } = {}) {
-  return async (pageToken) => {
-    const page = await get(path, { pageSize: PAGE_SIZE, ...query, pageToken });
-    return { items: await Promise.all(page[plural].map(complete)), next: page.nextPageToken };
+  const size = query?.pageSize ?? PAGE_SIZE;
+  return async (pageToken, found = 0) => {
+    const page = await get(path, { ...query, pageSize: size - found, pageToken });
+    return { items: await Promise.all(page[plural].map(complete)), next: page.nextPageToken, size };
   };
 }
