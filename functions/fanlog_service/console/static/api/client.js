@@ -12,7 +12,7 @@ export function useCaller(caller) {
 export const get = (path, query) => call("GET", path, { query });
 export const post = (path, json = {}) => call("POST", path, { json });
 export const patch = (path, json) => call("PATCH", path, { json });
-export const remove = (path) => call("DELETE", path);
+export const remove = (path, query) => call("DELETE", path, { query });
 
 /** Every item of a list that quotas keep short. */
 export async function getAll(path, plural) {
