@@ -29,7 +29,7 @@ class Console:
         page.on("request", lambda request: self.requests.append(request))
         page.on("console", self._note)
         page.on("pageerror", lambda error: self._faults.append(f"uncaught: {error}"))
-        page.on("dialog", lambda dialog: (self._faults.append("a script opened an alert"), dialog.dismiss()))
+        page.on("dialog", self._answer)
 
     def faults(self):
         """What must never happen in any test: script errors, policy violations and foreign requests."""
@@ -86,6 +86,22 @@ class Console:
 
     def figure(self, name):
         return self.page.locator(".figures div", has_text=name).get_by_role("definition")
+
+    def hold(self, method, pattern):
+        """Keep such calls from the stack. What it returns waits for the next one, and gives its route."""
+        held = []
+        self.page.route(
+            pattern, lambda route: held.append(route) if route.request.method == method else route.fallback()
+        )
+        # Playwright hands over a route only while it is being asked something.
+        return lambda: eventually(lambda: self.page.title() and held).pop(0)
+
+    def _answer(self, dialog):
+        if dialog.type == "beforeunload":
+            dialog.accept()
+        else:
+            self._faults.append("a script opened an alert")
+            dialog.dismiss()
 
     def _note(self, message):
         # Chromium logs each 4xx from the API, which tests provoke on purpose.

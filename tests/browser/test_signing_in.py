@@ -41,7 +41,7 @@ def test_a_wrong_secret_is_explained(signed_out, key):
     signed_out.open("")
     signed_out.fill({"Access key id": key.access_key_id, "Secret access key": "wrong"})
     signed_out.press("Sign in")
-    expect(signed_out.page.get_by_role("alert")).to_contain_text("signature does not match")
+    expect(signed_out.page.get_by_role("alert")).to_contain_text("access key id or its secret is wrong")
 
 
 def test_a_session_survives_a_reload_but_not_signing_out(console):

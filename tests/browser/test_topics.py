@@ -45,7 +45,7 @@ def test_a_refused_form_keeps_what_was_typed_and_names_the_cause(console, client
     for attributes, cause in {
         "{region: eu}": "Attributes: not valid JSON",
         "[1]": "Attributes: must be a JSON object",
-        '{"nested": {}}': "attributes['nested']: Expected",
+        '{"nested": {}}': "Attributes, at 'nested': it must be true, false, a number, text",
     }.items():
         console.fill({"Attributes": attributes})
         console.press("Publish message")

@@ -1,12 +1,26 @@
-// JSON that keeps integers beyond 2^53 as written, so that editing a filter cannot change its numbers.
+// JSON that keeps what was written, so that neither sending nor editing can change a user's numbers.
 
 function exact(key, value, context) {
-  const rounded =
-    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source);
+  const rounded = typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && context?.source;
   return rounded ? JSON.rawJSON(context.source) : value;
 }
 
 export const parse = (text) => JSON.parse(text, exact);
+
+/** Valid JSON that `stringify` passes on unchanged. Parsing would round its numbers and reorder its keys. */
+export class TypedJson {
+  constructor(text) {
+    this.text = text;
+  }
+}
+
+/** A request's body, whose fields may be `TypedJson`. */
+export function stringify(value) {
+  if (value instanceof TypedJson) return value.text;
+  if (value?.constructor !== Object) return JSON.stringify(value);
+  const stated = Object.entries(value).filter(([, member]) => member !== undefined);
+  return `{${stated.map(([key, member]) => `${JSON.stringify(key)}:${stringify(member)}`).join(",")}}`;
+}
 
 /** The first key that one object of valid JSON has twice. Parsing would keep only the last. */
 export function repeatedKey(text) {

@@ -1,6 +1,7 @@
 // The console's calls, signed in the browser with an access key.
 
 import { ApiError, exchange, inTurn } from "./http.js";
+import { stringify } from "./json.js";
 import { currentSession, endSession } from "./session.js";
 import { canonicalQuery, dayOf, signatureHeaders } from "./sigv4.js";
 
@@ -12,7 +13,7 @@ export async function signedCall(session, method, path, { query = {}, json } = {
   if (!key) throw new ApiError(401, "the session has expired");
   const url = new URL(path, location.origin);
   url.search = canonicalQuery(query);
-  const body = json && JSON.stringify(json);
+  const body = json && stringify(json);
   const signature = await signatureHeaders({ method, url, body }, { ...session, key }, now);
   return exchange(url, { method, body, headers: { ...signature, "content-type": "application/json" } });
 }

@@ -1,13 +1,17 @@
 import { h } from "./dom.js";
+import { asSentence, MAY_BE_DONE } from "./refusal.js";
 import { toast } from "./toast.js";
 
 /** A button that ignores presses while its action runs, and reports the action's failure. */
 export function button(label, action, attributes = {}) {
   const element = h("button", { type: "button", ...attributes }, label);
-  element.addEventListener("click", () =>
-    whileBusy(element, action).catch((error) => toast(error.message, "bad")),
-  );
+  element.addEventListener("click", () => whileBusy(element, action).catch(report));
   return element;
+}
+
+function report({ status, message, uncertain }) {
+  // A 401 ends the session, and the page that follows gives the reason.
+  if (status !== 401) toast([asSentence(message), uncertain && ` ${MAY_BE_DONE}`], "bad");
 }
 
 export function copyButton(text, what) {

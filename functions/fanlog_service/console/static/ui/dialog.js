@@ -1,30 +1,81 @@
 // Modal dialogs. The browser traps the focus, closes on Escape and gives the focus back.
 
 import { button } from "./buttons.js";
-import { h, uniqueId } from "./dom.js";
+import { fill, h, uniqueId } from "./dom.js";
 import { form } from "./form.js";
+import { notice } from "./states.js";
+import { lastingToast } from "./toast.js";
+
+const SENT = "has been sent, and cannot be cancelled. Waiting for the answer…";
 
 /** `contentWith(close)` makes what the dialog shows. */
 export function openDialog(title, contentWith) {
   const id = uniqueId();
   const content = contentWith(() => dialog.close());
   const body = h("div", { class: "stack" }, h("h2", { id }, title), content);
-  const dialog = h("dialog", { "aria-labelledby": id, onclose: () => dialog.remove() }, body);
+  const onclose = () => dialog.open || dialog.remove();
+  const dialog = h("dialog", { "aria-labelledby": id, onclose }, body);
+  show(dialog);
+  return dialog;
+}
+
+function show(dialog) {
   document.body.append(dialog);
   dialog.showModal();
 }
 
-/** Stays open, with the reason, if `submit` fails. Otherwise it closes and gives the result to `done`. */
-export function openForm(title, { submit, done, ...options }) {
-  openDialog(title, (close) => {
-    async function onSubmit() {
-      const result = await submit();
-      close();
-      done(result);
+/**
+ * Stays open, with the reason, if `submit` fails. Otherwise it closes and gives the result to `done`.
+ *
+ * A request cannot be called back, so Cancel and Escape wait for its answer. If the dialog is closed all the
+ * same, as Back does, `done` still runs, and a failure opens it again.
+ */
+export function openForm(title, { submit, done, fields, ...options }) {
+  const waiting = h("div", { "aria-live": "polite" });
+  let inFlight = false;
+  let reminder;
+
+  async function onSubmit() {
+    inFlight = true;
+    addEventListener("beforeunload", askBeforeLeaving);
+    let result;
+    try {
+      result = await submit();
+    } catch (error) {
+      if (!dialog.open && hasSession()) show(dialog);
+      throw error;
+    } finally {
+      inFlight = false;
+      removeEventListener("beforeunload", askBeforeLeaving);
+      reminder?.remove();
+      fill(waiting);
     }
-    return form({ ...options, onSubmit, beside: button("Cancel", close) });
+    dialog.close();
+    if (hasSession()) done(result);
+  }
+
+  function cancel() {
+    if (!inFlight) return dialog.close();
+    fill(waiting, notice("warn", `This ${SENT}`));
+    waiting.scrollIntoView({ block: "nearest" });
+  }
+
+  const askBeforeLeaving = (event) => event.preventDefault();
+  const dialog = openDialog(title, () =>
+    form({ ...options, fields: [fields, waiting], onSubmit, beside: button("Cancel", cancel) }),
+  );
+  dialog.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || !inFlight) return;
+    event.preventDefault();
+    cancel();
+  });
+  dialog.addEventListener("close", () => {
+    if (inFlight) reminder = lastingToast(`“${title}” ${SENT}`, "info");
   });
 }
+
+// Once a session has ended there is no page, and nothing of the account may be shown.
+const hasSession = () => document.getElementById("page") !== null;
 
 export function openDetails(title, content, closeLabel = "Close") {
   openDialog(title, (close) => [content, h("div", { class: "row buttons" }, button(closeLabel, close))]);

@@ -1,9 +1,13 @@
 // Labelled controls, and forms that show why they were refused.
 
-import { parse, repeatedKey } from "../api/json.js";
+import { repeatedKey, TypedJson } from "../api/json.js";
 import { whileBusy } from "./buttons.js";
 import { fill, h, uniqueId } from "./dom.js";
+import { explained, invalid, MAY_BE_DONE } from "./refusal.js";
 import { notice } from "./states.js";
+import { toast } from "./toast.js";
+
+export { invalid };
 
 const LITERAL = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
 
@@ -40,39 +44,60 @@ export function choice(control, label, hint) {
 
 export const fieldset = (legend, ...content) => h("fieldset", {}, h("legend", {}, legend), content);
 
-/** The JSON object that a control holds, or undefined if it is blank. */
+/** The words that a control holds, with commas or spaces between, and perhaps pasted from a JSON list. */
+export const listIn = (control) => control.value.split(/[\s,;"'[\]]+/).filter(Boolean);
+
+/** The JSON object that a control holds, to be sent exactly as it was typed. Undefined if it is blank. */
 export function objectIn(control) {
-  if (!control.value.trim()) return undefined;
-  let value;
+  const text = control.value.trim();
+  if (!text) return undefined;
   try {
-    value = parse(control.value);
+    JSON.parse(text);
   } catch (error) {
-    throw invalid(control, `not valid JSON. ${error.message}`);
+    const advice = /[“”]/.test(text) ? 'Use straight quotes ("), not curly ones.' : error.message;
+    throw invalid(control, `not valid JSON. ${advice}`);
   }
-  if (!control.value.trim().startsWith("{")) throw invalid(control, "must be a JSON object, in braces.");
-  const repeated = repeatedKey(control.value);
+  if (!text.startsWith("{")) throw invalid(control, "must be a JSON object, in braces.");
+  const repeated = repeatedKey(text);
   if (repeated !== undefined) throw invalid(control, `the key "${repeated}" is given more than once.`);
-  return value;
+  return new TypedJson(text);
 }
 
-export function invalid(control, cause) {
-  control.ariaInvalid = "true";
-  control.addEventListener("input", () => (control.ariaInvalid = null), { once: true });
-  control.focus();
-  return new Error(`${control.labels[0].textContent}: ${cause}`);
-}
-
-export function form({ fields, submitLabel, onSubmit, beside, tone = "primary", inline = false }) {
-  const problem = h("div", { role: "alert" });
+/**
+ * If `onSubmit` fails, the form shows the error, and its `details` if it has any. `ifUncertain()` gives the
+ * warning for a request that may have been carried out although it failed, or null if that does no harm.
+ */
+export function form({
+  fields,
+  submitLabel,
+  onSubmit,
+  beside,
+  tone = "primary",
+  inline = false,
+  ifUncertain = () => MAY_BE_DONE,
+}) {
+  const problem = h("div", { class: "stack", role: "alert" });
   const submit = h("button", { type: "submit", class: tone }, submitLabel);
 
-  async function onsubmit(event) {
+  function onsubmit(event) {
     event.preventDefault();
     fill(problem);
-    await whileBusy(submit, onSubmit).catch((error) => fill(problem, notice("bad", error.message)));
-    if (problem.hasChildNodes()) problem.scrollIntoView({ block: "nearest" });
+    for (const control of element.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
+    whileBusy(submit, onSubmit).catch(showFailure);
+  }
+
+  function showFailure(error) {
+    const warning = error.uncertain && ifUncertain();
+    const reason = [explained(error, element), warning && [" ", h("strong", {}, warning)]];
+    if (element.isConnected) {
+      fill(problem, notice(warning ? "warn" : "bad", reason), error.details);
+      problem.scrollIntoView({ block: "nearest" });
+    } else if (error.status !== 401) {
+      toast([`“${submitLabel}”: `, reason], "bad");
+    }
   }
 
   const buttons = h("div", { class: "row buttons" }, beside, submit);
-  return h("form", { class: inline ? "inline" : "stack", onsubmit }, fields, problem, buttons);
+  const element = h("form", { class: inline ? "inline" : "stack", onsubmit }, fields, problem, buttons);
+  return element;
 }

@@ -1,13 +1,29 @@
 import { h } from "./dom.js";
 
-const SHOWN_MS = 8000;
+const GOOD_NEWS_MS = 8000;
+const OTHER_NEWS_MS = 20_000;
 
-/** Announce an outcome. Bad news stays until it is dismissed. */
+const passing = new Set();
+
+/** Announce an outcome for a while. The same words again replace the earlier ones. */
 export function toast(content, tone = "good") {
   const element = lastingToast(content, tone);
-  if (tone === "good") setTimeout(() => element.remove(), SHOWN_MS);
+  for (const other of passing) if (other.textContent === element.textContent) other.remove();
+  passing.add(element);
+
+  const timer = setInterval(
+    () => {
+      // It stays while it is being read, and while nobody can have seen it.
+      if (element.matches(":hover, :focus-within") || document.hidden) return;
+      clearInterval(timer);
+      passing.delete(element);
+      element.remove();
+    },
+    tone === "good" ? GOOD_NEWS_MS : OTHER_NEWS_MS,
+  );
 }
 
+/** Stays until it is dismissed, or the caller removes it. */
 export function lastingToast(content, tone) {
   const onclick = () => element.remove();
   const dismiss = h(

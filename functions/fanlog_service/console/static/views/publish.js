@@ -12,7 +12,7 @@ export function openPublish({ topicId, name, type }, onPublished) {
   const eventType = input({ placeholder: "invoice.paid" });
   const clientRef = input();
   const subject = input();
-  const attributes = textarea({ rows: 3, placeholder: '{"region": "eu"}' });
+  const attributes = textarea({ name: "attributes", rows: 3, placeholder: '{"region": "eu"}' });
   const groupId = input({ required: true });
   const deduplicationId = input();
   openForm(`Publish to ${name}`, {
