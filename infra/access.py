@@ -53,7 +53,8 @@ ACCESS = {
             CONTROL_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem ConditionCheckItem",
             MESSAGES_TABLE: "BatchGetItem",
             LOG_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem",
-            DELIVERIES_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem BatchWriteItem",
+            DELIVERIES_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem DeleteItem "
+            "BatchWriteItem",
             JOBS_TABLE: "GetItem PutItem",
             OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem",
         },
@@ -85,7 +86,7 @@ ACCESS = {
     "provision": Access(
         tables={
             CONTROL_TABLE: "GetItem BatchGetItem Query Scan PutItem UpdateItem DeleteItem",
-            DELIVERIES_TABLE: "GetItem Query UpdateItem",
+            DELIVERIES_TABLE: "GetItem Query PutItem UpdateItem",
             JOBS_TABLE: "PutItem",
         },
         subscription_queues="ListQueues CreateQueue GetQueueAttributes SetQueueAttributes DeleteQueue "

@@ -50,7 +50,11 @@ def request_for(template, spec, ids, ack_token="none"):
     """The path and the body of a request that the owner could make."""
     name = spec["operationId"].removesuffix("_1")
     since = "2020-01-01T00:00:00Z"
-    queries = {"list_outbound": "?clientRef=mine", "count_failures": f"?from={quote(since)}"}
+    queries = {
+        "list_outbound": "?clientRef=mine",
+        "find_messages": "?clientRef=mine",
+        "count_failures": f"?from={quote(since)}",
+    }
     bodies = {
         "create_topic": {"name": "new"},
         "publish": {"body": "x"},

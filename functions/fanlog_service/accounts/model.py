@@ -34,6 +34,8 @@ class Account(Struct, frozen=True):
     disabled: bool = False
     confirm_by_reply: bool | None = None
     """Whether a 2xx answer may confirm its subscriptions. None leaves it to the kind of stack."""
+    has_lookups: bool = False
+    """Whether it is too new to have any subscription from before lookups were written."""
 
     def may_confirm_by_reply(self, settings: Settings) -> bool:
         # On the local stack there is no stranger whose endpoint it could subscribe.

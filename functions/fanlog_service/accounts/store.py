@@ -43,7 +43,9 @@ class AccountStore:
         rng = self._platform.rng
         account_id = new_id("acc", rng, 16)
         token_key = self._platform.vault.seal(rng.randbytes(32), account_id)
-        account = Account(account_id, name, self._platform.clock.now(), token_key, quotas or Quotas())
+        account = Account(
+            account_id, name, self._platform.clock.now(), token_key, quotas or Quotas(), has_lookups=True
+        )
         self._table.write(
             self._table.put(
                 _account_key(account_id), {"doc": msgspec.json.encode(account), "rev": 1}, ABSENT

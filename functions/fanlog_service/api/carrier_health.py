@@ -2,7 +2,9 @@
 
 from base64 import b64encode
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.jobs import JobStarted
@@ -13,7 +15,7 @@ from fanlog_service.receipts.quality import Tally, concluded, rate, seconds_to_d
 from fanlog_service.receipts.stores.quarantine import Quarantined
 from fanlog_service.usecases.carrier_routes import CarrierRouteUseCases
 from fanlog_service.web.model import Model
-from fanlog_service.web.paging import PageQuery, paginate
+from fanlog_service.web.paging import Count, CountQuery, Order, PageQuery, count, paginate, scope_of
 
 
 class QuarantinedReceipt(Model):
@@ -48,6 +50,11 @@ class QuarantinedReceipt(Model):
         )
 
 
+class QuarantineQuery(PageQuery):
+    order: Order = "oldest"
+    search: Annotated[str, Meta(max_length=2048)] = ""
+
+
 class QuarantinePage(Model):
     receipts: list[QuarantinedReceipt]
     next_page_token: str | None
@@ -61,13 +68,18 @@ class TimeToDelivery(Model):
 
 
 class QualityWindow(Model):
-    """Attempts count by how they first ended in the window. A rate of nothing is null."""
+    """Attempts count by how they first ended in the window, and a repeated receipt counts once.
+
+    `deliveryRate` and `unknownRate` are shares of `concluded`, and `quarantineRate` of `receipts`. A rate of
+    nothing is null.
+    """
 
     seconds: int
     delivered: int
     failed: int
     unknown: int
     refused: int
+    concluded: int
     receipts: int
     quarantined: int
     delivery_rate: float | None
@@ -83,6 +95,7 @@ class QualityWindow(Model):
             failed=tally["failed"],
             unknown=tally["unknown"],
             refused=tally["refused"],
+            concluded=concluded(tally),
             receipts=tally["receipts"],
             quarantined=tally["quarantined"],
             delivery_rate=rate(tally["delivered"], concluded(tally)),
@@ -104,10 +117,22 @@ class CarrierHealthRoutes:
         self._routes = routes
 
     @route("GET", "/v1/routes/{routeId}/quarantine")
-    def list_quarantine(self, caller: Caller, route_id: str, query: PageQuery) -> QuarantinePage:
-        """List the receipts that could not be applied, oldest first."""
-        listing, scope = self._routes.list_quarantine(caller, route_id), f"quarantine {route_id}"
+    def list_quarantine(self, caller: Caller, route_id: str, query: QuarantineQuery) -> QuarantinePage:
+        """List the receipts that could not be applied, by default oldest first.
+
+        `search` is any part of the provider's reference, or of a receipt that has none, in any case. One
+        page searches up to 2,000 receipts, so it may be empty and still have a next one.
+        """
+        search, newest = query.search.strip(), query.order == "newest"
+        listing = self._routes.list_quarantine(caller, route_id, search, newest)
+        scope = scope_of(f"quarantine {route_id}", search, newest)
         return QuarantinePage(*paginate(query, caller.tokens, scope, listing, QuarantinedReceipt.of))
+
+    @route("GET", "/v1/routes/{routeId}/quarantine/count")
+    def count_quarantine(self, caller: Caller, route_id: str, query: CountQuery) -> Count:
+        """Count the receipts in quarantine, up to 2,000 in a call."""
+        listing = self._routes.quarantine_positions(caller, route_id)
+        return count(query, caller.tokens, f"quarantine {route_id}", listing)
 
     @route("POST", "/v1/routes/{routeId}/quarantine/retry", status=202)
     def retry_quarantine(self, caller: Caller, route_id: str) -> JobStarted:

@@ -1,8 +1,11 @@
 from datetime import datetime
 
+from msgspec import UNSET, UnsetType
+
 from fanlog_service.accounts.model import Caller
+from fanlog_service.api.carrier_health import QualityWindow
 from fanlog_service.api.route import route
-from fanlog_service.clock import as_datetime
+from fanlog_service.clock import DAY, as_datetime
 from fanlog_service.receipts.carrier_route import RouteSettings, SendView
 from fanlog_service.receipts.correlation import IdBase
 from fanlog_service.receipts.providers.adapter import Provider, SignatureMethod
@@ -29,6 +32,7 @@ class RouteView(Model):
     submit_id_base: IdBase | None
     receipt_id_base: IdBase | None
     created_at: datetime
+    quality: QualityWindow | UnsetType = UNSET
 
     @classmethod
     def of(cls, info: CarrierRouteInfo) -> "RouteView":
@@ -49,7 +53,12 @@ class RouteView(Model):
             submit_id_base=settings.submit_id_base,
             receipt_id_base=settings.receipt_id_base,
             created_at=as_datetime(shown.created_at),
+            quality=UNSET if info.last_day is None else QualityWindow.of(DAY, info.last_day),
         )
+
+
+class RouteQuery(PageQuery):
+    expand: bool = False
 
 
 class RoutePage(Model):
@@ -67,11 +76,10 @@ class CarrierRoutes:
         return RouteView.of(self._routes.create(caller, body))
 
     @route("GET", "/v1/routes")
-    def list_routes(self, caller: Caller, query: PageQuery) -> RoutePage:
-        """List the account's routes."""
-        return RoutePage(
-            *paginate(query, caller.tokens, "routes", self._routes.list_own(caller), RouteView.of)
-        )
+    def list_routes(self, caller: Caller, query: RouteQuery) -> RoutePage:
+        """List the account's routes. `expand` adds the last day's `quality`, and holds a page to 25."""
+        listing, expand = self._routes.list_own(caller), self._routes.with_quality if query.expand else None
+        return RoutePage(*paginate(query, caller.tokens, "routes", listing, RouteView.of, expand))
 
     @route("GET", "/v1/routes/{routeId}")
     def get_route(self, caller: Caller, route_id: str) -> RouteView:

@@ -18,6 +18,7 @@ from fanlog_service.api.handshake import HandshakeRoutes
 from fanlog_service.api.ingest import IngestRoutes
 from fanlog_service.api.jobs import JobRoutes
 from fanlog_service.api.log import LogRoutes, ReplayRoutes
+from fanlog_service.api.messages import MessageRoutes
 from fanlog_service.api.outbound import OutboundRoutes
 from fanlog_service.api.portal import PortalRoutes
 from fanlog_service.api.publishing import PublishingRoutes
@@ -64,6 +65,7 @@ RESOURCES = {
     "EventType": CatalogueRoutes,
     "Portal": PortalRoutes,
     "Log": LogRoutes,
+    "Message": MessageRoutes,
     "Pull": PullRoutes,
     "Replay": ReplayRoutes,
     "Route": CarrierRoutes,

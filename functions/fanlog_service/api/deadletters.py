@@ -1,14 +1,17 @@
 from datetime import datetime
+from functools import partial
+
+from msgspec import UNSET, UnsetType
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.jobs import JobStarted
 from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
-from fanlog_service.deadletters.store import DeadLetter
 from fanlog_service.messages.model import MessageView, message_fields
-from fanlog_service.usecases.deadletters import DeadLetterUseCases, QueueSummary, RedriveRequest
+from fanlog_service.subscriptions.model import Protocol
+from fanlog_service.usecases.deadletters import DeadLetterUseCases, LetterInfo, QueueSummary, RedriveRequest
 from fanlog_service.web.model import Id, Model
-from fanlog_service.web.paging import PageQuery, paginate
+from fanlog_service.web.paging import Count, CountQuery, Order, PageQuery, count, paginate, scope_of
 
 
 class DlqView(Model):
@@ -29,17 +32,28 @@ class DlqPage(Model):
     next_page_token: str | None
 
 
+class Subscriber(Model):
+    external_id: str | None
+    protocol: Protocol
+    endpoint: str | None
+
+
 class DeadLetterView(MessageView, kw_only=True):
+    """`topicName` and `subscription` come with `expand`. Each is null if it is gone."""
+
     dead_letter_id: str
     subscription_id: str
     reason: str
     attempts: int
     last_error: str | None
     dead_lettered_at: datetime
+    topic_name: str | UnsetType | None = UNSET
+    subscription: Subscriber | UnsetType | None = UNSET
 
     @classmethod
-    def of(cls, letter: DeadLetter) -> "DeadLetterView":
-        return cls(
+    def of(cls, caller: Caller, info: LetterInfo) -> "DeadLetterView":
+        letter = info.letter
+        view = cls(
             dead_letter_id=letter.id,
             subscription_id=letter.subscription_id,
             reason=letter.reason,
@@ -48,9 +62,21 @@ class DeadLetterView(MessageView, kw_only=True):
             dead_lettered_at=as_datetime(letter.dead_lettered_at),
             **message_fields(letter.delivery.message),
         )
+        if info.origin:
+            view.topic_name, s = info.origin
+            label = s.external_id if s and not caller.portal else None
+            view.subscription = Subscriber(label, s.protocol, s.endpoint) if s else None
+        return view
 
 
 class DeadLetterQuery(PageQuery):
+    subscription_id: Id | None = None
+    message_id: Id | None = None
+    order: Order = "oldest"
+    expand: bool = False
+
+
+class DeadLetterCountQuery(CountQuery):
     subscription_id: Id | None = None
 
 
@@ -71,10 +97,25 @@ class DeadLetterRoutes:
 
     @route("GET", "/v1/dlqs/{name}/messages", portal=True)
     def list_dead_letters(self, caller: Caller, name: str, query: DeadLetterQuery) -> DeadLetterPage:
-        """List dead letters, each subscription's in the order of publishing."""
+        """List dead letters, each subscription's in the order of publishing, or its reverse.
+
+        Those of FIFO topics count as older than the rest. A search for a FIFO message that is no longer
+        stored reads them all, so its pages may be empty. `expand` holds a page to 25.
+        """
+        newest = query.order == "newest"
+        listing = self._dead_letters.list_letters(
+            caller, name, query.subscription_id, query.message_id, newest_first=newest
+        )
+        scope = scope_of(f"dead letters {name} {query.subscription_id}", query.message_id, newest)
+        expand = partial(self._dead_letters.with_origins, caller) if query.expand else None
+        view = partial(DeadLetterView.of, caller)
+        return DeadLetterPage(*paginate(query, caller.tokens, scope, listing, view, expand))
+
+    @route("GET", "/v1/dlqs/{name}/count", portal=True)
+    def count_dead_letters(self, caller: Caller, name: str, query: DeadLetterCountQuery) -> Count:
+        """Count the dead letters that wait, up to 2,000 in a call."""
         listing = self._dead_letters.list_letters(caller, name, query.subscription_id)
-        scope = f"dead letters {name} {query.subscription_id}"
-        return DeadLetterPage(*paginate(query, caller.tokens, scope, listing, DeadLetterView.of))
+        return count(query, caller.tokens, f"dead letters {name} {query.subscription_id}", listing)
 
     @route("POST", "/v1/dlqs/{name}/redrive", status=202, portal=True)
     def redrive(self, caller: Caller, name: str, body: RedriveRequest) -> JobStarted:

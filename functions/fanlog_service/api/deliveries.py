@@ -1,12 +1,15 @@
 from datetime import datetime
 from typing import Literal
 
+from msgspec import UNSET, UnsetType
+
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
 from fanlog_service.queues.attempts import Attempt, Outcome, outcome_of
+from fanlog_service.queues.run_names import Cause
 from fanlog_service.usecases.deliveries import DeliveryUseCases
-from fanlog_service.usecases.tracing import Detail
+from fanlog_service.usecases.tracing import Detail, Hold, Trace
 from fanlog_service.web.model import Model
 from fanlog_service.web.paging import PageQuery, paginate
 
@@ -19,6 +22,8 @@ _STATUSES: dict[Detail, MessageStatus] = {
 
 
 class AttemptView(Model):
+    """Among one message's attempts, `run` says what began the series that it belongs to."""
+
     message_id: str
     attempt: int
     at: datetime
@@ -28,9 +33,10 @@ class AttemptView(Model):
     duration_ms: int
     response: str | None
     test: bool
+    run: Cause | UnsetType = UNSET
 
     @classmethod
-    def of(cls, a: Attempt) -> "AttemptView":
+    def of(cls, a: Attempt, run: Cause | UnsetType = UNSET) -> "AttemptView":
         at = as_datetime(a.at)
         return cls(
             a.message_id,
@@ -42,6 +48,7 @@ class AttemptView(Model):
             a.duration_ms,
             a.response,
             a.test,
+            run,
         )
 
 
@@ -55,13 +62,28 @@ class AttemptPage(Model):
 
 
 class MessageState(Model):
-    """`matchesFilter` is by the filter that applied to the message, and null where either is not known."""
+    """`matchesFilter` is by the filter that applied to the message, and null where either is not known.
+
+    `heldBy` says why a message that waits is not being sent. There is then no `nextAttemptAt`.
+    """
 
     state: MessageStatus
     detail: Detail
     matches_filter: bool | None
     next_attempt_at: datetime | None
+    held_by: Hold | None
     attempts: list[AttemptView]
+
+    @classmethod
+    def of(cls, trace: Trace) -> "MessageState":
+        return cls(
+            state=_STATUSES.get(trace.detail, "noRecord"),
+            detail=trace.detail,
+            matches_filter=trace.matches_filter,
+            next_attempt_at=as_datetime(trace.next_attempt_at) if trace.next_attempt_at else None,
+            held_by=trace.held_by,
+            attempts=[AttemptView.of(*each) for each in trace.attempts],
+        )
 
 
 class DeliveryRoutes:
@@ -83,7 +105,4 @@ class DeliveryRoutes:
         stays `delivered`, whatever becomes of a replay. The attempts are those of every redrive, replay
         and resend.
         """
-        detail, matched, attempts, due = self._deliveries.history(caller, subscription_id, message_id)
-        views = [AttemptView.of(attempt) for attempt in attempts]
-        status = _STATUSES.get(detail, "noRecord")
-        return MessageState(status, detail, matched, as_datetime(due) if due else None, views)
+        return MessageState.of(self._deliveries.history(caller, subscription_id, message_id))

@@ -1,7 +1,7 @@
 from fanlog_service.api.route import route
 from fanlog_service.filtering.policy import Scope
 from fanlog_service.messages.model import Draft
-from fanlog_service.usecases.filters import try_filter
+from fanlog_service.usecases.filters import FilterVerdict, try_filter
 from fanlog_service.web.model import JsonObject, Model
 
 
@@ -11,12 +11,8 @@ class FilterTest(Model):
     filter_scope: Scope | None = None
 
 
-class FilterVerdict(Model):
-    match: bool
-
-
 class FilterRoutes:
     @route("POST", "/v1/filters/test", access="read")
     def test_filter(self, body: FilterTest) -> FilterVerdict:
         """Try a filter policy on a message. Nothing is stored."""
-        return FilterVerdict(try_filter(body.filter_policy, body.filter_scope or "attributes", body.message))
+        return try_filter(body.filter_policy, body.filter_scope or "attributes", body.message)

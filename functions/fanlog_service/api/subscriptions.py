@@ -1,26 +1,32 @@
 from datetime import datetime
 from functools import partial
+from typing import Annotated, Literal
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 
 from fanlog_service.accounts.model import Caller
+from fanlog_service.api.deliveries import MessageState
 from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
 from fanlog_service.filtering.policy import Scope
 from fanlog_service.log.model import Position
-from fanlog_service.subscriptions.model import ConfirmBy, Protocol, Status
+from fanlog_service.subscriptions.lookups import Wanted
+from fanlog_service.subscriptions.model import Concern, ConfirmBy, Protocol, Status
 from fanlog_service.subscriptions.policy import DeliveryPolicy
 from fanlog_service.subscriptions.transitions import CONFIRMATION_SECONDS
 from fanlog_service.usecases.progress import Progress
+from fanlog_service.usecases.subscription_lists import SubscriptionLists
 from fanlog_service.usecases.subscription_requests import NewSubscription, RedrivePolicy, SubscriptionPatch
 from fanlog_service.usecases.subscriptions import SubscriptionInfo, SubscriptionUseCases
-from fanlog_service.web.model import JsonObject, Label, Model
-from fanlog_service.web.paging import PageQuery, paginate
+from fanlog_service.web.model import ExpandQuery, Id, JsonObject, Label, Model
+from fanlog_service.web.paging import PageQuery, paginate, scope_of
 from fanlog_service.web.request import Request
 
 
 class SubscriptionView(Model, kw_only=True):
-    """`progress` comes with a single subscription, and `signingSecret` only on subscribing.
+    """`progress` comes with a single subscription or with `expand`, and `delivery` with `messageId`.
+
+    Only subscribing gives `signingSecret`. `revision` changes with the settings or the endpoint.
 
     The `confirmation` fields are about the latest request to an endpoint that has yet to confirm. A portal
     token is not shown `externalId` or `eventsTopicId`.
@@ -28,6 +34,7 @@ class SubscriptionView(Model, kw_only=True):
 
     subscription_id: str
     topic_id: str
+    topic_name: str | None
     account_id: str
     protocol: Protocol
     endpoint: str | None
@@ -36,6 +43,8 @@ class SubscriptionView(Model, kw_only=True):
     portal: bool
     status: Status
     status_reason: str | None
+    health: Literal["healthy", "failing", "disabled", "paused", "pending"]
+    revision: str
     stopped_at: datetime | None
     confirm_by: ConfirmBy
     confirmation_sent: bool
@@ -54,7 +63,10 @@ class SubscriptionView(Model, kw_only=True):
     created_at: datetime
     warnings: list[str]
     progress: Progress | UnsetType = UNSET
+    delivery: MessageState | UnsetType = UNSET
     signing_secret: str | UnsetType = UNSET
+    created: bool | UnsetType = UNSET
+    confirmation_requested: bool | UnsetType = UNSET
 
     @classmethod
     def of(cls, caller: Caller, info: SubscriptionInfo) -> "SubscriptionView":
@@ -64,6 +76,7 @@ class SubscriptionView(Model, kw_only=True):
         return cls(
             subscription_id=s.id,
             topic_id=s.topic_id,
+            topic_name=info.topic.name if info.topic.allows(caller.account.id, "see") else None,
             account_id=s.account_id,
             protocol=s.protocol,
             endpoint=s.endpoint,
@@ -72,6 +85,8 @@ class SubscriptionView(Model, kw_only=True):
             portal=s.portal,
             status=status,
             status_reason=reason,
+            health=s.effective_concern(info.topic) or "healthy",
+            revision=s.revision,
             stopped_at=as_datetime(s.stopped_at) if s.stopped_at else None,
             confirm_by=s.settings.confirm_by,
             confirmation_sent=s.needs_confirming and s.confirmation_sent,
@@ -90,12 +105,27 @@ class SubscriptionView(Model, kw_only=True):
             created_at=as_datetime(s.created_at),
             warnings=s.warnings,
             progress=info.progress,
+            delivery=UNSET if info.delivery is UNSET else MessageState.of(info.delivery),
             signing_secret=info.signing_secret,
+            created=info.created,
+            confirmation_requested=info.confirmation_requested,
         )
 
 
 class SubscriptionQuery(PageQuery):
     external_id: Label | None = None
+    search: Annotated[str, Meta(max_length=2048)] = ""
+    health: Concern | None = None
+    expand: bool = False
+
+
+class TopicSubscriptionQuery(PageQuery):
+    expand: bool = False
+    message_id: Id | None = None
+
+    def __post_init__(self) -> None:
+        if self.expand and self.message_id:
+            raise ValueError("`expand` and `messageId` each add to every subscription; give one")
 
 
 class SubscriptionPage(Model):
@@ -117,39 +147,54 @@ class Seek(Model):
 
 
 class SubscriptionRoutes:
-    def __init__(self, subscriptions: SubscriptionUseCases) -> None:
+    def __init__(self, subscriptions: SubscriptionUseCases, lists: SubscriptionLists) -> None:
         self._subscriptions = subscriptions
+        self._lists = lists
 
     @route("POST", "/v1/topics/{topicId}/subscriptions", status=201, portal=True)
     def subscribe(
-        self, caller: Caller, topic_id: str, body: NewSubscription, request: Request
+        self, caller: Caller, topic_id: str, body: NewSubscription, query: ExpandQuery, request: Request
     ) -> SubscriptionView:
         """Subscribe to a topic.
 
         The same endpoint and `externalId` give the same subscription, and send a pending confirmation
-        again; a stated setting that differs is a 409.
+        again; a stated setting that differs is a 409. `expand` adds `created`, which is false for a repeat,
+        and `confirmationRequested`, which says whether this call sends a request.
         """
-        return SubscriptionView.of(
-            caller, self._subscriptions.subscribe(caller, topic_id, body, request.stated_settings())
-        )
+        info = self._subscriptions.subscribe(caller, topic_id, body, request.stated_settings())
+        if not query.expand:
+            info = info._replace(created=UNSET, confirmation_requested=UNSET)
+        return SubscriptionView.of(caller, info)
 
     @route("GET", "/v1/topics/{topicId}/subscriptions", portal=True)
-    def list_topic_subscriptions(self, caller: Caller, topic_id: str, query: PageQuery) -> SubscriptionPage:
-        """List a topic's subscriptions: all for its owner, and their own for other accounts."""
-        listing = self._subscriptions.list_on_topic(caller, topic_id, query.page_size)
-        scope = f"subscriptions {topic_id}"
-        return SubscriptionPage(
-            *paginate(query, caller.tokens, scope, listing, partial(SubscriptionView.of, caller))
-        )
+    def list_topic_subscriptions(
+        self, caller: Caller, topic_id: str, query: TopicSubscriptionQuery
+    ) -> SubscriptionPage:
+        """List a topic's subscriptions: all for its owner, and their own for other accounts.
+
+        To the caller's own, `expand` adds `progress`, and `messageId` adds what became of that message as
+        `delivery`. With either, a page holds at most 25.
+        """
+        listing = self._lists.on_topic(caller, topic_id, query.page_size)
+        expand = partial(self._lists.with_progress, caller) if query.expand else None
+        if query.message_id:
+            expand = partial(self._lists.with_delivery, caller, query.message_id)
+        scope, view = f"subscriptions {topic_id}", partial(SubscriptionView.of, caller)
+        return SubscriptionPage(*paginate(query, caller.tokens, scope, listing, view, expand))
 
     @route("GET", "/v1/subscriptions")
     def list_subscriptions(self, caller: Caller, query: SubscriptionQuery) -> SubscriptionPage:
-        """List the account's subscriptions, or those with one `externalId`."""
-        listing = self._subscriptions.list_own(caller, query.external_id)
-        scope = f"labelled {query.external_id!r}"
-        return SubscriptionPage(
-            *paginate(query, caller.tokens, scope, listing, partial(SubscriptionView.of, caller))
-        )
+        """List the account's subscriptions by name: the `externalId`, or else the endpoint's host.
+
+        `search` is the start of a name, or of a webhook's host or URL, in any case. `externalId` is exact.
+        `expand` adds `progress`, and holds a page to 25. A page may be short and still have a next one.
+        """
+        wanted = Wanted(query.search.strip(), query.health)
+        listing = self._lists.own(caller, query.external_id, wanted)
+        expand = partial(self._lists.with_progress, caller) if query.expand else None
+        scope = scope_of(f"labelled {query.external_id!r}", *wanted)
+        view = partial(SubscriptionView.of, caller)
+        return SubscriptionPage(*paginate(query, caller.tokens, scope, listing, view, expand))
 
     @route("GET", "/v1/subscriptions/{subscriptionId}", portal=True)
     def get_subscription(self, caller: Caller, subscription_id: str) -> SubscriptionView:

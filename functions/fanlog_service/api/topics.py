@@ -1,5 +1,9 @@
 from datetime import datetime
 from functools import partial
+from typing import Annotated
+
+from msgspec import UNSET, Meta, UnsetType
+from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.jobs import JobStarted
@@ -8,13 +12,14 @@ from fanlog_service.clock import as_datetime
 from fanlog_service.topics.model import AccessPolicy, Retention, Topic, TopicType
 from fanlog_service.usecases import rights
 from fanlog_service.usecases.topics import NewTopic, TopicPatch, TopicUseCases
-from fanlog_service.web.model import Model, Name
-from fanlog_service.web.paging import PageQuery, paginate
+from fanlog_service.web.model import ExpandQuery, Model, Name
+from fanlog_service.web.paging import PageQuery, paginate, scope_of
 from fanlog_service.web.request import Request
 
 
 class TopicQuery(PageQuery):
     name: Name | None = None
+    search: Annotated[str, Meta(max_length=2048)] = ""
 
 
 class DeleteQuery(Model):
@@ -22,7 +27,7 @@ class DeleteQuery(Model):
 
 
 class TopicView(Model):
-    """Only the owner is shown `accessPolicy`."""
+    """Only the owner is shown `accessPolicy`. Only creating with `expand` gives `created`."""
 
     topic_id: str
     name: str
@@ -32,6 +37,7 @@ class TopicView(Model):
     retention: Retention
     access_policy: AccessPolicy | None
     created_at: datetime
+    created: bool | UnsetType = UNSET
 
     @classmethod
     def of(cls, topic: Topic, caller: Caller) -> "TopicView":
@@ -57,21 +63,27 @@ class TopicRoutes:
         self._topics = topics
 
     @route("POST", "/v1/topics", status=201)
-    def create_topic(self, caller: Caller, body: NewTopic, request: Request) -> TopicView:
+    def create_topic(self, caller: Caller, body: NewTopic, query: ExpandQuery, request: Request) -> TopicView:
         """Create a topic.
 
-        Creating the same name again gives the same topic, or a 409 if a stated setting differs.
+        Creating the same name again gives the same topic, or a 409 if a stated setting differs. The two
+        replies are the same, unless `expand` adds `created`.
         """
-        return TopicView.of(self._topics.create(caller, body, request.stated_settings()), caller)
+        topic, created = self._topics.create(caller, body, request.stated_settings())
+        return replace(TopicView.of(topic, caller), created=created if query.expand else UNSET)
 
     @route("GET", "/v1/topics")
     def list_topics(self, caller: Caller, query: TopicQuery) -> TopicPage:
-        """List the account's own topics by name."""
+        """List the account's own topics by name.
+
+        `name` is exact. `search` is any part of a name, in any case, and one page searches 20,000 names.
+        """
         if query.name:
             found = self._topics.find(caller, query.name)
             return TopicPage([TopicView.of(found, caller)] if found else [], None)
-        view = partial(TopicView.of, caller=caller)
-        return TopicPage(*paginate(query, caller.tokens, "topics", self._topics.list_own(caller), view))
+        search, view = query.search.strip(), partial(TopicView.of, caller=caller)
+        listing = self._topics.list_own(caller, search)
+        return TopicPage(*paginate(query, caller.tokens, scope_of("topics", search), listing, view))
 
     @route("GET", "/v1/topics/{topicId}", portal=True)
     def get_topic(self, caller: Caller, topic_id: str) -> TopicView:

@@ -17,6 +17,8 @@ from fanlog_service.queues.envelope import Delivery
 from fanlog_service.topology import DELIVERIES_TABLE
 
 SHARDS = 4
+# An offset has at most ten hex digits, and a time has eleven.
+FIFO_ID_PREFIX = "dl_0000"
 
 _ID = re.compile(r"dl_[0-9a-f]{45}")
 
@@ -43,11 +45,12 @@ class Footprint(NamedTuple):
 def dead_letter_id(subscription_id: str, delivery: Delivery, fifo: bool) -> str:
     """Stable for one run. FIFO letters sort by offset, as clocks may not agree with it."""
     message = delivery.message
-    prefix = _id_prefix(message.id, message.place if fifo else None)
+    prefix = id_prefix(message.id, message.place if fifo else None)
     return prefix + digest(subscription_id, message.id, delivery.run, digits=30)
 
 
-def _id_prefix(message_id: str, fifo_place: Place | None) -> str:
+def id_prefix(message_id: str, fifo_place: Place | None) -> str:
+    """What the ids of all of a message's letters start with."""
     rank = fifo_place.offset if fifo_place else int(time_hex(published_at(message_id)), 16)
     return f"dl_{rank:014x}{message_id[-1]}"
 
@@ -78,25 +81,36 @@ class DeadLetterQueue:
     def get_many(self, letter_ids: Iterable[str]) -> list[DeadLetter]:
         return list(self._letters(self._items(letter_ids)))
 
-    def letters(self, after: str | None, page_size: int = 30) -> Iterator[DeadLetter]:
-        return self._letters(self._merged(self._name, after, page_size, index=False))
+    def letters(
+        self, after: str | None, page_size: int = 30, *, prefix: str = "", descending: bool = False
+    ) -> Iterator[DeadLetter]:
+        return self._letters(
+            self._merged(self._name, after, page_size, index=False, prefix=prefix, descending=descending)
+        )
 
-    def letters_of(self, subscription_ids: Iterable[str], after: str | None) -> Iterator[DeadLetter]:
+    def letters_of(
+        self,
+        subscription_ids: Iterable[str],
+        after: str | None,
+        *,
+        prefix: str = "",
+        descending: bool = False,
+    ) -> Iterator[DeadLetter]:
         """Through the index, which may lack a letter that was written a moment ago."""
-        listed = (self._entries_of(subscription_id, after) for subscription_id in subscription_ids)
-        return self._listed(heapq.merge(*listed, key=lambda entry: entry["sk"]))
+        listed = (
+            self._merged(f"{self._name}#{each}", after, 100, index=True, prefix=prefix, descending=descending)
+            for each in subscription_ids
+        )
+        return self._listed(heapq.merge(*listed, key=lambda entry: entry["sk"], reverse=descending))
 
     def newest_of(self, subscription_id: str) -> Iterator[DeadLetter]:
         """Through the index, the latest message first."""
-        return self._listed(
-            self._merged(f"{self._name}#{subscription_id}", None, 100, index=True, descending=True)
-        )
+        return self.letters_of([subscription_id], None, descending=True)
 
     def of_message(self, subscription_id: str, message_id: str, fifo_place: Place | None) -> list[DeadLetter]:
         """Through the index. Each of a message's runs may have left one."""
-        prefix = _id_prefix(message_id, fifo_place)
-        entries = self._merged(f"{self._name}#{subscription_id}", None, 100, index=True, prefix=prefix)
-        return [letter for letter in self._listed(entries) if letter.delivery.message.id == message_id]
+        letters = self.letters_of([subscription_id], None, prefix=id_prefix(message_id, fifo_place))
+        return [letter for letter in letters if letter.delivery.message.id == message_id]
 
     def stored(self, after: str | None) -> Iterator[DeadLetter]:
         """Like `letters`, with those that have expired and are still waiting for TTL."""

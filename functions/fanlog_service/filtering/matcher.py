@@ -22,6 +22,14 @@ def matches(policy: Policy, subject: Subject, budget: Budget | None = None) -> b
     return False
 
 
+def unmet(policy: Policy, subject: Subject) -> list[Condition]:
+    """For a policy that does not match: the conditions that fail in the alternative that came nearest."""
+    fields = subject.fields(policy.scope, Budget())
+    verdicts = _Verdicts(policy, fields, Budget()) if fields else None
+    failing = ([c for c in each if verdicts is None or not verdicts[c]] for each in policy.alternatives)
+    return min(failing, key=len)
+
+
 class _Verdicts(dict[Condition, bool]):
     """Judges each condition once, since multiplying out $or repeats it in many alternatives."""
 

@@ -74,6 +74,12 @@ def extend_path(path: str, key: str) -> str:
     return path
 
 
+def path_name(path: str) -> str:
+    """As people write it. What stands as a digest is left out."""
+    start, _, rest = path.partition(".")
+    return f"…{rest}" if start else rest
+
+
 def address_number(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> int:
     """Place both families on one number line, IPv6 above IPv4."""
     return int(address) if address.version == 4 else int(address) + 2**32

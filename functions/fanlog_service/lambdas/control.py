@@ -13,6 +13,7 @@ from fanlog_service.api.handler import JsonApi
 from fanlog_service.api.handshake import HandshakeRoutes
 from fanlog_service.api.jobs import JobRoutes
 from fanlog_service.api.log import ReplayRoutes
+from fanlog_service.api.messages import MessageRoutes
 from fanlog_service.api.outbound import OutboundRoutes
 from fanlog_service.api.portal import PortalRoutes
 from fanlog_service.api.portal_page import PortalPageRoutes
@@ -31,9 +32,11 @@ from fanlog_service.usecases.deliveries import DeliveryUseCases
 from fanlog_service.usecases.handshake import HandshakeUseCases
 from fanlog_service.usecases.jobs import JobUseCases
 from fanlog_service.usecases.log import LogUseCases
+from fanlog_service.usecases.message_finder import MessageFinder
 from fanlog_service.usecases.outbound import OutboundUseCases
 from fanlog_service.usecases.portal import PortalUseCases
 from fanlog_service.usecases.resending import ResendUseCases
+from fanlog_service.usecases.subscription_lists import SubscriptionLists
 from fanlog_service.usecases.subscriptions import SubscriptionUseCases
 from fanlog_service.usecases.topics import TopicUseCases
 
@@ -43,12 +46,13 @@ def build(platform: Platform) -> Handler:
     carrier_routes = CarrierRouteUseCases(platform)
     resources = [
         TopicRoutes(TopicUseCases(platform, reader)),
-        SubscriptionRoutes(SubscriptionUseCases(platform, reader)),
+        SubscriptionRoutes(SubscriptionUseCases(platform, reader), SubscriptionLists(platform, reader)),
         HandshakeRoutes(HandshakeUseCases(platform, reader)),
         FilterRoutes(),
         DeliveryRoutes(DeliveryUseCases(platform, reader)),
         DeadLetterRoutes(DeadLetterUseCases(platform)),
         ReplayRoutes(LogUseCases(platform, reader)),
+        MessageRoutes(MessageFinder(platform, reader)),
         CarrierRoutes(carrier_routes),
         CarrierHealthRoutes(carrier_routes),
         OutboundRoutes(OutboundUseCases(platform)),

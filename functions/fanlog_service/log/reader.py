@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from fanlog_service.log import retention
 from fanlog_service.log.model import Entry, Segment
 from fanlog_service.log.store import LogStore
-from fanlog_service.messages.model import Message, Place, is_message_id, partition_of, published_at
+from fanlog_service.messages.model import Message, Place, partition_of, published_at
 from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import Topic
@@ -96,7 +96,7 @@ class LogReader:
 
     def find(self, topic: Topic, message_id: str) -> Message | None:
         """A retained message. It has no place while a standard one is still on its way to the log."""
-        message = self._messages.get_many([message_id]).get(message_id) if is_message_id(message_id) else None
+        message = self._messages.get(message_id)
         if message is None or message.topic_id != topic.id:
             return None
         partition = message.place.partition if message.place else partition_of(message_id, topic.partitions)

@@ -29,7 +29,7 @@ DISORDER_SECONDS = 120
 REFERENCE_WEIGHT = 20
 BYTES_PER_WEIGHT = 4 * 1024
 _BODIES_AT_ONCE = 50
-_REFERENCES_AT_ONCE = 20
+REFERENCES_AT_ONCE = 20
 _SEGMENTS_AT_ONCE = 100
 # The latest time that a message's id can hold.
 _END_OF_TIME = 16**11 // 1000
@@ -71,7 +71,7 @@ class LogSearch:
         listed = self._references.message_ids(
             topic, criteria.client_ref or "", (low, high), after, newest_first
         )
-        for ids in chunks(listed, _REFERENCES_AT_ONCE):
+        for ids in chunks(listed, REFERENCES_AT_ONCE):
             found = self._platform.parallel(lambda each: self._reader.find(topic, each), ids)
             for message_id, message in zip(ids, found, strict=True):
                 wanted = message if message and criteria.admit(message) else None

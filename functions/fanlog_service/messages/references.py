@@ -41,18 +41,34 @@ class ReferenceIndex:
     ) -> Iterator[str]:
         """Of those published within `times`, in the order of publishing. Some may have left the log."""
         low, high = (f"{topic.id}#msg_{time_hex(time)}" for time in times)
+        span, position = (low, high + "~"), after and f"{topic.id}#{after}"
+        entries = self._entries(topic.owner_id, client_ref, span, position, descending)
+        return (entry.partition("#")[2] for entry in entries)
+
+    def of_account(self, owner_id: str, client_ref: str, after: str | None) -> Iterator[str]:
+        """Each as `<topic>#<message>`: topic by topic, and newest first within each."""
+        return self._entries(owner_id, client_ref, None, after, descending=True)
+
+    def _entries(
+        self,
+        owner_id: str,
+        client_ref: str,
+        span: tuple[str, str] | None,
+        after: str | None,
+        descending: bool,
+    ) -> Iterator[str]:
         shards = [
             self._table.query(
-                _partition(topic.owner_id, client_ref, number),
-                between=(low, high + "~"),
-                after=after and f"{topic.id}#{after}",
+                _partition(owner_id, client_ref, number),
+                between=span,
+                after=after,
                 descending=descending,
                 page_size=25,
             )
             for number in range(SHARDS)
         ]
         items = heapq.merge(*shards, key=lambda item: item["sk"], reverse=descending)
-        return (item["sk"].partition("#")[2] for item in items)
+        return (item["sk"] for item in items)
 
 
 def _keyed(owner_id: str, messages: Iterable[Message]) -> Iterator[tuple[Key, Message]]:

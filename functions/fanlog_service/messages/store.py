@@ -7,7 +7,14 @@ import msgspec
 from fanlog_service.aws.items import Item, Key
 from fanlog_service.aws.table import PRESENT, Write
 from fanlog_service.clock import DAY
-from fanlog_service.messages.model import Message, Publication, message_id, publication_of, published_at
+from fanlog_service.messages.model import (
+    Message,
+    Publication,
+    is_message_id,
+    message_id,
+    publication_of,
+    published_at,
+)
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import Topic
 from fanlog_service.topology import MESSAGES_TABLE
@@ -60,6 +67,10 @@ class MessageStore:
     def items_of(self, message_ids: Iterable[str]) -> list[Item]:
         keys = (Key(publication_of(message_id)) for message_id in message_ids)
         return list(self._table.get_many(keys).values())
+
+    def get(self, message_id: str) -> Message | None:
+        """For any text."""
+        return self.get_many([message_id]).get(message_id) if is_message_id(message_id) else None
 
     def get_many(self, message_ids: Iterable[str]) -> dict[str, Message]:
         """These messages, and the others of their calls."""

@@ -1,10 +1,11 @@
 """Finds what no request announced: a queue or mapping changed by hand or left by a race, a sleeping queue
-that holds a message, and a mapping that an earlier release made.
+that holds a message, and what an earlier release left: a mapping, or a subscription without lookups.
 
 Each run takes the next slice of three lists, so its cost does not grow with the number of subscriptions.
 """
 
 from contextlib import suppress
+from typing import Literal
 
 import msgspec
 
@@ -38,6 +39,13 @@ class Checkpoint(msgspec.Struct, frozen=True):
     table: Key | None = None
     queues: str | None = None
     mappings: str | None = None
+    lookups: Literal["missing", "adding", "complete"] = "missing"
+    """Complete once a whole pass has added them. An earlier release drops this, so it is done again."""
+
+
+def read_checkpoint(platform: Platform) -> Checkpoint:
+    item = platform.table(CONTROL_TABLE).get(_KEY)
+    return msgspec.json.decode(item["doc"], type=Checkpoint) if item else Checkpoint()
 
 
 class Audit:
@@ -51,17 +59,19 @@ class Audit:
 
     def run_if_due(self) -> None:
         now = self._platform.clock.now()
-        item = self._table.get(_KEY)
-        last = msgspec.json.decode(item["doc"], type=Checkpoint) if item else Checkpoint()
-        if now - last.ran_at < EVERY_SECONDS:
+        last = read_checkpoint(self._platform)
+        if last.lookups == "missing":
+            last = Checkpoint(lookups="adding")
+        elif now - last.ran_at < EVERY_SECONDS:
             return
         # AWS's page tokens expire. If one has, the run fails here and the next starts those lists again.
-        self._save(Checkpoint(now, last.table))
+        self._save(Checkpoint(now, last.table, lookups=last.lookups))
         queues, queues_token = self._resources.queue_names(last.queues)
         mapped, mappings_token = self._resources.mapped_names(last.mappings)
-        self._save(Checkpoint(now, last.table, queues_token, mappings_token))
+        self._save(Checkpoint(now, last.table, queues_token, mappings_token, last.lookups))
         table_key = self._check_subscriptions(last.table, now + RUN_SECONDS)
-        self._save(Checkpoint(now, table_key, queues_token, mappings_token))
+        lookups = last.lookups if table_key else "complete"
+        self._save(Checkpoint(now, table_key, queues_token, mappings_token, lookups))
         existing = sorted({*queues, *mapped})
         known = self._subscriptions.get_many(map(subscription_of, existing))
         for name in existing:
@@ -74,6 +84,7 @@ class Audit:
         inherited = 0
         for _ in range(PAGES_PER_RUN):
             items, after = self._table.scan_page(after, ITEMS_PER_PAGE)
+            self._platform.parallel(self._subscriptions.add_missing_lookups, items)
             pushed = [s for s in map(subscription_in, items) if s and not s.pull]
             looks_right = self._platform.parallel(self._look_at, pushed)
             for subscription, right in zip(pushed, looks_right, strict=True):

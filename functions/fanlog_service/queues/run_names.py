@@ -14,8 +14,11 @@ Two more name a state that stands for no run: `dropped`, and `asked_<run>` for a
 
 import re
 from random import Random
+from typing import Literal
 
 from fanlog_service.ids import digest, new_id
+
+Cause = Literal["first", "redrive", "replay", "resend", "seek"]
 
 FIRST = ""
 TEST = "test"
@@ -24,6 +27,7 @@ DROPPED = "dropped"
 
 # Apart from the run's own state, which an at-most-once delivery takes as its lock.
 _ASKED = "asked_"
+_CAUSES: dict[str, Cause] = {"redrive": "redrive", "job_": "replay", "resend_": "resend", "epoch": "seek"}
 _REDRIVEN = re.compile(r"redrive(?P<round>\d+)_(?P<letter>.*)")
 
 
@@ -33,6 +37,10 @@ def new_resend(rng: Random) -> str:
 
 def is_replay_or_resend(run: str) -> bool:
     return run.startswith(("job_", "resend_"))
+
+
+def cause_of(run: str) -> Cause:
+    return next((cause for prefix, cause in _CAUSES.items() if run.startswith(prefix)), "first")
 
 
 def asking_for(run: str) -> str:

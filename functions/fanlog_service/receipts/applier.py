@@ -28,10 +28,18 @@ from fanlog_service.receipts.stores.quarantine import Quarantined, QuarantineSto
 from fanlog_service.receipts.submits import SubmitResult
 from fanlog_service.topology import OUTBOUND_TABLE
 
+_Receipts = list[AdmittedReceipt]
+
 
 class _Match(NamedTuple):
     admitted: AdmittedReceipt
     claim: Claim
+
+
+class _Placement(NamedTuple):
+    appended: _Receipts
+    """Without those that a ledger already had."""
+    unplaced: list[Quarantined]
 
 
 class ReceiptApplier:
@@ -46,16 +54,19 @@ class ReceiptApplier:
         self._registry = OutboundRegistry(platform)
 
     def fold(self, receipts: Sequence[AdmittedReceipt]) -> None:
-        unplaced = self._place(receipts)
+        appended, unplaced = self._place(receipts)
+        fresh = self._quarantine.absent(unplaced)
         self._quarantine.add(unplaced)
         # This side writes and then reads the claims; a registration writes and then reads the quarantine.
         # Whichever comes second sees the other.
         quarantined = self.retry(unplaced)
         self._platform.telemetry.alert("ReceiptsFolded", len(receipts) - len(quarantined))
         self._platform.telemetry.alert("ReceiptsQuarantined", len(quarantined))
+        # A provider's repeats would skew the shares.
+        staying = {entry.id for entry in quarantined}
         self._quality.add(
-            [(admitted.route_id, "receipts") for admitted in receipts]
-            + [(entry.admitted.route_id, "quarantined") for entry in quarantined]
+            [(admitted.route_id, "receipts") for admitted in (*appended, *(x.admitted for x in fresh))]
+            + [(entry.admitted.route_id, "quarantined") for entry in fresh if entry.id in staying]
         )
 
     def release(self, keys: Iterable[ClaimKey]) -> None:
@@ -72,21 +83,21 @@ class ReceiptApplier:
         waiting.sort(key=lambda entry: entry.position)
         # The route may just have been corrected, and nothing would bring these receipts back.
         self._platform.parallel(self._routes.reload, sorted({entry.admitted.route_id for entry in waiting}))
-        still = self._place([entry.admitted for entry in waiting])
+        still = self._place([entry.admitted for entry in waiting]).unplaced
         before, after = {entry.id for entry in waiting}, {entry.id for entry in still}
         self._quarantine.add(entry for entry in still if entry.id not in before)
         self._quarantine.remove(entry for entry in waiting if entry.id not in after)
         return [entry for entry in entries if entry.reason != "unknownReference"] + still
 
-    def _place(self, receipts: Sequence[AdmittedReceipt]) -> list[Quarantined]:
-        """Append to ledgers what can be, and return the rest."""
+    def _place(self, receipts: Sequence[AdmittedReceipt]) -> _Placement:
+        """Append to ledgers what can be."""
         route_ids = sorted({each.route_id for each in receipts})
         routes = dict(zip(route_ids, self._platform.parallel(self._route, route_ids), strict=True))
 
         def quarantined(admitted: AdmittedReceipt, reason: QuarantineReason) -> Quarantined:
             return Quarantined(admitted, reason, routes[admitted.route_id].scheme.key_of(admitted.receipt))
 
-        unplaced = []
+        appended, unplaced = [], []
         matches = defaultdict(list)
         for admitted, found in zip(receipts, self._correlate(receipts, routes), strict=True):
             if isinstance(found, Claim):
@@ -94,11 +105,12 @@ class ReceiptApplier:
             else:
                 unplaced.append(quarantined(admitted, found))
         outbounds = self._outbound.get_many(matches)
-        for refused in self._platform.parallel(
+        for added, refused in self._platform.parallel(
             lambda id_: self._append(outbounds[id_], matches[id_]), matches
         ):
+            appended += added
             unplaced += [quarantined(admitted, "ledgerFull") for admitted in refused]
-        return unplaced
+        return _Placement(appended, unplaced)
 
     def _correlate(
         self, receipts: Sequence[AdmittedReceipt], routes: dict[str, CarrierRoute]
@@ -120,32 +132,34 @@ class ReceiptApplier:
             found.append(result)
         return found
 
-    def _append(self, known: Outbound, matches: Sequence[_Match]) -> list[AdmittedReceipt]:
-        """Returns the receipts that the ledger has no room for."""
-        refused = []
+    def _append(self, known: Outbound, matches: Sequence[_Match]) -> tuple[_Receipts, _Receipts]:
+        """Returns the receipts that were appended, and those that the ledger has no room for."""
+        appended, refused = [], []
         for some in chunks(matches, MAX_FACTS_PER_APPEND):
-            known, no_room = self._append_some(known, some)
+            known, added, no_room = self._append_some(known, some)
+            appended += added
             refused += no_room
-        return refused
+        return appended, refused
 
     def _append_some(
         self, known: Outbound, matches: Sequence[_Match]
-    ) -> tuple[Outbound, list[AdmittedReceipt]]:
+    ) -> tuple[Outbound, _Receipts, _Receipts]:
         unused = [known]
 
-        def attempt() -> tuple[Outbound, list[AdmittedReceipt]]:
+        def attempt() -> tuple[Outbound, _Receipts, _Receipts]:
             before = after = unused.pop() if unused else self._outbound.get_many([known.id])[known.id]
-            facts, no_room = [], []
+            facts, added, no_room = [], [], []
             for admitted, claim in matches:
                 fact = receipt_fact(admitted.receipt, claim, admitted.at)
                 if is_repeat(after, fact):
                     continue
                 if has_room(after, fact):
                     facts.append(fact)
+                    added.append(admitted)
                     after = apply(after, fact)
                 else:
                     no_room.append(admitted)
-            return (self._outbound.append(before, facts) if facts else before), no_room
+            return (self._outbound.append(before, facts) if facts else before), added, no_room
 
         return self._retrying(attempt)
 

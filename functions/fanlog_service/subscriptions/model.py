@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Usage
 from fanlog_service.filtering.policy import Policy, Scope, parse_policy
-from fanlog_service.ids import random_hex
+from fanlog_service.ids import digest, random_hex
 from fanlog_service.jobs.model import Task
 from fanlog_service.log.model import Position
 from fanlog_service.messages.model import Message, Place
@@ -18,6 +18,7 @@ from fanlog_service.topics.model import Topic
 
 Protocol = Literal["https", "http", "sqs", "sms", "pull"]
 Status = Literal["PendingConfirmation", "Confirmed", "Paused", "Disabled"]
+Concern = Literal["failing", "disabled", "paused", "pending"]
 ConfirmBy = Literal["link", "reply"]
 MappingState = Literal["none", "wanted", "enabled", "leaving"]
 """They follow one another in this order, and round again. In all but `enabled`, senders wake the worker."""
@@ -27,6 +28,11 @@ CONFIRMED_AT_ONCE: tuple[Protocol, ...] = ("pull", "sms")
 WEBHOOKS: tuple[Protocol, ...] = ("https", "http")
 DEFAULT_DLQ = "default"
 MAX_EARLIER_DLQS = 10
+_CONCERNS: dict[Status, Concern] = {
+    "PendingConfirmation": "pending",
+    "Paused": "paused",
+    "Disabled": "disabled",
+}
 
 # The id holds its topic's, so a subscription is one item, found by id and listed by topic without an index.
 SUBSCRIPTION_ID = re.compile(r"sub_([0-9a-f]{20})[0-9a-f]{16}")
@@ -213,6 +219,20 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.entitled(topic):
             return self.status, self.status_reason
         return "Disabled", "the topic's owner revoked the right to subscribe"
+
+    @property
+    def concern(self) -> Concern | None:
+        """Why it is not healthy, as far as its own item says."""
+        return _CONCERNS.get(self.status, "failing" if self.health.failing_since else None)
+
+    def effective_concern(self, topic: Topic) -> Concern | None:
+        return self.concern if self.entitled(topic) else "disabled"
+
+    @property
+    def revision(self) -> str:
+        """Changes with whatever an editor shows. Secrets are left out, since each sealing differs."""
+        settings = replace(self.settings, sealed_secrets=b"", sealed_account_key=None, filter_since=0)
+        return digest(json.encode([settings, self.endpoint, self.pending_endpoint, self.portal]), digits=16)
 
     @property
     def warnings(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Subscriptions in the Control table.
 
 A change and what must follow from it commit together: the topic's version for fan-out, a request to the
-reconciler, a job to watch over it, and the account's usage.
+reconciler, a job to watch over it, its lookups, and the account's usage.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,6 +19,7 @@ from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.dlq_names import DlqNames
 from fanlog_service.subscriptions.health import Watch
+from fanlog_service.subscriptions.lookups import SubscriptionLookups
 from fanlog_service.subscriptions.mapping_count import MappingCount
 from fanlog_service.subscriptions.mapping_plan import is_counted, leaving, mapping_plan, needs_worker, wanted
 from fanlog_service.subscriptions.model import RemoveSubscription, Subscription, topic_of
@@ -43,6 +44,8 @@ CONTENDED_TRIES = 40
 
 _SUBSCRIPTION = "SUB#"
 _LISTING = "SUBSCRIBED#"
+# An attribute that earlier releases neither write nor keep.
+_HAS_LOOKUPS = "lookups"
 _PARTS = ("settings", "start", "health")
 
 
@@ -81,6 +84,11 @@ def subscription_in(item: Item) -> Subscription | None:
     return _decode(item["doc"]) if item["sk"].startswith(_SUBSCRIPTION) else None
 
 
+def is_listing_position(position: str) -> bool:
+    """Whether it came from `of_account`."""
+    return position.startswith(_LISTING)
+
+
 class SubscriptionStore:
     def __init__(self, platform: Platform) -> None:
         self._clock = platform.clock
@@ -93,6 +101,7 @@ class SubscriptionStore:
         self._mappings = MappingCount(platform)
         self._portal = PortalList(platform)
         self._deleted = DeletedTopics(platform)
+        self._lookups = SubscriptionLookups(platform)
 
     def get(self, subscription_id: str) -> Subscription | None:
         item = self._table.get(_key(subscription_id))
@@ -175,6 +184,7 @@ class SubscriptionStore:
             self._table.write(
                 self._put(subscription, 0),
                 self._table.put(_listing_key(subscription), {"subscription": subscription.id}, ABSENT),
+                *self._lookups.changing(None, subscription, listed=False),
                 self._dlq_names.adding(subscription),
                 # Fan-out need not hear of a pending one, but it must not slip in behind the topic's deletion.
                 self._topics.not_deleted(topic.id)
@@ -209,6 +219,7 @@ class SubscriptionStore:
             if _encode(new) == item["doc"]:
                 return old
             new, writes = self._consequences(old, new, topic)
+            writes += self._lookups.changing(old, new, listed=_HAS_LOOKUPS in item)
             if account:
                 writes += self._accounts.charge(
                     account, Usage(concurrency=new.usage.concurrency - old.usage.concurrency)
@@ -217,6 +228,14 @@ class SubscriptionStore:
             return new
 
         return self._table.retrying(attempt, CONTENDED_TRIES)
+
+    def add_missing_lookups(self, item: Item) -> None:
+        """For any item of the table. A subscription that has changed since it was read got them then."""
+        if _HAS_LOOKUPS not in item and (subscription := subscription_in(item)):
+            self._table.try_write(
+                self._table.update(Key.of(item), assign={_HAS_LOOKUPS: 1}, when=unchanged(item["rev"])),
+                *self._lookups.changing(None, subscription, listed=False),
+            )
 
     def ask_for_mapping(self, subscription_id: str) -> None:
         """It is refused, silently, when the stack has as many as the operator allows."""
@@ -235,6 +254,7 @@ class SubscriptionStore:
             self._table.write(
                 self._table.delete(Key.of(item), unchanged(item["rev"])),
                 self._table.delete(_listing_key(old)),
+                *self._lookups.changing(old, None, listed=True),
                 *([self._topics.saving(topic, old.id)] if topic and not topic.deleted else []),
                 *self._reconciling(old, ["unmapped"] if old.mapping == "none" else []),
                 *self._mappings.adding(-is_counted(old)),
@@ -290,7 +310,7 @@ class SubscriptionStore:
         return writes
 
     def _put(self, subscription: Subscription, rev: int) -> Write:
-        values = {"doc": _encode(subscription), "rev": rev + 1}
+        values = {"doc": _encode(subscription), "rev": rev + 1, _HAS_LOOKUPS: 1}
         return self._table.put(_key(subscription.id), values, unchanged(rev))
 
     def _reconciling(self, subscription: Subscription, flags: Iterable[Flag]) -> list[Write]:

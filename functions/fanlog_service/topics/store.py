@@ -9,7 +9,7 @@ from fanlog_service.accounts.model import Account, Usage
 from fanlog_service.accounts.sessions import SessionStore
 from fanlog_service.accounts.store import AccountStore, account_partition
 from fanlog_service.aws.items import Key
-from fanlog_service.aws.table import ABSENT, When, Write, chunks, unchanged
+from fanlog_service.aws.table import ABSENT, When, Write, unchanged
 from fanlog_service.errors import NotFound
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
@@ -68,12 +68,12 @@ class TopicStore:
         entry = self._table.get(_name_key(account_id, name))
         return str(entry["topic"]) if entry else None
 
-    def owned_by(self, account_id: str, after_name: str | None) -> Iterator[Topic]:
+    def names(self, account_id: str, after_name: str | None, page_size: int) -> Iterator[tuple[str, str]]:
+        """The names of the account's topics, in order, each with its topic's id."""
         after = None if after_name is None else _NAME + after_name
-        entries = self._table.query(account_partition(account_id), prefix=_NAME, after=after, page_size=101)
-        for topic_ids in chunks((entry["topic"] for entry in entries), 101):
-            topics = self.get_many(topic_ids)
-            yield from (topics[topic_id] for topic_id in topic_ids if topic_id in topics)
+        partition = account_partition(account_id)
+        entries = self._table.query(partition, prefix=_NAME, after=after, page_size=page_size)
+        return ((entry["sk"].removeprefix(_NAME), entry["topic"]) for entry in entries)
 
     def create(self, topic: Topic, owner: Account) -> Topic:
         """Return the new topic, or the one that already has its name."""

@@ -1,10 +1,11 @@
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import fields, replace
 
 from fanlog_service.accounts.model import Caller
+from fanlog_service.clock import DAY
 from fanlog_service.errors import Conflict, Invalid
 from fanlog_service.ids import new_id, random_hex
 from fanlog_service.jobs.store import JobStore
@@ -25,8 +26,11 @@ from fanlog_service.topics.store import TopicStore
 from fanlog_service.topology import CONTROL_TABLE
 from fanlog_service.usecases import rights
 from fanlog_service.web.model import JsonObject, Model
-from fanlog_service.web.paging import Listing
+from fanlog_service.web.paging import Listing, weighing
 from fanlog_service.web.patch import patched
+
+# Toward what one page may examine.
+_BYTES_PER_WEIGHT = 4 * 1024
 
 
 class RoutePatch(Model):
@@ -50,6 +54,7 @@ class CarrierRouteInfo(NamedTuple):
     route: CarrierRoute
     receipt_url: str | None
     """None where it holds a token that an earlier call made."""
+    last_day: Tally | None = None
 
 
 class CarrierRouteUseCases:
@@ -109,8 +114,29 @@ class CarrierRouteUseCases:
 
         self._retrying(attempt)
 
-    def list_quarantine(self, caller: Caller, route_id: str) -> Listing[Quarantined]:
-        return partial(self._quarantine.of_route, self._route(caller, "read", route_id).id)
+    def list_quarantine(
+        self, caller: Caller, route_id: str, search: str, newest_first: bool
+    ) -> Listing[Quarantined]:
+        self._route(caller, "read", route_id)
+
+        def entries(after: str | None) -> Iterator[tuple[str, Quarantined | None]]:
+            for position, entry in self._quarantine.of_route(route_id, after, newest_first):
+                receipt = entry.admitted.receipt
+                # One that could not be read has no reference, although its bytes may hold one.
+                text = receipt.reference or receipt.raw.decode(errors="replace")
+                wanted = entry if search.casefold() in text.casefold() else None
+                yield from weighing(position, wanted, 1 + len(receipt.raw) // _BYTES_PER_WEIGHT)
+
+        return entries
+
+    def quarantine_positions(self, caller: Caller, route_id: str) -> Listing[str]:
+        self._route(caller, "read", route_id)
+        return lambda after: ((each, each) for each in self._quarantine.positions(route_id, after))
+
+    def with_quality(self, page: list[CarrierRouteInfo]) -> list[CarrierRouteInfo]:
+        return self._platform.parallel(
+            lambda info: info._replace(last_day=self._quality.windows(info.route.id)[DAY]), page
+        )
 
     def retry_quarantine(self, caller: Caller, route_id: str) -> str:
         """Returns the job's id."""

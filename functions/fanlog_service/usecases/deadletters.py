@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Annotated, NamedTuple
 
@@ -6,20 +6,23 @@ from msgspec import Meta, field
 
 from fanlog_service.accounts.model import Account, Caller
 from fanlog_service.accounts.send_limit import SendLimit
-from fanlog_service.deadletters.counting import LetterCounter, Waiting
+from fanlog_service.deadletters.counting import LetterCounter, Waiting, weight_of, within_weight
 from fanlog_service.deadletters.redrive import Redrive
 from fanlog_service.deadletters.rivals import RedriveRounds
-from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue
+from fanlog_service.deadletters.store import FIFO_ID_PREFIX, DeadLetter, DeadLetterQueue, id_prefix
 from fanlog_service.errors import Invalid, NotFound
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.log.model import Moment
+from fanlog_service.messages.model import is_message_id
+from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.dlq_names import DlqNames
-from fanlog_service.subscriptions.model import DEFAULT_DLQ
+from fanlog_service.subscriptions.model import DEFAULT_DLQ, Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
+from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
 from fanlog_service.web.model import Id, Model
-from fanlog_service.web.paging import Listing
+from fanlog_service.web.paging import Listing, weighing
 
 
 class RedriveRequest(Model):
@@ -29,6 +32,16 @@ class RedriveRequest(Model):
     subscription_id: Id | None = None
     since: Moment | None = field(default=None, name="from")
     until: Moment | None = None
+
+
+class Origin(NamedTuple):
+    topic_name: str | None
+    subscription: Subscription | None
+
+
+class LetterInfo(NamedTuple):
+    letter: DeadLetter
+    origin: Origin | None = None
 
 
 class QueueSummary(NamedTuple):
@@ -44,6 +57,8 @@ class DeadLetterUseCases:
         self._jobs = JobStore(platform)
         self._rounds = RedriveRounds(platform)
         self._subscriptions = SubscriptionStore(platform)
+        self._topics = TopicStore(platform)
+        self._messages = MessageStore(platform)
         self._send_limit = SendLimit(platform)
 
     def list_queues(self, caller: Caller) -> Listing[QueueSummary]:
@@ -60,14 +75,44 @@ class DeadLetterUseCases:
 
         return entries
 
-    def list_letters(self, caller: Caller, name: str, subscription_id: str | None) -> Listing[DeadLetter]:
+    def list_letters(
+        self,
+        caller: Caller,
+        name: str,
+        subscription_id: str | None,
+        message_id: str | None = None,
+        *,
+        newest_first: bool = False,
+    ) -> Listing[LetterInfo]:
         account = rights.account_or_portal(caller, "read")
         scope = self._scope(caller, name, subscription_id)
         if scope is None and subscription_id:
             scope = (subscription_id,)
         queue = self._queue(account, name)
-        letters = queue.letters if scope is None else partial(queue.letters_of, scope)
-        return lambda after: ((letter.id, letter) for letter in letters(after))
+        stored = queue.letters if scope is None else partial(queue.letters_of, scope)
+
+        def letters(prefix: str, after: str | None) -> Iterator[DeadLetter]:
+            return stored(after, prefix=prefix, descending=newest_first)
+
+        def entries(after: str | None) -> Iterator[tuple[str, LetterInfo | None]]:
+            for letter in letters(self._prefix_for(message_id, letters) if message_id else "", after):
+                wanted = message_id in (None, letter.delivery.message.id)
+                yield from weighing(letter.id, LetterInfo(letter) if wanted else None, weight_of(letter))
+
+        return entries if message_id is None or is_message_id(message_id) else lambda _: ()
+
+    def with_origins(self, caller: Caller, page: list[LetterInfo]) -> list[LetterInfo]:
+        subscriptions = self._subscriptions.get_many(x.letter.subscription_id for x in page)
+        topics = self._topics.get_many(x.letter.delivery.message.topic_id for x in page)
+
+        def origin(letter: DeadLetter) -> Origin:
+            topic = topics.get(letter.delivery.message.topic_id)
+            if topic is None or topic.deleted:
+                return Origin(None, None)
+            name = topic.name if topic.allows(caller.account.id, "see") else None
+            return Origin(name, subscriptions.get(letter.subscription_id))
+
+        return [LetterInfo(x.letter, origin(x.letter)) for x in page]
 
     def redrive(self, caller: Caller, name: str, which: RedriveRequest) -> str:
         """Returns the job's id."""
@@ -94,6 +139,15 @@ class DeadLetterUseCases:
         if not queue.get_many([letter_id]):
             raise NotFound("dead letter", letter_id)
         queue.remove([letter_id])
+
+    def _prefix_for(self, message_id: str, letters: Callable[[str, None], Iterator[DeadLetter]]) -> str:
+        """The part of a queue that holds the message's letters. A FIFO message's are stored by its offset,
+        so once that is forgotten, all the FIFO letters have to be searched."""
+        if message := self._messages.get(message_id):
+            return id_prefix(message_id, message.place)
+        by_time = id_prefix(message_id, None)
+        standard = any(x.delivery.message.id == message_id for x in within_weight(letters(by_time, None)))
+        return by_time if standard else FIFO_ID_PREFIX
 
     def _scope(self, caller: Caller, name: str, subscription_id: str | None) -> tuple[str, ...] | None:
         """The subscriptions whose letters a portal token is asking for. A queue holds all the account's."""

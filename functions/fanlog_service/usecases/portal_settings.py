@@ -26,6 +26,7 @@ _OPEN = {
     "headers",
     "confirmBy",
     "paused",
+    "ifRevision",
 }
 # It is charged to the account's quota.
 _CONCURRENCY = "deliveryPolicy.maxConcurrency"

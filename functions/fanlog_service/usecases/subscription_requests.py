@@ -42,7 +42,8 @@ class SubscriptionPatch(Model):
     """A JSON merge patch, except that `filterPolicy` is replaced whole.
 
     A new `endpoint` is pending until it confirms, and `headers` that come with it wait for it. Stating the
-    present endpoint cancels a pending one.
+    present endpoint cancels a pending one. With `ifRevision`, it is a 409 if the subscription's `revision`
+    is no longer that.
     """
 
     filter_policy: JsonObject | UnsetType | None = UNSET
@@ -57,3 +58,4 @@ class SubscriptionPatch(Model):
     endpoint: Endpoint | UnsetType = UNSET
     confirm_by: ConfirmBy | UnsetType | None = UNSET
     portal: bool | UnsetType = UNSET
+    if_revision: Id | UnsetType = UNSET

@@ -1,4 +1,3 @@
-from collections.abc import Iterable, Iterator
 from math import ceil
 from typing import NamedTuple
 
@@ -7,7 +6,7 @@ from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.accounts.send_limit import SendLimit
-from fanlog_service.aws.table import Write, chunks
+from fanlog_service.aws.table import Write
 from fanlog_service.errors import Conflict, Invalid, QuotaExceeded, Throttled
 from fanlog_service.log.model import Position
 from fanlog_service.log.reader import LogReader
@@ -28,7 +27,7 @@ from fanlog_service.usecases.repeats import Stated
 from fanlog_service.usecases.start_positions import StartPositions
 from fanlog_service.usecases.subscription_editor import SubscriptionEditor
 from fanlog_service.usecases.subscription_requests import NewSubscription, SubscriptionPatch
-from fanlog_service.web.paging import Listing
+from fanlog_service.usecases.tracing import Trace
 
 
 class SubscriptionInfo(NamedTuple):
@@ -36,6 +35,9 @@ class SubscriptionInfo(NamedTuple):
     topic: Topic
     progress: Progress | UnsetType = UNSET
     signing_secret: str | UnsetType = UNSET
+    created: bool | UnsetType = UNSET
+    confirmation_requested: bool | UnsetType = UNSET
+    delivery: Trace | UnsetType = UNSET
 
 
 class SubscriptionUseCases:
@@ -68,46 +70,24 @@ class SubscriptionUseCases:
         draft = self._editor.draft(caller, topic, wanted)
         self._send_limit.admit(caller, "confirmations")
         subscription = self._create(caller, draft, start)
-        if subscription.id != draft.id:
+        created, asked = subscription.id == draft.id, subscription.pending
+        if not created:
             rights.still_visible(caller, subscription)
             if caller.portal and wanted.headers and not subscription.chosen_by_token:
                 # To compare them would let a customer try guesses at the owner's.
                 raise Conflict("headers: the subscription already exists; edit it to change its headers")
             self._editor.require_repeat(subscription, wanted, stated)
-            self._subscriptions.change(
+            latest = self._subscriptions.change(
                 subscription.id, lambda s, _: s if s.pending_endpoint else self._editor.asked_again(s)
             )
+            asked = latest.confirmation_round > subscription.confirmation_round
         return SubscriptionInfo(
-            subscription, topic, signing_secret=self._editor.secrets(subscription).signing
+            subscription,
+            topic,
+            signing_secret=self._editor.secrets(subscription).signing,
+            created=created,
+            confirmation_requested=asked,
         )
-
-    def list_on_topic(self, caller: Caller, topic_id: str, page_size: int) -> Listing[SubscriptionInfo]:
-        topic = rights.topic(caller, "see", topic_id, self._topics.get(topic_id))
-
-        def entries(after: str | None) -> Iterable[tuple[str, SubscriptionInfo | None]]:
-            if caller.portal:
-                visible = self._subscriptions.in_portal(topic_id)
-                return ((s.id, SubscriptionInfo(s, topic)) for s in visible if s.id > (after or ""))
-            if rights.owns(caller, topic):
-                found = self._subscriptions.of_topic(topic_id, after, page_size + 1)
-                return ((s.id, SubscriptionInfo(s, topic)) for s in found)
-            own = self._subscriptions.of_account(caller.account.id, after, topic_id=topic_id)
-            return ((position, SubscriptionInfo(s, topic) if s else None) for position, s in own)
-
-        return entries
-
-    def list_own(self, caller: Caller, external_id: str | None) -> Listing[SubscriptionInfo]:
-        account = rights.account(caller, "read")
-
-        def entries(after: str | None) -> Iterator[tuple[str, SubscriptionInfo | None]]:
-            own = self._subscriptions.of_account(account.id, after, external_id=external_id)
-            for chunk in chunks(own, 50):
-                topics = self._topics.get_many(s.topic_id for _, s in chunk if s)
-                for position, s in chunk:
-                    topic = topics.get(s.topic_id) if s else None
-                    yield position, SubscriptionInfo(s, topic) if s and topic and not topic.deleted else None
-
-        return entries
 
     def get(self, caller: Caller, subscription_id: str) -> SubscriptionInfo:
         found = rights.subscription(caller, "read", subscription_id, self._subscriptions)
@@ -118,6 +98,8 @@ class SubscriptionUseCases:
 
         def edit(old: Subscription, topic: Topic) -> Subscription:
             rights.still_visible(caller, old)
+            if patch.if_revision not in (UNSET, old.revision):
+                raise Conflict("ifRevision: the subscription has been changed since that revision was read")
             new = self._editor.edited(caller, old, patch)
             if new.pending_endpoint and new.pending_endpoint != old.pending_endpoint:
                 # Confirming asks too, but by then nobody may be there to be told.

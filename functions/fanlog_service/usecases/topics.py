@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated
 
@@ -5,6 +6,7 @@ from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
+from fanlog_service.aws.table import chunks
 from fanlog_service.errors import NotFound
 from fanlog_service.ids import new_id
 from fanlog_service.jobs.store import JobStore
@@ -27,6 +29,11 @@ from fanlog_service.usecases.repeats import Stated, require_same
 from fanlog_service.web.model import JsonObject, Model, Name
 from fanlog_service.web.paging import Listing
 from fanlog_service.web.patch import patched
+
+_TOPICS_AT_ONCE = 101
+_NAMES_AT_ONCE = 2000
+# Toward what one page may examine. A name is about a hundred bytes.
+_NAMES_PER_WEIGHT = 10
 
 
 class NewTopic(Model):
@@ -53,7 +60,8 @@ class TopicUseCases:
         self._deleted = DeletedTopics(platform)
         self._jobs = JobStore(platform)
 
-    def create(self, caller: Caller, wanted: NewTopic, stated: Stated = None) -> Topic:
+    def create(self, caller: Caller, wanted: NewTopic, stated: Stated = None) -> tuple[Topic, bool]:
+        """The topic, and whether it is new."""
         account = rights.account(caller, "write")
         kind = wanted.type or "standard"
         draft = Topic(
@@ -71,14 +79,29 @@ class TopicUseCases:
         self._cutover.wait_for(self._deleted.name_freed_at(account.id, topic.name))
         existing = NewTopic(topic.name, topic.type, topic.partitions, topic.retention, topic.access_policy)
         require_same(_normalised(wanted), _normalised(existing), f"the topic {topic.name}", stated)
-        return topic
+        return topic, topic.id == draft.id
 
     def find(self, caller: Caller, name: str) -> Topic | None:
         return self._topics.named(rights.account(caller, "read").id, name)
 
-    def list_own(self, caller: Caller) -> Listing[Topic]:
-        account = rights.account(caller, "read")
-        return lambda after: ((topic.name, topic) for topic in self._topics.owned_by(account.id, after))
+    def list_own(self, caller: Caller, search: str) -> Listing[Topic]:
+        """Those whose names contain `search`. Only the names of the others are read."""
+        account, text = rights.account(caller, "read"), search.lower()
+
+        def examined(after: str | None) -> Iterator[tuple[str, str | None]]:
+            names = self._topics.names(account.id, after, _NAMES_AT_ONCE if text else _TOPICS_AT_ONCE)
+            for number, (name, topic_id) in enumerate(names, 1):
+                if text in name.lower():
+                    yield name, topic_id
+                elif number % _NAMES_PER_WEIGHT == 0:
+                    yield name, None
+
+        def entries(after: str | None) -> Iterator[tuple[str, Topic | None]]:
+            for chunk in chunks(examined(after), _TOPICS_AT_ONCE):
+                topics = self._topics.get_many(topic_id for _, topic_id in chunk if topic_id)
+                yield from ((name, topics.get(topic_id or "")) for name, topic_id in chunk)
+
+        return entries
 
     def get(self, caller: Caller, topic_id: str) -> Topic:
         return rights.topic(caller, "see", topic_id, self._topics.get(topic_id))

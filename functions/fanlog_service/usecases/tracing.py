@@ -34,11 +34,15 @@ Detail = Literal[
 ]
 
 
+Hold = Literal["paused", "disabled", "breaker"]
+
+
 class Trace(NamedTuple):
     detail: Detail
     matches_filter: bool | None = None
-    attempts: Sequence[Attempt] = ()
+    attempts: Sequence[tuple[Attempt, run_names.Cause]] = ()
     next_attempt_at: float | None = None
+    held_by: Hold | None = None
 
 
 class Tracer:
@@ -57,10 +61,11 @@ class Tracer:
     ) -> Trace:
         """`message` is None where it has left the log, or the subscriber may not read it."""
         runs = self._states.of_message(subscription.id, message_id)
-        made = [attempt for state in runs.values() for attempt in state.attempts]
+        made = [(each, run_names.cause_of(run)) for run, state in runs.items() for each in state.attempts]
         success = None if subscription.pull else self._attempts.prompt_success(subscription.id, message_id)
-        if success and success not in made:
-            made = sorted([success, *made], key=lambda attempt: attempt.at)
+        if success and success not in dict(made):
+            made.insert(0, (success, "first"))
+        made.sort(key=lambda each: each[0].at)
         retrying = [state for state in runs.values() if _is_retrying(state, subscription, message)]
         matched = self._matched(subscription, message) if message else None
         due = retrying[-1] if retrying and self._may_be_queued(subscription, retrying[-1]) else None
@@ -81,7 +86,8 @@ class Tracer:
             )
         if message and matched is False and self._may_have_met_another_filter(subscription, message):
             matched = None
-        return Trace(detail, matched, made, due.next_attempt_at if due else None)
+        held_by = _hold_on(subscription) if due or detail == "queued" else None
+        return Trace(detail, matched, made, due.next_attempt_at if due and not held_by else None, held_by)
 
     def _awaits_resend(
         self, subscription: Subscription, message: Message | None, runs: Mapping[str, DeliveryState]
@@ -213,6 +219,12 @@ class Tracer:
 
     def _age(self, message_id: str) -> float:
         return self._platform.clock.now() - published_at(message_id)
+
+
+def _hold_on(subscription: Subscription) -> Hold | None:
+    if subscription.stopped:
+        return "paused" if subscription.status == "Paused" else "disabled"
+    return "breaker" if subscription.health.breaker_open else None
 
 
 def _precedes_a_seek(subscription: Subscription, message: Message) -> bool:

@@ -10,6 +10,10 @@ class Model(Struct, rename="camel", forbid_unknown_fields=True):
     """A request or reply: camelCase on the wire, and an unknown field is an error."""
 
 
+class ExpandQuery(Model):
+    expand: bool = False
+
+
 def matching(characters: str, *, longest: int) -> Meta:
     # The lookahead, because Python's `$` also matches before a final newline.
     return Meta(pattern=rf"^(?!.*\n)[{characters}]+$", min_length=1, max_length=longest)

@@ -1,7 +1,7 @@
 """Pages of a list, capped by count, by bytes and by how much is searched for them."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -17,9 +17,11 @@ Listing = Callable[[str | None], Iterable[tuple[str, T | None]]]
 # Lambda's reply is limited to 6 MB, and escaping the JSON once more can triple it.
 MAX_PAGE_BYTES = 1_600_000
 MAX_EXAMINED = 2_000
+MAX_EXPANDED = 25
 
 
 PageSize = Annotated[int, msgspec.Meta(ge=1, le=1000)]
+Order = Literal["oldest", "newest"]
 
 
 class PageQuery(Model):
@@ -27,24 +29,71 @@ class PageQuery(Model):
     page_token: Token | None = None
 
 
+class CountQuery(Model):
+    page_token: Token | None = None
+
+
+class Count(Model):
+    """While there is a `nextPageToken`, ask again with it and add the counts."""
+
+    count: int
+    next_page_token: str | None
+
+
 def paginate(
-    query: PageQuery, tokens: Tokens, scope: str, listing: Listing[T], view: Callable[[T], V]
+    query: PageQuery,
+    tokens: Tokens,
+    scope: str,
+    listing: Listing[T],
+    view: Callable[[T], V],
+    expand: Callable[[list[T]], list[T]] | None = None,
 ) -> tuple[list[V], str | None]:
-    """Return a page, each entry as `view` shows it, and the next page's token."""
-    position = tokens.read(scope, query.page_token, str, "pageToken") if query.page_token else None
+    """Return a page, each entry as `view` shows it, and the next page's token.
+
+    `expand` adds to a page's entries what takes further reads for each one.
+    """
+    position = _position(query.page_token, tokens, scope)
+    page_size = min(query.page_size, MAX_EXPANDED) if expand else query.page_size
+    found: dict[str, T] = {}
     page: list[V] = []
-    size = 0
-    for examined, (next_position, found) in enumerate(listing(position)):
-        entry = None if found is None else view(found)
+    size, more = 0, False
+    for examined, (next_position, entry) in enumerate(listing(position)):
+        if more := examined == MAX_EXAMINED or (entry is not None and len(page) == page_size):
+            break
         if entry is not None:
-            size += len(msgspec.json.encode(entry))
-        full = entry is not None and page and (len(page) == query.page_size or size > MAX_PAGE_BYTES)
-        if full or examined == MAX_EXAMINED:
-            return page, tokens.issue(scope, position)
-        if entry is not None:
-            page.append(entry)
+            shown = view(entry)
+            size += len(msgspec.json.encode(shown))
+            if more := bool(page) and size > MAX_PAGE_BYTES:
+                break
+            page.append(shown)
+            found[next_position] = entry
         position = next_position
-    return page, None
+    if expand:
+        page = within_page_bytes(map(view, expand(list(found.values()))))
+        if len(page) < len(found):
+            position, more = list(found)[len(page) - 1], True
+    return page, tokens.issue(scope, position) if more else None
+
+
+def count(query: CountQuery, tokens: Tokens, scope: str, listing: Listing[T]) -> Count:
+    """Count as much of a list as one page may examine."""
+    position = _position(query.page_token, tokens, scope)
+    counted = 0
+    for examined, (next_position, entry) in enumerate(listing(position)):
+        if examined == MAX_EXAMINED:
+            return Count(counted, tokens.issue(scope, position))
+        counted += entry is not None
+        position = next_position
+    return Count(counted, None)
+
+
+def scope_of(list_name: str, *options: object) -> str:
+    """Without options it is the name alone, so that a token from before they existed still works."""
+    return f"{list_name} {options!r}" if any(options) else list_name
+
+
+def _position(token: str | None, tokens: Tokens, scope: str) -> str | None:
+    return tokens.read(scope, token, str, "pageToken") if token else None
 
 
 def weighing(position: str, entry: T | None, weight: int) -> list[tuple[str, T | None]]:

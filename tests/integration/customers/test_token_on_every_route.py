@@ -11,11 +11,12 @@ PUBLIC = """
 """
 CLOSED = """
     create_topic list_topics update_topic delete_topic publish publish_batch publish_batch_1
-    list_subscriptions seek pull ack nack extend test_filter list_dlqs delete_dead_letter cancel_job
+    find_messages list_subscriptions
+    seek pull ack nack extend test_filter list_dlqs delete_dead_letter cancel_job
     put_event_type delete_event_type get_account set_portal
     create_portal_session revoke_portal_session revoke_portal_sessions
     create_route list_routes get_route update_route delete_route
-    list_quarantine retry_quarantine get_route_quality
+    list_quarantine count_quarantine retry_quarantine get_route_quality
     register_outbound list_outbound get_outbound update_outbound
 """
 OF_THE_ACCOUNT = "list_event_types get_event_type get_portal"
@@ -24,7 +25,7 @@ OF_A_SUBSCRIPTION = """
     get_subscription update_subscription unsubscribe request_confirmation get_secret rotate_secret
     list_attempts get_message_state send_test resend count_failures recover replay
 """
-OF_A_QUEUE = "list_dead_letters redrive"
+OF_A_QUEUE = "list_dead_letters count_dead_letters redrive"
 OF_A_JOB = "get_job"
 OPEN = " ".join([OF_THE_ACCOUNT, OF_A_TOPIC, OF_A_SUBSCRIPTION, OF_A_QUEUE, OF_A_JOB])
 

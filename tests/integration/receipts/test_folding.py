@@ -34,7 +34,7 @@ def test_a_batch_costs_fold_one_transaction_an_outbound_and_a_repeat_none(stack)
     assert operations(stack, "fold") == {"BatchGetItem": 2, "TransactWriteItems": 20, "UpdateItem": 1}
     stack.aws.calls.clear()
     line.report(batch[::-1])
-    assert operations(stack, "fold") == {"BatchGetItem": 2, "UpdateItem": 1}
+    assert operations(stack, "fold") == {"BatchGetItem": 2}
 
 
 def test_a_reference_registered_just_before_its_receipt_is_held_is_not_missed(stack):

@@ -73,16 +73,33 @@ class QuarantineStore:
     def waiting_for(self, key: ClaimKey) -> list[Quarantined]:
         return [_decode(item["doc"]) for item in self._table.query(_partition(key))]
 
-    def of_route(self, route_id: str, after: str | None) -> Iterator[tuple[str, Quarantined]]:
-        """Each entry with its position, oldest first, as far as the index knows."""
+    def absent(self, entries: Iterable[Quarantined]) -> list[Quarantined]:
+        """Those that are not stored yet, each once."""
+        by_key = {_key(entry): entry for entry in entries}
+        stored = self._table.get_many(by_key)
+        return [entry for key, entry in by_key.items() if key not in stored]
 
-        def start(number: int) -> Iterator[Item]:
-            entries = self._table.query(f"HELD#{route_id}#{number}", after=after, page_size=_PAGE, index=True)
-            return chain(list(islice(entries, 1)), entries)
-
-        shards = self._platform.parallel(start, range(self._shards))
-        for entries in chunks(heapq.merge(*shards, key=lambda entry: entry["isk"]), _PAGE):
+    def of_route(
+        self, route_id: str, after: str | None, newest_first: bool = False
+    ) -> Iterator[tuple[str, Quarantined]]:
+        """Each entry with its position, in the order of arrival, as far as the index knows."""
+        for entries in chunks(self._indexed(route_id, after, newest_first), _PAGE):
             items = self._table.get_many(map(Key.of, entries))
             for entry in entries:
                 if item := items.get(Key.of(entry)):
                     yield entry["isk"], _decode(item["doc"])
+
+    def positions(self, route_id: str, after: str | None) -> Iterator[str]:
+        """From the index alone, which is enough to count them."""
+        return (entry["isk"] for entry in self._indexed(route_id, after, descending=False))
+
+    def _indexed(self, route_id: str, after: str | None, descending: bool) -> Iterable[Item]:
+
+        def start(number: int) -> Iterator[Item]:
+            entries = self._table.query(
+                f"HELD#{route_id}#{number}", after=after, descending=descending, page_size=_PAGE, index=True
+            )
+            return chain(list(islice(entries, 1)), entries)
+
+        shards = self._platform.parallel(start, range(self._shards))
+        return heapq.merge(*shards, key=lambda entry: entry["isk"], reverse=descending)
