@@ -4,11 +4,7 @@ import { capitalised, time } from "../ui/format.js";
 export function healthOf({ status, statusReason, failingSince, breakerOpen }) {
   if (status === "PendingConfirmation") {
     const rule = "The endpoint gets no messages until it visits the confirmUrl that it was sent.";
-    const advice = [
-      rule,
-      statusReason && ` ${capitalised(statusReason)}.`,
-      " Subscribe again to send another.",
-    ];
+    const advice = [rule, statusReason && ` ${capitalised(statusReason)}.`];
     return { label: "Pending confirmation", tone: "warn", advice };
   }
   if (status === "Disabled") {

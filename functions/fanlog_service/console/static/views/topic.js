@@ -1,6 +1,7 @@
 import { get } from "../api/client.js";
 import { counted, duration, time } from "../ui/format.js";
 import { card, copyable, facts, link, padded, pageHeader, refreshButton } from "../ui/page.js";
+import { openDeleteTopic } from "./delete-topic.js";
 import { messageBrowser } from "./message-browser.js";
 import { openNewSubscription } from "./new-subscription.js";
 import { openPortalLink } from "./portal-link.js";
@@ -14,6 +15,7 @@ export async function topicView({ topicId }) {
   const browser = messageBrowser(topic);
   const publish = writeButton("Publish", () => openPublish(topic, browser.showNewest), { class: "primary" });
   const subscribe = writeButton("New subscription", () => openNewSubscription([topic]), { class: "small" });
+  const deletion = writeButton("Delete topic", () => openDeleteTopic(topic), { class: "small" });
   return [
     pageHeader(topic.name, {
       trail: [link("/topics", "Topics")],
@@ -22,7 +24,7 @@ export async function topicView({ topicId }) {
     }),
     card("Subscriptions", subscriptionsTable(topicId), subscribe),
     browser.element,
-    card("Settings", padded(settings(topic))),
+    card("Settings", padded(settings(topic)), deletion),
   ];
 }
 
