@@ -1,7 +1,11 @@
 """`fanlog tail`, `find`, `pull` and `replay`."""
 
+import heapq
 import itertools
 import time
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -37,28 +41,45 @@ def tail(
     start = values.moment(since, "--from") if since else None
     client = connect(ctx)
     found = names.topic(client, topic)
-    offsets = {
-        each: None
-        if everything or start
-        else max(0, client.read_log(found.id, partition=each, limit=1).end_offset - last)
+    readers = [
+        _PartitionReader(client, found.id, each, start, None if everything or start else last)
         for each in (range(found.partitions) if partition is None else [partition])
-    }
-    started = False
+    ]
     while True:
-        behind = False
-        for each, offset in offsets.items():
-            page = client.read_log(found.id, partition=each, offset=offset, since=None if started else start)
-            if page.skipped and started:
-                tell(f"Retention took {counted(page.skipped, 'message')} first.", style="yellow")
-            for message in page.messages:
+        unread = (reader.unread() for reader in readers)
+        for message in heapq.merge(*unread, key=lambda message: message.published_at):
+            # A partition that has nothing as late as `start` is followed from its end, which is earlier.
+            if start is None or message.published_at >= start:
                 _show(message, as_json)
-            offsets[each] = page.next_offset
-            behind = behind or page.next_offset < page.end_offset
-        started = True
-        if not behind:
-            if not follow:
-                return
+        if not follow:
+            return
+        if not any(reader.behind for reader in readers):
             time.sleep(_IDLE_SECONDS)
+
+
+class _PartitionReader:
+    def __init__(
+        self, client: "fanlog.Client", topic_id: str, partition: int, since: datetime | None, last: int | None
+    ) -> None:
+        self._read = partial(client.read_log, topic_id, partition=partition)
+        self._since = since
+        self._offset = None if last is None else max(0, self._read(limit=1).end_offset - last)
+        self._started = False
+        self.behind = False
+
+    def unread(self) -> Iterator["fanlog.LogMessage"]:
+        """Up to the end as it was at first, so that a busy partition cannot keep the others waiting."""
+        end = None
+        while True:
+            page = self._read(offset=self._offset, since=None if self._started else self._since)
+            if page.skipped and self._started:
+                tell(f"Retention took {counted(page.skipped, 'message')} first.", style="yellow")
+            self._offset, self._started = page.next_offset, True
+            self.behind = page.next_offset < page.end_offset
+            yield from page.messages
+            end = page.end_offset if end is None else end
+            if page.next_offset >= end:
+                return
 
 
 def find(

@@ -38,10 +38,11 @@ def delivery_policy(text: str | None, retry_delays: str | None, **fields: object
 
 def moment(text: str, option: str) -> datetime:
     """A time, which is UTC unless it says otherwise, or how long ago."""
+    text = text.strip().strip("\"'")
     try:
-        if _DURATION.fullmatch(text) and not text.isdigit():
+        if _DURATION.fullmatch(text.lower()) and not text.isdigit():
             return datetime.now(UTC) - timedelta(seconds=seconds(text, option))
-        parsed = datetime.fromisoformat(text)
+        parsed = datetime.fromisoformat(text.upper().removesuffix("UTC").rstrip())
     except (ValueError, OverflowError) as error:
         raise BadInput(
             f"{option}: {text!r} is neither a time, such as 2026-01-31T09:00Z, nor an age, such as 15m"
