@@ -47,8 +47,8 @@ def find_profile(name: str | None = None, environ: Mapping[str, str] = os.enviro
         return _from_variables(environ)
     if name := environ.get("FANLOG_PROFILE"):
         return _named(name, path)
-    if dev_file := _dev_file(environ):
-        return _from_dev_file(dev_file)
+    if found := dev_file(environ):
+        return _from_dev_file(found)
     if "default" in _read_profiles(path):
         return _named("default", path)
     raise NotConfigured(
@@ -90,7 +90,8 @@ def _named(name: str, path: Path) -> Profile:
         raise NotConfigured(f"Profile [{name}] in {path} is invalid: {error}") from error
 
 
-def _dev_file(environ: Mapping[str, str]) -> Path | None:
+def dev_file(environ: Mapping[str, str] = os.environ) -> Path | None:
+    """The dev.json of `fanlog dev`: under FANLOG_DATA, or else in this folder or one above it."""
     if data := environ.get("FANLOG_DATA"):
         return Path(data) / "dev.json"
     here = Path.cwd()

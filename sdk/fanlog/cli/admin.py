@@ -1,27 +1,29 @@
 """The operator's commands. They go straight to AWS, because the API has no admin route."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from operator import itemgetter
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from msgspec import structs
 
 from fanlog.cli import names, values
-from fanlog.cli.failures import BadInput, Missing
+from fanlog.cli.admin_target import Local, LocalAnywhere, OnAws, deployed, deployed_on_aws
+from fanlog.cli.failures import BadInput
 from fanlog.cli.options import AsJson, Yes
 from fanlog.cli.output import counted, show, show_list, tell
-from fanlog.errors import FanlogError, NotConfigured
+from fanlog.errors import FanlogError
 from fanlog.records import stated
 
 if TYPE_CHECKING:
+    from fanlog.local.deployment import LocalDeployment
     from fanlog_service.accounts.model import Account, NewKey, Quotas
     from fanlog_service.operations.deployment import Deployment
     from fanlog_service.operations.streams import BatchReport
 
-app = typer.Typer(name="admin", no_args_is_help=True)
+app = typer.Typer(name="admin", cls=LocalAnywhere, no_args_is_help=True)
 accounts = typer.Typer(name="accounts", help="Tenants and their quotas.", no_args_is_help=True)
 keys = typer.Typer(name="keys", help="Tenants' access keys.", no_args_is_help=True)
 parked = typer.Typer(name="parked", help="Stream batches that a function gave up on.", no_args_is_help=True)
@@ -37,6 +39,7 @@ RequestsPerSecond = Annotated[
     int | None, typer.Option(min=1, help="About how many signed requests it may make in a second.")
 ]
 
+_PARKED_LOCALLY = "The local stack keeps parked batches in backlog.json, and retries them at each start."
 _TIME = "a time (2026-01-31T09:00Z) or an age (30h)"
 GapStart = Annotated[str, typer.Option("--from", metavar="TIME", help=f"The start of the gap: {_TIME}.")]
 GapEnd = Annotated[str, typer.Option("--until", metavar="TIME", help=f"The end of the gap: {_TIME}.")]
@@ -47,34 +50,28 @@ def admin(
     ctx: typer.Context,
     stack: Annotated[str, typer.Option(envvar="FANLOG_STACK", help="The CloudFormation stack.")] = "Fanlog",
     region: Annotated[str | None, typer.Option(envvar="AWS_REGION", help="Its AWS region.")] = None,
+    instance_role: Annotated[
+        bool,
+        typer.Option(
+            "--instance-role", envvar="FANLOG_INSTANCE_ROLE", help="Use this EC2 instance's role if need be."
+        ),
+    ] = False,
+    local: Annotated[bool, typer.Option("--local", help="Act on the running `fanlog dev`.")] = False,
+    data: Annotated[
+        Path | None, typer.Option(file_okay=False, help="With --local, that stack's data folder.")
+    ] = None,
 ) -> None:
-    """Operate a deployed stack, with your AWS credentials."""
+    """Operate a deployed stack, with your AWS credentials, or the local one, with --local."""
     if ctx.find_root().params.get("profile"):
         # Ignoring it would run the command against whichever AWS account is the default.
-        raise BadInput("--profile names a tenant's key. `fanlog admin` goes by AWS_PROFILE")
-    ctx.obj = (stack, region)
-
-
-@contextmanager
-def deployed(ctx: typer.Context) -> Iterator["Deployment"]:
-    # Imported here, so that help is quick.
-    import boto3
-    from botocore.exceptions import NoCredentialsError, NoRegionError
-
-    from fanlog_service.aws.clients import AWS_FAILURES
-    from fanlog_service.errors import NotFound
-    from fanlog_service.operations.deployment import Deployment
-    from fanlog_service.operations.outputs import NotDeployed
-
-    stack, region = ctx.obj
-    try:
-        yield Deployment(boto3.Session(region_name=region), stack)
-    except (NoCredentialsError, NoRegionError) as error:
-        raise NotConfigured(f"`fanlog admin` needs AWS credentials and a region: {error}") from error
-    except (NotFound, NotDeployed) as error:
-        raise Missing(str(error)) from error
-    except AWS_FAILURES as error:
-        raise FanlogError(str(error)) from error
+        raise BadInput("--profile names a tenant's key. `fanlog admin` goes by AWS_PROFILE, or --local")
+    if data and not local:
+        raise BadInput("--data names the local stack's folder, so it needs --local")
+    for name in OnAws._fields if local else ():
+        # One that comes from the environment was not meant for this command, and is ignored.
+        if (source := ctx.get_parameter_source(name)) and source.name == "COMMANDLINE":
+            raise BadInput(f"--{name.replace('_', '-')} is for a stack on AWS, so it contradicts --local")
+    ctx.obj = Local(data) if local else OnAws(stack, region, instance_role)
 
 
 @accounts.command("create")
@@ -210,12 +207,14 @@ def revoke_key(ctx: typer.Context, access_key_id: str) -> None:
     """Revoke a key for good. It stops working within 30 seconds."""
     with deployed(ctx) as stack:
         tell(f"Revoked {stack.accounts.revoke_key(access_key_id).id}.")
+    if isinstance(ctx.obj, Local):
+        tell("If that key is in dev.json, the next start of `fanlog dev` replaces it.")
 
 
 @parked.command("list")
 def list_parked(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the parked batches."""
-    with deployed(ctx) as stack:
+    with deployed_on_aws(ctx, _PARKED_LOCALLY) as stack:
         rows = (
             {"key": b["Key"], "parkedAt": b["LastModified"], "bytes": b["Size"]}
             for b in stack.parked_batches()
@@ -228,7 +227,7 @@ def list_parked(ctx: typer.Context, as_json: AsJson = False) -> None:
 @parked.command("replay")
 def replay_parked(ctx: typer.Context) -> None:
     """Give each parked batch to its function again, and delete those that succeed."""
-    with deployed(ctx) as stack:
+    with deployed_on_aws(ctx, _PARKED_LOCALLY) as stack:
         _report(stack.replay_parked(), "Replayed")
 
 
@@ -236,12 +235,10 @@ def replay_parked(ctx: typer.Context) -> None:
 def backfill(ctx: typer.Context, start: GapStart, end: GapEnd, yes: Yes = False) -> None:
     """Fan out from the table what was published while the stream went unread."""
     first, last = values.window(start, end)
-    if not yes:
-        question = (
-            "This scans the Messages table, and delivers again whatever in that time was delivered. Go on?"
-        )
-        typer.confirm(question, abort=True, err=True)
-    with deployed(ctx) as stack:
+    question = "This scans the Messages table, and delivers again whatever in that time was delivered. Go on?"
+    with deployed_on_aws(ctx, "The local stack's streams wait while it is stopped.") as stack:
+        if not yes:
+            typer.confirm(question, abort=True, err=True)
         _report(stack.backfill(first, last), "Backfilled")
 
 
@@ -252,7 +249,7 @@ def resequence(ctx: typer.Context) -> None:
         tell(f"Sent back {counted(stack.redrive_unsequenced(), 'message')}.")
 
 
-def _account(stack: "Deployment", id_or_name: str) -> "Account":
+def _account(stack: "Deployment | LocalDeployment", id_or_name: str) -> "Account":
     if account := stack.accounts.account(id_or_name):
         return account
     named = [account for account in stack.accounts.accounts() if account.name == id_or_name]
@@ -278,7 +275,7 @@ def _columns(**fields: str) -> dict[str, Any]:
     return {header.replace("_", " "): itemgetter(field) for header, field in fields.items()}
 
 
-def _show_new_key(stack: "Deployment", key: "NewKey", as_json: bool) -> None:
+def _show_new_key(stack: "Deployment | LocalDeployment", key: "NewKey", as_json: bool) -> None:
     credentials = {
         "url": stack.outputs.api_url,
         "region": stack.region,

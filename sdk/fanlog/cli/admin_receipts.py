@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from fanlog.cli import values
-from fanlog.cli.admin import GapEnd, GapStart, deployed
+from fanlog.cli.admin import GapEnd, GapStart
+from fanlog.cli.admin_target import deployed
 from fanlog.cli.failures import Missing
 from fanlog.cli.output import counted, tell
 

@@ -40,7 +40,7 @@ class Emulator:
         self._folder = folder
         self._persist = persist
         self._log = folder.path / "ministack.log"
-        self._port = _free_port()
+        self.port = _free_port()
         self._session = isolated_session()
         self._clients: dict[tuple[bool, str, str], Any] = {}
         state = [folder.snapshots.folder] if persist else []
@@ -65,9 +65,7 @@ class Emulator:
         """The functions share their clients, which are slow to make."""
         key = (caller == RUNTIME, service, region)
         if key not in self._clients:
-            self._clients[key] = self._session.create_client(
-                service, region, endpoint_url=f"http://{LOOPBACK}:{self._port}", config=_CONFIG
-            )
+            self._clients[key] = emulator_client(self._session, self.port, service, region)
         return self._clients[key]
 
     def wait_until_ready(self) -> None:
@@ -105,7 +103,7 @@ class Emulator:
             **{name: os.environ[name] for name in _INHERITED if name in os.environ},
             # Left to itself, it listens on every interface and removes Docker containers.
             "BIND_HOST": LOOPBACK,
-            "GATEWAY_PORT": str(self._port),
+            "GATEWAY_PORT": str(self.port),
             "IOT_MTLS_ENABLED": "0",
             "SFTP_ENABLED": "0",
             "LAMBDA_EXECUTOR": "local",
@@ -120,10 +118,14 @@ class Emulator:
 
     def _listening(self) -> bool:
         with socket.socket() as probe:
-            return probe.connect_ex((LOOPBACK, self._port)) == 0
+            return probe.connect_ex((LOOPBACK, self.port)) == 0
 
     def _log_text(self) -> str:
         return self._log.read_text(errors="replace")
+
+
+def emulator_client(session: Any, port: int, service: str, region: str) -> Any:
+    return session.create_client(service, region, endpoint_url=f"http://{LOOPBACK}:{port}", config=_CONFIG)
 
 
 def _free_port() -> int:

@@ -2,6 +2,7 @@
 
 dev.json       the URL and keys, for users' tools; present once the stack is ready
 env.sh         the same for a shell to source, with the first account's key
+admin.json     where `fanlog admin --local` finds the emulator and the tables
 stack.json     the format version, accounts and mappings
 backlog.json   parked stream records, and those of them that a start has taken up and not yet handled
 state/         a snapshot of the emulator's tables, streams, queues and keys
@@ -56,6 +57,29 @@ class Backlog(_Versioned):
     """By queue, the times at which hidden messages show again."""
 
 
+class Running(msgspec.Struct, rename="camel"):
+    emulator_port: int
+    environ: dict[str, str]
+
+
+def running_stack(path: Path) -> Running:
+    """Raises `LocalStackError` unless a stack is running in the folder."""
+    try:
+        with (path / "owner").open("rb") as owner:
+            fcntl.flock(owner, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        # Only the lock tells: a stack that stopped leaves its files, and its port may be another's now.
+        try:
+            return msgspec.json.decode((path / "admin.json").read_bytes(), type=Running)
+        except (OSError, msgspec.DecodeError):
+            raise LocalStackError(
+                f"The local stack in {path.resolve()} is still starting, or is of an earlier release."
+            ) from None
+    except OSError:
+        pass
+    raise LocalStackError(f"No local stack is running in {path.resolve()}.")
+
+
 class _Log(TextIOWrapper):
     """A function may still be running when the stack stops. What it logs then is dropped, or `logging`
     would report the closed file with a traceback on the user's terminal."""
@@ -87,7 +111,7 @@ class Folder:
                     f"Cannot use {self.path} as the data folder: {error.strerror}."
                 ) from None
             self._locks = locks.pop_all()
-        for announcement in ("dev.json", "env.sh"):
+        for announcement in ("admin.json", "dev.json", "env.sh"):
             (self.path / announcement).unlink(missing_ok=True)
 
     def close(self) -> None:
@@ -105,6 +129,9 @@ class Folder:
 
     def save_backlog(self, backlog: Backlog) -> None:
         self._write("backlog.json", backlog)
+
+    def announce_to_admin(self, running: Running) -> None:
+        self._write("admin.json", running)
 
     def announce(self, url: str, region: str, accounts: list[LocalAccount]) -> None:
         variables = {

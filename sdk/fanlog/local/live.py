@@ -19,7 +19,7 @@ from fanlog.local.checkpoints import Checkpoints
 from fanlog.local.dispatcher import Dispatcher
 from fanlog.local.emulator import Emulator
 from fanlog.local.errors import LocalStackError
-from fanlog.local.folder import Backlog, Folder, LocalAccount, Saved
+from fanlog.local.folder import Backlog, Folder, LocalAccount, Running, Saved
 from fanlog.local.functions import Observer
 from fanlog.local.gateway import UNAVAILABLE
 from fanlog.local.lag import all_logged
@@ -131,6 +131,7 @@ class LocalStack:
             if self._data:
                 self._catch_up()
             self._server.start(self._runtime.gateway.handle)
+            self._folder.announce_to_admin(Running(self._emulator.port, self._runtime.environ))
             self._folder.announce(self._server.url, self.region, self.accounts)
             self._owned = owned.pop_all()
         atexit.register(self.stop)
@@ -162,11 +163,10 @@ class LocalStack:
     def _restore(self, saved: Saved, backlog: Backlog) -> None:
         store = AccountStore(self._runtime.platform("local"))
         # An emulator that went back to a snapshot may not know the newest accounts.
-        self.accounts = [account for account in saved.accounts if store.account(account.account_id)]
+        self.accounts = [_usable(store, each) for each in saved.accounts if store.account(each.account_id)]
         while len(self.accounts) < self._wanted_accounts:
             account = store.create_account(f"dev-{len(self.accounts) + 1}")
-            key = store.create_key(account.id)
-            self.accounts.append(LocalAccount(account.id, key.access_key_id, key.secret_access_key))
+            self.accounts.append(_with_new_key(store, account.id))
         for mapping in saved.mappings:
             self._runtime.mappings.add(mapping)
         for queue, moments in backlog.alarms.items():
@@ -237,6 +237,17 @@ class LocalStack:
         self._close_runtime()
         if keeping:
             self._save_backlog()
+
+
+def _usable(store: AccountStore, account: LocalAccount) -> LocalAccount:
+    """Otherwise, revoking the key in dev.json would lock every tool out of the folder for good."""
+    key = store.key(account.access_key_id)
+    return account if key and not key.revoked else _with_new_key(store, account.account_id)
+
+
+def _with_new_key(store: AccountStore, account_id: str) -> LocalAccount:
+    key = store.create_key(account_id)
+    return LocalAccount(account_id, key.access_key_id, key.secret_access_key)
 
 
 def _listed(list_page: Callable[[str | None], tuple[list[str], str | None]]) -> Iterator[str]:
