@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from fanlog.client.receipt_records import Outbound as Outbound
     from fanlog.client.receipt_records import Route as Route
     from fanlog.client.subscriptions import DeliveryPolicy as DeliveryPolicy
+    from fanlog.client.subscriptions import FilterVerdict as FilterVerdict
     from fanlog.client.subscriptions import Progress as Progress
     from fanlog.client.subscriptions import RedrivePolicy as RedrivePolicy
     from fanlog.client.subscriptions import Subscribed as Subscribed
@@ -61,6 +62,7 @@ _EXPORTS = {
     "fanlog.records": ["Offset"],
     "fanlog.client.subscriptions": [
         "DeliveryPolicy",
+        "FilterVerdict",
         "Progress",
         "RedrivePolicy",
         "Subscribed",

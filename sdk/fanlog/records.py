@@ -51,6 +51,15 @@ class Offset(Settings, frozen=True):
 Position = Literal["earliest", "latest"] | datetime | Offset | Json
 
 
+Order = Literal["oldest", "newest"]
+
+
+def equal_apart_from(one: Record, other: object, *fields: str) -> bool:
+    """For a record with `fields` that are about the call that gave it, and not about the resource."""
+    compared = (name for name in one.__struct_fields__ if name not in fields)
+    return type(one) is type(other) and all(getattr(one, name) == getattr(other, name) for name in compared)
+
+
 def position_json(position: Position | None) -> object:
     return {"time": time_json(position)} if isinstance(position, datetime) else position
 

@@ -3,7 +3,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from fanlog.cli import app, names
+from fanlog.cli import app
 from fanlog_service.aws.items import Key
 from fanlog_service.subscriptions import cache
 from fanlog_service.topology import CONTROL_TABLE
@@ -91,8 +91,10 @@ def test_a_subscription_is_found_by_topic_and_name_without_listing_the_account(
     assert subscription.id in fanlog(client, "subscriptions", "get", endpoint.url, "--json").stdout
 
 
-def test_names_for_dead_letters_take_one_page_and_then_a_read_each(stack, client, topic, monkeypatch):
-    monkeypatch.setattr(names, "_MOST_NAMES", 2)
-    labels = {client.subscribe(topic.id, protocol="pull", external_id=name).id: name for name in "abcde"}
-    assert names.subscription_labels(client, [*labels, "sub_" + "0" * 36]) == labels
-    assert len(listings_of_the_account(stack)) == 1
+def test_names_for_dead_letters_come_with_the_letters(stack, client, topic, endpoint):
+    stack.subscribe(topic.id, endpoint, external_id="billing", delivery_policy={"retryDelaysSeconds": []})
+    endpoint.status = 500
+    client.publish(topic.id, "hello")
+    stack.settle()
+    assert "billing" in fanlog(client, "dlq", "list").stdout
+    assert not listings_of_the_account(stack)

@@ -50,8 +50,10 @@ def test_records_have_every_field_of_the_openapi_document(client):
         for field in schemas[name]["properties"]
         if field not in {each.encode_name for each in msgspec.structs.fields(record)}
     }
-    # Only the reply to subscribing has it, and `Subscribed` keeps it out of reprs.
-    assert missing == {"SubscriptionView.signingSecret"}
+    # Only the reply to subscribing has these, and `Subscribed` keeps the secret out of reprs.
+    only_subscribing = {"signingSecret", "created", "confirmationRequested"}
+    assert missing == {f"SubscriptionView.{field}" for field in only_subscribing}
+    assert only_subscribing <= {each.encode_name for each in msgspec.structs.fields(subscriptions.Subscribed)}
 
 
 def test_drafts_size_is_what_the_service_counts(client):

@@ -53,7 +53,12 @@ def trace(
     if as_json:
         return print_json(state)
     show(msgspec.structs.replace(state, attempts=()), as_json)
-    return show_list(state.attempts, _ATTEMPT_COLUMNS, as_json, empty="No attempts.")
+    columns = {**_ATTEMPT_COLUMNS, "RUN": lambda attempt: attempt.run}
+    return show_list(state.attempts, columns, as_json, empty="No attempts.")
+
+
+def in_brief(state: "fanlog.MessageState") -> str:
+    return (state.detail or state.state) + (f" (held: {state.held_by})" if state.held_by else "")
 
 
 @app.command("test")

@@ -8,8 +8,8 @@ import typer
 from fanlog.cli import jobs, names, values
 from fanlog.cli.failures import Missing
 from fanlog.cli.names import connect
-from fanlog.cli.options import AsJson, Limit, Wait
-from fanlog.cli.output import counted, shortened, show_list, tell
+from fanlog.cli.options import AsJson, Limit, MessageId, Order, Wait
+from fanlog.cli.output import at_least, counted, print_json, shortened, show_list, tell
 
 app = typer.Typer(name="dlq", help="Inspect, redrive and delete dead letters.", no_args_is_help=True)
 
@@ -30,7 +30,7 @@ def queues(ctx: typer.Context, as_json: AsJson = False) -> None:
         {
             "NAME": lambda dlq: dlq.name,
             "EMPTY": lambda dlq: dlq.empty,
-            "WAITING": lambda dlq: f"{dlq.waiting}{'+' if dlq.waiting_capped else ''}",
+            "WAITING": lambda dlq: at_least(dlq.waiting, dlq.waiting_capped),
         },
         as_json,
         empty="No queues yet.",
@@ -44,29 +44,48 @@ def list_(
     subscription: Subscription = None,
     limit: Limit = 100,
     as_json: AsJson = False,
+    message_id: MessageId = None,
+    order: Order = None,
+    expand: Annotated[
+        bool, typer.Option("--expand", help="With --json, add each letter's topic name and subscription.")
+    ] = False,
 ) -> None:
     """List dead letters, and why each is one."""
     dlq, subscription_id = _select(ctx, dlq, subscription)
     client = connect(ctx)
-    waiting = client.list_dead_letters(dlq, subscription_id=subscription_id)
-    letters = list(itertools.islice(waiting, limit or None))
-    named = {} if as_json else names.subscription_labels(client, (each.subscription_id for each in letters))
+    waiting = client.list_dead_letters(
+        dlq, subscription_id=subscription_id, message_id=message_id, order=order, expand=expand or not as_json
+    )
     show_list(
-        letters,
+        itertools.islice(waiting, limit or None),
         {
             "ID": lambda letter: letter.id,
             "FILED": lambda letter: letter.dead_lettered_at,
-            "SUBSCRIPTION": lambda letter: named.get(letter.subscription_id) or letter.subscription_id,
+            "SUBSCRIPTION": lambda letter: (
+                (letter.subscription and letter.subscription.external_id) or letter.subscription_id
+            ),
             "REASON": lambda letter: letter.reason,
             "TRIES": lambda letter: letter.attempts,
             "LAST ERROR": lambda letter: shortened(letter.last_error),
             "BODY": lambda letter: shortened(letter.body, 40),
+            "TOPIC": lambda letter: letter.topic_name or letter.topic_id,
+            "MESSAGE": lambda letter: letter.message_id,
         },
         as_json,
-        empty=f"No dead letters in {dlq}.",
+        empty=f"No dead letter of {message_id} in {dlq}." if message_id else f"No dead letters in {dlq}.",
     )
     if next(waiting, None):
         tell(f"There are more than these {limit}. --limit 0 shows all.")
+
+
+@app.command()
+def count(
+    ctx: typer.Context, dlq: Dlq = None, subscription: Subscription = None, as_json: AsJson = False
+) -> None:
+    """Count the dead letters that wait, however many there are."""
+    dlq, subscription_id = _select(ctx, dlq, subscription)
+    waiting = connect(ctx).count_dead_letters(dlq, subscription_id=subscription_id)
+    print_json({"count": waiting} if as_json else waiting)
 
 
 @app.command()

@@ -14,7 +14,7 @@ import fanlog
 from fanlog.cli import jobs, names, values
 from fanlog.cli.failures import BadInput
 from fanlog.cli.names import connect
-from fanlog.cli.options import POSITIONS, AsJson, Limit, SubscriptionName, TopicName, Wait
+from fanlog.cli.options import POSITIONS, AsJson, Limit, MessageId, SubscriptionName, TopicName, Wait
 from fanlog.cli.output import counted, shortened, show_list, show_message, tell
 
 Since = Annotated[str | None, typer.Option("--from", metavar="TIME", help="A time, or an age such as 2h.")]
@@ -84,7 +84,13 @@ class _PartitionReader:
 
 def find(
     ctx: typer.Context,
-    topic: TopicName,
+    topic: Annotated[
+        str | None,
+        typer.Argument(
+            help="A topic's name or id. Default: all your own.",
+            autocompletion=names.completing(names.topic_names),
+        ),
+    ] = None,
     client_ref: Annotated[str | None, typer.Option(help="The label that it was published with.")] = None,
     event_type: Annotated[
         str | None, typer.Option(metavar="TYPE", help="A type, or all of 'invoice.*'.")
@@ -93,19 +99,28 @@ def find(
     until: Annotated[str | None, typer.Option(metavar="TIME", help="A time, or an age.")] = None,
     limit: Limit = 50,
     as_json: AsJson = False,
+    message_id: MessageId = None,
 ) -> None:
-    """Search a topic's messages by reference, type and time. The newest come first."""
+    """Search a topic by reference, type and time, newest first; or all topics by reference or id."""
+    if topic is None and (bool(client_ref) == bool(message_id) or event_type or since or until):
+        raise BadInput("without a TOPIC, give either --client-ref or --message-id, and no other filter")
+    if topic is not None and message_id:
+        raise BadInput("--message-id searches all your topics, so leave out the TOPIC")
     client = connect(ctx)
-    found = client.find_messages(
-        names.topic(client, topic).id,
-        client_ref=client_ref,
-        event_type=event_type,
-        since=values.moment(since, "--from") if since else None,
-        until=values.moment(until, "--until") if until else None,
-    )
+    if topic is None:
+        found = client.locate_messages(client_ref=client_ref, message_id=message_id)
+    else:
+        found = client.find_messages(
+            names.topic(client, topic).id,
+            client_ref=client_ref,
+            event_type=event_type,
+            since=values.moment(since, "--from") if since else None,
+            until=values.moment(until, "--until") if until else None,
+        )
     show_list(
         itertools.islice(found, limit or None),
         {
+            **({} if topic else {"TOPIC": lambda message: message.topic_name}),
             "PUBLISHED": lambda message: message.published_at,
             "ID": lambda message: message.message_id,
             "TYPE": lambda message: message.event_type,

@@ -80,17 +80,6 @@ def subscription_names(client: "fanlog.Client") -> Iterator[str]:
     yield from (each.external_id or each.id for each in client.list_subscriptions())
 
 
-def subscription_labels(client: "fanlog.Client", ids: Iterable[str]) -> dict[str, str | None]:
-    """The external ids of those of these subscriptions that exist."""
-    listed = itertools.islice(client.list_subscriptions(page_size=_MOST_NAMES), _MOST_NAMES)
-    labels = {each.id: each.external_id for each in listed}
-    if len(labels) == _MOST_NAMES:
-        for subscription_id in set(ids) - labels.keys():
-            with suppress(NotFound):
-                labels[subscription_id] = client.get_subscription(subscription_id).external_id
-    return labels
-
-
 def route_names(client: "fanlog.Client") -> Iterator[str]:
     yield from (each.name for each in client.list_routes())
 

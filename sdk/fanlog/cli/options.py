@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from fanlog.cli.names import completing, route_names, subscription_names, topic_names
+from fanlog.cli.values import unquoted
 
 POSITIONS = "earliest, latest, PARTITION:OFFSET, a time (2026-01-31T09:00Z) or an age (15m)"
 
@@ -23,6 +24,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Wait = Annotated[bool, typer.Option(help="Wait for the job to finish.")]
 Limit = Annotated[int, typer.Option(min=0, help="Show at most this many; 0 shows all.")]
+Order = Annotated[Literal["oldest", "newest"] | None, typer.Option(help="Which come first. Default: oldest.")]
+MessageId = Annotated[
+    str | None, typer.Option(metavar="ID", callback=unquoted, help="Only the message with this id.")
+]
 
 Attributes = Annotated[
     list[str] | None,

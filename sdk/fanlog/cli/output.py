@@ -100,6 +100,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def at_least(count: int, capped: bool) -> str:
+    return f"{count}{'+' if capped else ''}"
+
+
 def _console() -> Console:
     # In a pipe, a row stays one line, for grep and awk.
     return Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)

@@ -1,15 +1,21 @@
 """`fanlog routes`."""
 
 import itertools
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+import fanlog
 from fanlog.cli import jobs, names, values
+from fanlog.cli.failures import BadInput
 from fanlog.cli.names import connect
-from fanlog.cli.options import AsJson, Limit, RouteName, Wait, Yes
+from fanlog.cli.options import AsJson, Limit, Order, RouteName, Wait, Yes
 from fanlog.cli.output import print_json, shortened, show, show_list, tell
 from fanlog.records import stated
+
+if TYPE_CHECKING:
+    from fanlog.client.receipt_records import QualityWindow
 
 app = typer.Typer(name="routes", help="Take in a carrier's delivery receipts.", no_args_is_help=True)
 
@@ -53,16 +59,24 @@ def create(
 
 
 @app.command("list")
-def list_(ctx: typer.Context, as_json: AsJson = False) -> None:
+def list_(
+    ctx: typer.Context,
+    as_json: AsJson = False,
+    expand: Annotated[bool, typer.Option("--expand", help="Add the last day's quality.")] = False,
+) -> None:
     """List this account's routes."""
+    columns: dict[str, Callable[[fanlog.Route], object]] = {
+        "NAME": lambda route: route.name,
+        "ID": lambda route: route.id,
+        "PROVIDER": lambda route: route.provider,
+        "STATUS TOPIC": lambda route: route.status_topic_id,
+    }
+    if expand:
+        columns["DELIVERED"] = lambda route: route.quality and _delivered(route.quality)
+        columns["QUARANTINED"] = lambda route: route.quality and _quarantined(route.quality)
     show_list(
-        connect(ctx).list_routes(),
-        {
-            "NAME": lambda route: route.name,
-            "ID": lambda route: route.id,
-            "PROVIDER": lambda route: route.provider,
-            "STATUS TOPIC": lambda route: route.status_topic_id,
-        },
+        connect(ctx).list_routes(expand=expand),
+        columns,
         as_json,
         empty="No routes yet. Create one: fanlog routes create NAME --provider twilio",
     )
@@ -105,9 +119,9 @@ def quality(ctx: typer.Context, route: RouteName, as_json: AsJson = False) -> No
         {
             "LAST": lambda window: f"{window.seconds // 60} min",
             "RECEIPTS": lambda window: window.receipts,
-            "DELIVERED": lambda window: _percent(window.delivery_rate),
-            "UNKNOWN": lambda window: _percent(window.unknown_rate),
-            "QUARANTINED": lambda window: _percent(window.quarantine_rate),
+            "DELIVERED": _delivered,
+            "UNKNOWN": lambda window: _share(window.unknown, window.concluded),
+            "QUARANTINED": _quarantined,
             "P50 (S)": lambda window: window.time_to_delivery_seconds.p50,
             "P95 (S)": lambda window: window.time_to_delivery_seconds.p95,
         },
@@ -117,11 +131,28 @@ def quality(ctx: typer.Context, route: RouteName, as_json: AsJson = False) -> No
 
 
 @app.command()
-def quarantine(ctx: typer.Context, route: RouteName, limit: Limit = 100, as_json: AsJson = False) -> None:
+def quarantine(
+    ctx: typer.Context,
+    route: RouteName,
+    limit: Limit = 100,
+    as_json: AsJson = False,
+    order: Order = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Any part of the provider's reference, in any case.")
+    ] = None,
+    count: Annotated[bool, typer.Option("--count", help="Print only how many there are.")] = False,
+) -> None:
     """List the receipts that could not be applied, and why."""
+    if count and search:
+        raise BadInput("--count counts the whole quarantine, so it does not go with --search")
     client = connect(ctx)
-    show_list(
-        itertools.islice(client.list_quarantine(names.route(client, route).id), limit or None),
+    route_id = names.route(client, route).id
+    if count:
+        held = client.count_quarantine(route_id)
+        return print_json({"count": held} if as_json else held)
+    listed = client.list_quarantine(route_id, order=order, search=values.unquoted(search))
+    return show_list(
+        itertools.islice(listed, limit or None),
         {
             "RECEIVED": lambda receipt: receipt.received_at,
             "REASON": lambda receipt: receipt.reason,
@@ -129,7 +160,7 @@ def quarantine(ctx: typer.Context, route: RouteName, limit: Limit = 100, as_json
             "RAW": lambda receipt: shortened(receipt.raw),
         },
         as_json,
-        empty="Nothing is in quarantine.",
+        empty="No receipt matches." if search else "Nothing is in quarantine.",
     )
 
 
@@ -151,8 +182,16 @@ def delete(ctx: typer.Context, route: RouteName, yes: Yes = False) -> None:
     tell(f"Deleted {found.name}.")
 
 
-def _percent(rate: float | None) -> str | None:
-    return None if rate is None else f"{rate:.1%}"
+def _delivered(window: "QualityWindow") -> str | None:
+    return _share(window.delivered, window.concluded)
+
+
+def _quarantined(window: "QualityWindow") -> str | None:
+    return _share(window.quarantined, window.receipts)
+
+
+def _share(part: int, whole: int) -> str | None:
+    return f"{part / whole:.1%} ({part} of {whole})" if whole else None
 
 
 def _fields(

@@ -1,5 +1,6 @@
 """`fanlog subscriptions`."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -10,7 +11,7 @@ from fanlog.cli import deliveries, names, options, values
 from fanlog.cli.failures import BadInput, ExitCode
 from fanlog.cli.names import connect
 from fanlog.cli.options import AsJson, SubscriptionName
-from fanlog.cli.output import show, show_list, tell
+from fanlog.cli.output import at_least, show, show_list, tell
 from fanlog.records import stated
 
 app = typer.Typer(name="subscriptions", help="Subscribe, and see how deliveries went.", no_args_is_help=True)
@@ -36,6 +37,14 @@ ConfirmBy = Annotated[
 Portal = Annotated[
     bool | None, typer.Option(help="Let the topic's portal show and change it.", show_default=False)
 ]
+
+_COLUMNS: dict[str, Callable[["fanlog.Subscription"], object]] = {
+    "NAME": lambda each: each.external_id,
+    "ID": lambda each: each.id,
+    "TOPIC": lambda each: each.topic_name or each.topic_id,
+    "STATUS": lambda each: each.status + (" (failing)" if each.failing_since else ""),
+    "ENDPOINT": lambda each: each.endpoint or each.protocol,
+}
 
 
 @app.command()
@@ -82,7 +91,14 @@ def create(
         portal=portal,
     )
     _show_with_warnings(subscribed, as_json)
-    if subscribed.status == "PendingConfirmation" and not as_json:
+    if subscribed.created is False:
+        tell("This subscription exists already, so nothing was created.")
+    if subscribed.status != "PendingConfirmation" or as_json:
+        return
+    if subscribed.confirmation_requested is False:
+        again = f"fanlog subscriptions request-confirmation {subscribed.id}"
+        tell(f"It is not confirmed yet, and no new request was sent. To send one: {again}")
+    else:
         tell(f"The endpoint {_until_confirmed(confirm_by)}.")
 
 
@@ -91,28 +107,35 @@ def list_(
     ctx: typer.Context,
     topic: Annotated[str | None, typer.Argument(help="Only this topic's, by name or id.")] = None,
     as_json: AsJson = False,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The start of a name, a host or a URL, in any case.")
+    ] = None,
+    health: Annotated[
+        Literal["failing", "disabled", "paused", "pending"] | None,
+        typer.Option(case_sensitive=False, help="Only these."),
+    ] = None,
+    expand: Annotated[bool, typer.Option("--expand", help="Add backlogs and waiting dead letters.")] = False,
+    message_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="Add what became of this message of the topic's.")
+    ] = None,
 ) -> None:
     """List this account's subscriptions, or a topic's."""
+    if message_id and (topic is None or search or health or expand):
+        raise BadInput("--message-id takes a TOPIC, and none of --search, --health and --expand")
     client = connect(ctx)
     topic_id = names.topic_id(client, topic)
-    topics = {}
-    if not as_json:
-        topics = {
-            each.id: each.name
-            for each in ([client.get_topic(topic_id)] if topic_id else client.list_topics())
-        }
-    show_list(
-        client.list_subscriptions(topic_id),
-        {
-            "NAME": lambda each: each.external_id,
-            "ID": lambda each: each.id,
-            "TOPIC": lambda each: topics.get(each.topic_id, each.topic_id),
-            "STATUS": lambda each: each.status + (" (failing)" if each.failing_since else ""),
-            "ENDPOINT": lambda each: each.endpoint or each.protocol,
-        },
-        as_json,
-        empty="No subscriptions yet. Create one: fanlog subscriptions create TOPIC URL",
-    )
+    columns = dict(_COLUMNS)
+    if topic_id and (message_id := values.unquoted(message_id)):
+        listed = client.list_deliveries(topic_id, message_id)
+        columns["MESSAGE"] = lambda each: each.delivery and deliveries.in_brief(each.delivery)
+    else:
+        search = values.unquoted(search) or None
+        listed = client.list_subscriptions(topic_id, search=search, health=health, expand=expand)
+    if expand:
+        columns["BACKLOG"] = lambda each: each.progress and each.progress.backlog
+        columns["LETTERS WAITING"] = lambda each: each.progress and _letters_waiting(each.progress)
+    none_yet = "No subscriptions yet. Create one: fanlog subscriptions create TOPIC URL"
+    show_list(listed, columns, as_json, empty="No subscription matches." if search or health else none_yet)
 
 
 @app.command()
@@ -143,6 +166,9 @@ def update(
     all_event_types: Annotated[bool, typer.Option("--all-event-types", help="Take every type.")] = False,
     confirm_by: ConfirmBy = None,
     portal: Portal = None,
+    if_revision: Annotated[
+        str | None, typer.Option(metavar="REVISION", help="Only if `get` would still show this revision.")
+    ] = None,
 ) -> None:
     """Change a subscription's endpoint or policies. A header with an empty value is removed."""
     if all_event_types and event_types:
@@ -162,6 +188,7 @@ def update(
         event_types=event_types or None,
         confirm_by=confirm_by,
         portal=portal,
+        if_revision=values.unquoted(if_revision),
     )
     if no_filter:
         changes["filter_policy"] = None
@@ -249,15 +276,15 @@ def try_filter(
     filter_scope: options.FilterScope = None,
     as_json: AsJson = False,
 ) -> None:
-    """Try a filter on a message. Exits with 1 if it does not match."""
-    matches = connect(ctx).test_filter(
+    """Try a filter on a message. If it does not match, says why and exits with 1."""
+    verdict = connect(ctx).explain_filter(
         values.json_object(policy, "policy") or {},
         body=body,
         attributes=values.attributes(attributes) or None,
         filter_scope=filter_scope,
     )
-    show({"match": matches}, as_json)
-    raise typer.Exit(0 if matches else ExitCode.FAILED)
+    show({"match": True} if verdict.match else verdict, as_json)
+    raise typer.Exit(0 if verdict.match else ExitCode.FAILED)
 
 
 @app.command()
@@ -269,6 +296,10 @@ def delete(ctx: typer.Context, subscription: SubscriptionName, yes: options.Yes 
         typer.confirm(f"Delete {found.id}, with its backlog?", abort=True, err=True)
     client.unsubscribe(found.id)
     tell(f"Deleted {found.id}.")
+
+
+def _letters_waiting(progress: "fanlog.Progress") -> str:
+    return at_least(progress.dead_letters_waiting, progress.dead_letters_waiting_capped)
 
 
 def _until_confirmed(confirm_by: str | None) -> str:

@@ -46,13 +46,21 @@ def create(
         access_policy=_access_policy(allow_publish, allow_subscribe),
     )
     show(topic, as_json)
+    if topic.created is False:
+        tell(f"{topic.name} exists already, so nothing was created.")
 
 
 @app.command("list")
-def list_(ctx: typer.Context, as_json: AsJson = False) -> None:
+def list_(
+    ctx: typer.Context,
+    as_json: AsJson = False,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Any part of a name, in any case.")
+    ] = None,
+) -> None:
     """List this account's topics."""
     show_list(
-        connect(ctx).list_topics(),
+        connect(ctx).list_topics(search=values.unquoted(search)),
         {
             "NAME": lambda topic: topic.name,
             "ID": lambda topic: topic.id,
@@ -61,7 +69,7 @@ def list_(ctx: typer.Context, as_json: AsJson = False) -> None:
             "CREATED": lambda topic: topic.created_at,
         },
         as_json,
-        empty="No topics yet. Create one: fanlog topics create NAME",
+        empty="No topic matches." if search else "No topics yet. Create one: fanlog topics create NAME",
     )
 
 

@@ -18,6 +18,11 @@ _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = re.compile(r"([0-9]{1,9})([smhd]?)")
 
 
+def unquoted(text: str | None) -> str | None:
+    """Without the spaces and quotes that come with text that is copied from a log or from JSON."""
+    return text and text.strip().strip("\"'").strip()
+
+
 def seconds(text: str, option: str) -> int:
     if not (found := _DURATION.fullmatch(text.strip().lower())):
         raise BadInput(f"{option}: {text!r} is not a duration, such as 90s, 15m, 2h or 7d")
@@ -38,7 +43,7 @@ def delivery_policy(text: str | None, retry_delays: str | None, **fields: object
 
 def moment(text: str, option: str) -> datetime:
     """A time, which is UTC unless it says otherwise, or how long ago."""
-    text = text.strip().strip("\"'")
+    text = unquoted(text) or ""
     try:
         if _DURATION.fullmatch(text.lower()) and not text.isdigit():
             return datetime.now(UTC) - timedelta(seconds=seconds(text, option))

@@ -6,9 +6,9 @@ from typing import Literal
 
 from fanlog.client.jobs import StartedJob
 from fanlog.client.log import StoredMessage
-from fanlog.client.session import Capability, route
+from fanlog.client.session import Capability, flag, route
 from fanlog.errors import NoAttemptYet
-from fanlog.records import Record, stated, time_json
+from fanlog.records import Order, Record, equal_apart_from, stated, time_json
 
 DEFAULT_DLQ = "default"
 
@@ -23,6 +23,14 @@ class Attempt(Record, frozen=True, kw_only=True):
     duration_ms: int
     response: str | None = None
     test: bool = False
+    run: str | None = None
+    """In a `MessageState`, what began the series: `first`, `redrive`, `replay`, `resend` or `seek`."""
+
+    def __eq__(self, other: object) -> bool:
+        return equal_apart_from(self, other, "run")
+
+    def __hash__(self) -> int:
+        return hash((self.message_id, self.attempt, self.at))
 
 
 class MessageState(Record, frozen=True):
@@ -37,6 +45,8 @@ class MessageState(Record, frozen=True):
     next_attempt_at: datetime | None = None
     attempts: tuple[Attempt, ...] = ()
     detail: str | None = None
+    held_by: str | None = None
+    """Why a message that waits is not being sent: `paused`, `disabled` or `breaker`."""
 
 
 class SentTest(Record, frozen=True):
@@ -70,13 +80,22 @@ class Dlq(Record, frozen=True):
     waiting_capped: bool = False
 
 
+class Subscriber(Record, frozen=True, kw_only=True):
+    external_id: str | None = None
+    protocol: str
+    endpoint: str | None = None
+
+
 class DeadLetter(StoredMessage, frozen=True, kw_only=True):
+    """`expand` fills in `topic_name` and `subscription`, where those still exist."""
+
     dead_letter_id: str
     subscription_id: str
     reason: str
     attempts: int
     last_error: str | None = None
     dead_lettered_at: datetime
+    subscription: Subscriber | None = None
 
     @property
     def id(self) -> str:
@@ -136,12 +155,29 @@ class Deliveries(Capability):
         return self._session.pages(route("dlqs"), "dlqs", Dlq, pageSize=page_size)
 
     def list_dead_letters(
-        self, dlq: str = DEFAULT_DLQ, *, subscription_id: str | None = None, page_size: int | None = None
+        self,
+        dlq: str = DEFAULT_DLQ,
+        *,
+        subscription_id: str | None = None,
+        message_id: str | None = None,
+        order: Order | None = None,
+        expand: bool = False,
+        page_size: int | None = None,
     ) -> Iterator[DeadLetter]:
-        path = route("dlqs", dlq, "messages")
         return self._session.pages(
-            path, "messages", DeadLetter, subscriptionId=subscription_id, pageSize=page_size
+            route("dlqs", dlq, "messages"),
+            "messages",
+            DeadLetter,
+            subscriptionId=subscription_id,
+            messageId=message_id,
+            order=order,
+            expand=flag(expand),
+            pageSize=page_size,
         )
+
+    def count_dead_letters(self, dlq: str = DEFAULT_DLQ, *, subscription_id: str | None = None) -> int:
+        """How many wait now, with no cap. It takes a request for every 2,000."""
+        return self._session.count(route("dlqs", dlq, "count"), subscriptionId=subscription_id)
 
     def redrive(
         self,

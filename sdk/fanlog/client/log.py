@@ -15,6 +15,8 @@ class StoredMessage(Carried, frozen=True, kw_only=True):
     published_at: datetime
     partition: int | None = None
     offset: int | None = None
+    topic_name: str | None = None
+    """Filled in where messages of several topics are listed."""
 
     @property
     def id(self) -> str:
@@ -102,6 +104,19 @@ class Log(Capability):
             until=time_json(until),
             pageSize=page_size,
             **{"from": time_json(since)},
+        )
+
+    def locate_messages(
+        self, *, client_ref: str | None = None, message_id: str | None = None, page_size: int | None = None
+    ) -> Iterator[StoredMessage]:
+        """The messages with this reference, or the one with this id, in any of this account's own topics."""
+        return self._session.pages(
+            route("messages"),
+            "messages",
+            StoredMessage,
+            clientRef=client_ref,
+            messageId=message_id,
+            pageSize=page_size,
         )
 
     def get_message(self, topic_id: str, message_id: str) -> StoredMessage:

@@ -27,6 +27,8 @@ class Route(Record, frozen=True, kw_only=True):
     submit_id_base: str | None = None
     receipt_id_base: str | None = None
     created_at: datetime | None = None
+    quality: "QualityWindow | None" = None
+    """The last day's, in a list with `expand`."""
 
     @property
     def id(self) -> str:
@@ -124,6 +126,8 @@ class QualityWindow(Record, frozen=True):
     unknown_rate: float | None
     quarantine_rate: float | None
     time_to_delivery_seconds: TimeToDelivery
+    concluded: int = 0
+    """The base of `delivery_rate` and `unknown_rate`. That of `quarantine_rate` is `receipts`."""
 
 
 class RouteQuality(Record, frozen=True):

@@ -6,8 +6,8 @@ from msgspec import UNSET, UnsetType
 
 from fanlog.client.jobs import StartedJob
 from fanlog.client.receipt_records import Outbound, QuarantinedReceipt, Route, RouteQuality
-from fanlog.client.session import Capability, route
-from fanlog.records import Json, changes, stated
+from fanlog.client.session import Capability, flag, route
+from fanlog.records import Json, Order, changes, stated
 
 
 class Receipts(Capability):
@@ -41,8 +41,8 @@ class Receipts(Capability):
     def get_route(self, route_id: str) -> Route:
         return self._session.get(route("routes", route_id), Route)
 
-    def list_routes(self, *, page_size: int | None = None) -> Iterator[Route]:
-        return self._session.pages(route("routes"), "routes", Route, pageSize=page_size)
+    def list_routes(self, *, expand: bool = False, page_size: int | None = None) -> Iterator[Route]:
+        return self._session.pages(route("routes"), "routes", Route, expand=flag(expand), pageSize=page_size)
 
     def update_route(
         self,
@@ -73,10 +73,25 @@ class Receipts(Capability):
     def get_route_quality(self, route_id: str) -> RouteQuality:
         return self._session.get(route("routes", route_id, "quality"), RouteQuality)
 
-    def list_quarantine(self, route_id: str, *, page_size: int | None = None) -> Iterator[QuarantinedReceipt]:
-        """The raw receipts that could not be applied, each with its `reason`."""
+    def list_quarantine(
+        self,
+        route_id: str,
+        *,
+        order: Order | None = None,
+        search: str | None = None,
+        page_size: int | None = None,
+    ) -> Iterator[QuarantinedReceipt]:
+        """The raw receipts that could not be applied, each with its `reason`.
+
+        `search` is any part of the provider's reference, in any case.
+        """
         path = route("routes", route_id, "quarantine")
-        return self._session.pages(path, "receipts", QuarantinedReceipt, pageSize=page_size)
+        return self._session.pages(
+            path, "receipts", QuarantinedReceipt, order=order, search=search, pageSize=page_size
+        )
+
+    def count_quarantine(self, route_id: str) -> int:
+        return self._session.count(route("routes", route_id, "quarantine", "count"))
 
     def retry_quarantine(self, route_id: str) -> StartedJob:
         path = route("routes", route_id, "quarantine", "retry")

@@ -98,6 +98,15 @@ class Session:
             if not (token := page.next_page_token):
                 return
 
+    def count(self, path: str, **query: object) -> int:
+        """The sum of a count that the API gives in parts."""
+        total, token = 0, None
+        while True:
+            part = self.get(path, _Count, **query, pageToken=token)
+            total += part.count
+            if not (token := part.next_page_token):
+                return total
+
 
 class Capability:
     """One group of the client's methods."""
@@ -124,6 +133,11 @@ def route(*segments: str) -> str:
     return "/v1/" + "/".join(quote(segment, safe="", errors="replace") for segment in segments)
 
 
+def flag(wanted: bool) -> str | None:
+    """A query parameter that is sent only when it is true."""
+    return "true" if wanted else None
+
+
 def encode(body: object) -> bytes:
     # msgspec would write NaN as null. This way NaN and lone surrogates reach the service, which names them.
     text = json.dumps(msgspec.to_builtins(body, enc_hook=_plain), ensure_ascii=False, separators=(",", ":"))
@@ -143,6 +157,10 @@ def _query_string(query: Query) -> str:
 
 class _Page(Record, frozen=True, kw_only=True):
     next_page_token: str | None = None
+
+
+class _Count(_Page, frozen=True):
+    count: int
 
 
 @functools.cache

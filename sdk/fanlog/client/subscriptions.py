@@ -7,8 +7,9 @@ from urllib.parse import parse_qs, urlsplit
 
 from msgspec import UNSET, UnsetType
 
+from fanlog.client.deliveries import MessageState
 from fanlog.client.publishing import Draft
-from fanlog.client.session import Capability, route
+from fanlog.client.session import Capability, flag, route
 from fanlog.client.topics import as_topic_id
 from fanlog.records import (
     Attributes,
@@ -17,12 +18,14 @@ from fanlog.records import (
     Record,
     Settings,
     changes,
+    equal_apart_from,
     position_json,
     stated,
 )
 
 FilterScope = Literal["attributes", "body"]
 ConfirmBy = Literal["link", "reply"]
+Unhealthy = Literal["failing", "disabled", "paused", "pending"]
 
 
 class DeliveryPolicy(Settings, frozen=True, kw_only=True):
@@ -63,7 +66,7 @@ class Progress(Record, frozen=True):
 
 
 class Subscription(Record, frozen=True, kw_only=True):
-    """A subscription's settings. Only `get_subscription` fills in `progress`."""
+    """A subscription's settings. `get_subscription` fills in `progress`, as does a list with `expand`."""
 
     subscription_id: str
     topic_id: str
@@ -98,6 +101,12 @@ class Subscription(Record, frozen=True, kw_only=True):
     confirmation_expires_at: datetime | None = None
     stopped_at: datetime | None = None
     """When it was paused or disabled."""
+    topic_name: str | None = None
+    health: str | None = None
+    """`healthy`, `failing`, `disabled`, `paused` or `pending`."""
+    revision: str | None = None
+    """Changes with the settings or the endpoint. See `update_subscription`."""
+    delivery: MessageState | None = None
 
     @property
     def id(self) -> str:
@@ -111,10 +120,20 @@ class Subscribed(Record, frozen=True):
     status: str
     signing_secret: str | None = None
     warnings: tuple[str, ...] = ()
+    created: bool | None = None
+    """False if it existed already. Equality leaves out this and `confirmation_requested`."""
+    confirmation_requested: bool | None = None
+    """Whether this call sends the endpoint a confirmation request."""
 
     @property
     def id(self) -> str:
         return self.subscription_id
+
+    def __eq__(self, other: object) -> bool:
+        return equal_apart_from(self, other, "created", "confirmation_requested")
+
+    def __hash__(self) -> int:
+        return hash(self.subscription_id)
 
     def __repr__(self) -> str:
         return f"Subscribed(subscription_id={self.subscription_id!r}, status={self.status!r})"
@@ -128,8 +147,15 @@ class _Secret(Record, frozen=True):
     signing_secret: str
 
 
-class _Match(Record, frozen=True):
+class FilterVerdict(Record, frozen=True):
+    """Without a match, `reason` is `keys`, `bodyNotJson` or `noAttributes`, and `keys` failed."""
+
     match: bool
+    reason: str | None = None
+    keys: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.match
 
 
 class Subscriptions(Capability):
@@ -177,7 +203,10 @@ class Subscriptions(Capability):
         )
         path = route("topics", topic_id, "subscriptions")
         # The service knows a repeat by its endpoint and external id.
-        return self._session.call("POST", path, Subscribed, body, repeatable=bool(endpoint or external_id))
+        repeatable = bool(endpoint or external_id)
+        return self._session.call(
+            "POST", path, Subscribed, body, query={"expand": "true"}, repeatable=repeatable
+        )
 
     def confirm(self, token_or_url: str) -> str:
         """Confirm with the `confirmUrl` that the endpoint was sent, or its token. Returns the new status."""
@@ -198,21 +227,37 @@ class Subscriptions(Capability):
         return self._session.get(route("subscriptions", subscription_id), Subscription)
 
     def list_subscriptions(
-        self, topic_id: str | None = None, *, external_id: str | None = None, page_size: int | None = None
+        self,
+        topic_id: str | None = None,
+        *,
+        external_id: str | None = None,
+        search: str | None = None,
+        health: Unhealthy | None = None,
+        expand: bool = False,
+        page_size: int | None = None,
     ) -> Iterator[Subscription]:
-        """This account's subscriptions, or a topic's: all of them for its owner, their own for others."""
-        if topic_id is None or external_id is not None:
-            wanted = topic_id and as_topic_id(self._session, topic_id)
-            own = self._session.pages(
-                route("subscriptions"),
-                "subscriptions",
-                Subscription,
-                externalId=external_id,
-                pageSize=page_size,
-            )
-            return (each for each in own if wanted in (None, each.topic_id))
+        """This account's subscriptions by name, or a topic's: all for its owner, their own for others.
+
+        `external_id`, `search` and `health` find only this account's. `search` is the start of an external
+        id, a host or a URL, in any case. `expand` fills in `progress`.
+        """
+        wanted = stated(externalId=external_id, search=search, health=health)
+        whole_account = topic_id is None or bool(wanted)
+        path = route("subscriptions") if whole_account else route("topics", topic_id or "", "subscriptions")
+        only_topic = as_topic_id(self._session, topic_id) if topic_id is not None and wanted else None
+        listed = self._session.pages(
+            path, "subscriptions", Subscription, expand=flag(expand), pageSize=page_size, **wanted
+        )
+        return (each for each in listed if only_topic in (None, each.topic_id))
+
+    def list_deliveries(
+        self, topic_id: str, message_id: str, *, page_size: int | None = None
+    ) -> Iterator[Subscription]:
+        """A topic's subscriptions. This account's own have `delivery`: what became of the message there."""
         path = route("topics", topic_id, "subscriptions")
-        return self._session.pages(path, "subscriptions", Subscription, pageSize=page_size)
+        return self._session.pages(
+            path, "subscriptions", Subscription, messageId=message_id, pageSize=page_size
+        )
 
     def update_subscription(
         self,
@@ -230,10 +275,12 @@ class Subscriptions(Capability):
         event_types: Sequence[str] | UnsetType | None = UNSET,
         confirm_by: ConfirmBy | UnsetType = UNSET,
         portal: bool | UnsetType = UNSET,
+        if_revision: str | None = None,
     ) -> Subscription:
         """Merge in the stated fields; None clears one. `filter_policy` and lists are replaced whole.
 
         A new `endpoint` is `pending_endpoint` until it confirms. Stating the present one cancels that change.
+        With `if_revision`, it is a `Conflict` if the subscription's `revision` is no longer that.
         """
         body = changes(
             filterPolicy=filter_policy,
@@ -248,10 +295,12 @@ class Subscriptions(Capability):
             eventTypes=event_types,
             confirmBy=confirm_by,
             portal=portal,
-        )
+        ) | stated(ifRevision=if_revision)
         path = route("subscriptions", subscription_id)
-        # Stating an endpoint again would send it a second confirmation request.
-        return self._session.call("PATCH", path, Subscription, body, repeatable=endpoint is UNSET)
+        # Stating an endpoint again would send it a second confirmation request, and a repeat with a revision
+        # would conflict with its own first try.
+        repeatable = endpoint is UNSET and if_revision is None
+        return self._session.call("PATCH", path, Subscription, body, repeatable=repeatable)
 
     def pause(self, subscription_id: str) -> Subscription:
         """Stop delivering. The subscription keeps collecting."""
@@ -287,9 +336,22 @@ class Subscriptions(Capability):
         filter_scope: FilterScope | None = None,
     ) -> bool:
         """Whether a message would match the policy. `Invalid` if the policy is."""
+        return self.explain_filter(
+            filter_policy, body=body, attributes=attributes, filter_scope=filter_scope
+        ).match
+
+    def explain_filter(
+        self,
+        filter_policy: Json,
+        *,
+        body: str | bytes = "",
+        attributes: Attributes | None = None,
+        filter_scope: FilterScope | None = None,
+    ) -> FilterVerdict:
+        """`test_filter`, with the reason why a message would not match."""
         message = Draft(body, attributes=attributes).to_json()
         request = stated(filterPolicy=filter_policy, filterScope=filter_scope, message=message)
-        return self._session.call("POST", route("filters", "test"), _Match, request).match
+        return self._session.call("POST", route("filters", "test"), FilterVerdict, request)
 
 
 def protocol_of(endpoint: str | None) -> str:

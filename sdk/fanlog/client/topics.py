@@ -9,7 +9,7 @@ from typing import Literal
 from fanlog.client.jobs import StartedJob
 from fanlog.client.session import Capability, Session, route
 from fanlog.errors import Invalid, NotFound
-from fanlog.records import Json, Record, Settings, stated
+from fanlog.records import Json, Record, Settings, equal_apart_from, stated
 
 
 class Retention(Settings, frozen=True, kw_only=True):
@@ -37,10 +37,18 @@ class Topic(Record, frozen=True, kw_only=True):
     retention: Retention
     access_policy: AccessPolicy | None = None
     created_at: datetime
+    created: bool | None = None
+    """From `create_topic`: False if it existed already. Equality leaves this out."""
 
     @property
     def id(self) -> str:
         return self.topic_id
+
+    def __eq__(self, other: object) -> bool:
+        return equal_apart_from(self, other, "created")
+
+    def __hash__(self) -> int:
+        return hash(self.topic_id)
 
 
 class Topics(Capability):
@@ -57,7 +65,7 @@ class Topics(Capability):
         body = stated(
             name=name, type=type, partitions=partitions, retention=retention, accessPolicy=access_policy
         )
-        return self._session.call("POST", route("topics"), Topic, body)
+        return self._session.call("POST", route("topics"), Topic, body, query={"expand": "true"})
 
     def get_topic(self, topic_id: str) -> Topic:
         return self._session.get(route("topics", topic_id), Topic)
@@ -76,8 +84,9 @@ class Topics(Capability):
             return topic
         raise NotFound(404, "NotFound", f"There is no topic {name_or_id!r}")
 
-    def list_topics(self, *, page_size: int | None = None) -> Iterator[Topic]:
-        return self._session.pages(route("topics"), "topics", Topic, pageSize=page_size)
+    def list_topics(self, *, search: str | None = None, page_size: int | None = None) -> Iterator[Topic]:
+        """This account's topics, by name. `search` is any part of a name, in any case."""
+        return self._session.pages(route("topics"), "topics", Topic, search=search, pageSize=page_size)
 
     def update_topic(
         self,

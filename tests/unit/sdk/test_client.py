@@ -215,3 +215,10 @@ def test_real_transport_tells_a_refused_connection_from_a_lost_reply():
         with pytest.raises(errors.NoReply):
             client.publish("top_1", "order")
         thread.join()
+
+
+def test_a_count_adds_up_its_parts(script):
+    parts = [{"count": 2000, "nextPageToken": "more"}, {"count": 7, "nextPageToken": None}]
+    script.on("GET /v1/dlqs/default/count", *parts)
+    assert script.client.count_dead_letters() == 2007
+    assert script.calls[-1].query == {"pageToken": "more"}
