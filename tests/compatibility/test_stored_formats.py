@@ -4,6 +4,7 @@ import json
 import re
 import tarfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -11,6 +12,7 @@ import fanlog_service.lambdas.jobs  # noqa: F401  It imports every kind of task.
 from fanlog import Client
 from fanlog.local import LocalStack
 from fanlog_service.jobs.model import Task
+from fanlog_service.provisioning.audit import read_checkpoint
 from tests.compatibility import snapshot
 
 RELEASED = Path(__file__).with_name("released")
@@ -52,6 +54,7 @@ def test_a_released_stack_carries_on(path):
         0,
     )
     assert client.get_message_state(ids["healthy"], message.id).state == "delivered"
+    assert found(stack, client, "health=paused") == {ids["paused"]}
     assert client.publish(ids["ledger"], "again", group_id="g", deduplication_id="b").offset == 1
     client.ack(ids["pull"], ids["ackToken"])
     assert [m.body for m in client.pull(ids["pull"]).messages] == ["overflows"]
@@ -59,6 +62,9 @@ def test_a_released_stack_carries_on(path):
     client.resume(ids["paused"])
     stack.advance(3600)
 
+    hooks = {each.id for each in client.list_subscriptions() if each.protocol.startswith("http")}
+    assert found(stack, client, f"search={urlsplit(snapshot.HOOK).hostname}") == hooks >= {ids["healthy"]}
+    assert read_checkpoint(stack.platform()).lookups == "complete"
     both = ["/w==", "order 84721"]
     for name in ("healthy", "retrying", "dead", "barrier", "history"):
         assert sorted(set(endpoints.bodies(name))) == both, name
@@ -87,6 +93,11 @@ def test_a_released_stack_carries_on(path):
         check_the_providers_customers_carry_on(stack, endpoints, ids["provider"])
     assert '"ERROR"' not in stack.logs
     stack.close()
+
+
+def found(stack, client, query):
+    page = stack.signed("GET", f"/v1/subscriptions?{query}", client=client).json()
+    return {each["subscriptionId"] for each in page["subscriptions"]}
 
 
 def check_the_neighbour_carries_on(stack, ids):

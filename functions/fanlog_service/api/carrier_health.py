@@ -131,7 +131,7 @@ class CarrierHealthRoutes:
     @route("GET", "/v1/routes/{routeId}/quarantine/count")
     def count_quarantine(self, caller: Caller, route_id: str, query: CountQuery) -> Count:
         """Count the receipts in quarantine, up to 2,000 in a call."""
-        listing = self._routes.quarantine_positions(caller, route_id)
+        listing = self._routes.list_quarantine_positions(caller, route_id)
         return count(query, caller.tokens, f"quarantine {route_id}", listing)
 
     @route("POST", "/v1/routes/{routeId}/quarantine/retry", status=202)

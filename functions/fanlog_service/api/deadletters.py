@@ -107,7 +107,7 @@ class DeadLetterRoutes:
             caller, name, query.subscription_id, query.message_id, newest_first=newest
         )
         scope = scope_of(f"dead letters {name} {query.subscription_id}", query.message_id, newest)
-        expand = partial(self._dead_letters.with_origins, caller) if query.expand else None
+        expand = partial(self._dead_letters.read_origins, caller) if query.expand else None
         view = partial(DeadLetterView.of, caller)
         return DeadLetterPage(*paginate(query, caller.tokens, scope, listing, view, expand))
 

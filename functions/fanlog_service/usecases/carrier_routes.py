@@ -129,7 +129,7 @@ class CarrierRouteUseCases:
 
         return entries
 
-    def quarantine_positions(self, caller: Caller, route_id: str) -> Listing[str]:
+    def list_quarantine_positions(self, caller: Caller, route_id: str) -> Listing[str]:
         self._route(caller, "read", route_id)
         return lambda after: ((each, each) for each in self._quarantine.positions(route_id, after))
 

@@ -101,7 +101,7 @@ class DeadLetterUseCases:
 
         return entries if message_id is None or is_message_id(message_id) else lambda _: ()
 
-    def with_origins(self, caller: Caller, page: list[LetterInfo]) -> list[LetterInfo]:
+    def read_origins(self, caller: Caller, page: list[LetterInfo]) -> list[LetterInfo]:
         subscriptions = self._subscriptions.get_many(x.letter.subscription_id for x in page)
         topics = self._topics.get_many(x.letter.delivery.message.topic_id for x in page)
 
