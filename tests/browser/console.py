@@ -52,7 +52,7 @@ class Console:
         self.page.goto(f"{self.origin}/console")
         self.fill({"Access key id": key.access_key_id, "Secret access key": key.secret_access_key})
         self.press("Sign in")
-        expect(self.heading).to_have_text("Topics")
+        expect(self.heading).to_have_text("Overview")
 
     @property
     def heading(self):

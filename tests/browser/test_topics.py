@@ -6,7 +6,7 @@ from tests.browser.console import confirm, eventually
 def test_topics_are_paged(console, client):
     for number in range(21):
         client.create_topic(f"topic-{number:02}")
-    console.press("Refresh")
+    console.follow("Topics")
     expect(console.rows("Topics")).to_have_count(20)
     console.press("Next")
     expect(console.rows("Topics")).to_contain_text(["topic-20"])

@@ -1,4 +1,4 @@
-// The frame around every page: the menu, the account, and the region that shows the current page.
+// The frame around every page: the menu, the account, the search box, and the region that shows the current page.
 
 import { currentSession, endSession } from "./api/session.js";
 import { PAGES } from "./pages.js";
@@ -7,9 +7,11 @@ import { button } from "./ui/buttons.js";
 import { h } from "./ui/dom.js";
 import { brand } from "./ui/page.js";
 import { showPageOf } from "./ui/router.js";
+import { searchBox, showSearchedText } from "./views/search-box.js";
 
 const MENU = {
   Messaging: {
+    overview: "Overview",
     topics: "Topics",
     subscriptions: "Subscriptions",
     "dead-letters": "Dead letters",
@@ -22,11 +24,15 @@ export function openShell(app, account) {
   const main = h("main", { id: "page", tabindex: -1 });
   const skip = button("Skip to content", () => main.focus(), { class: "skip" });
   const sidebar = h("header", { class: "sidebar" }, brand(), menu(), identity(account));
-  app.replaceChildren(h("div", { class: "shell" }, skip, sidebar, main));
+  const content = h("div", { class: "content" }, searchBox(showPage), main);
+  app.replaceChildren(h("div", { class: "shell" }, skip, sidebar, content));
   showPage();
 }
 
-export const showPage = () => showPageOf(PAGES, "Fanlog");
+export function showPage() {
+  showSearchedText();
+  return showPageOf(PAGES, "Fanlog");
+}
 
 function menu() {
   const groups = Object.entries(MENU).map(([group, sections]) => [

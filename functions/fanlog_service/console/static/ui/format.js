@@ -31,10 +31,12 @@ export function duration(seconds) {
   return `${+(seconds / size).toFixed(1)} ${unit}`;
 }
 
+export const timeText = (date) => MOMENT.format(date);
+
 /** In the browser's time zone, with UTC on hover. */
 export function time(moment) {
   const date = new Date(moment);
-  return h("time", { datetime: date.toISOString(), title: date.toISOString() }, MOMENT.format(date));
+  return h("time", { datetime: date.toISOString(), title: date.toISOString() }, timeText(date));
 }
 
 export const code = (text) => h("code", {}, text);

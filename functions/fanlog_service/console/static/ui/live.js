@@ -6,6 +6,8 @@ import { failure, loading, notice } from "./states.js";
 const TICK_MS = 1000;
 const POLL_SECONDS = 5;
 const FAST_TICKS = 10;
+// A page that nobody has touched for this long polls all its regions slowly.
+const IDLE_TICKS = 120;
 const CONTROLS = "a, button, summary";
 
 /** The `pollSeconds` of a region whose load reads much, such as a count or a search. */
@@ -73,12 +75,22 @@ export function pollFaster() {
 
 export function startPolling() {
   let ticks = 0;
+  let touchedAt = 0;
+
+  function isDue({ pollSeconds }) {
+    if (fastTicks > 0 && pollSeconds === POLL_SECONDS) return true;
+    return ticks % (ticks - touchedAt > IDLE_TICKS ? SLOW_POLL_SECONDS : pollSeconds) === 0;
+  }
+
   setInterval(() => {
     ticks += 1;
-    poll(({ pollSeconds }) => ticks % pollSeconds === 0 || (fastTicks > 0 && pollSeconds === POLL_SECONDS));
+    poll(isDue);
     fastTicks = Math.max(0, fastTicks - 1);
   }, TICK_MS);
   document.addEventListener("visibilitychange", () => poll(() => true));
+  for (const type of ["pointermove", "pointerdown", "keydown", "hashchange", "focus"]) {
+    addEventListener(type, () => (touchedAt = ticks));
+  }
 }
 
 function poll(isDue) {

@@ -1,5 +1,6 @@
 // Shows the page that the address names. Addresses live in the fragment, so the server has one page to serve.
 
+import { currentAddress } from "./address.js";
 import { h } from "./dom.js";
 import { pageHeader } from "./page.js";
 import { empty, failure, loading } from "./states.js";
@@ -8,7 +9,7 @@ import { empty, failure, loading } from "./states.js";
 export async function showPageOf(pages, siteName) {
   const main = document.getElementById("page");
   if (!main) return;
-  const { section, render } = pageAt(pages, location.hash);
+  const { section, render } = pageAt(pages, currentAddress());
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   for (const link of document.querySelectorAll(".menu a")) {
     link.ariaCurrent = link.hash === `#/${section}` ? "page" : null;
@@ -25,17 +26,13 @@ export async function showPageOf(pages, siteName) {
   scrollTo(0, 0);
 }
 
-/** The page at a fragment: its section of the menu, and a `render` that is null if there is no such page. */
-function pageAt(pages, fragment) {
-  const [, path, query] = fragment.match(/^#?([^?]*)\??(.*)$/);
+/** The page at an address: its section of the menu, and a `render` that is null if there is no such page. */
+function pageAt(pages, { path, parameters }) {
   const address = path.replace(/\/$/, "") || Object.keys(pages)[0];
   const section = address.split("/")[1];
   for (const [pattern, view] of Object.entries(pages)) {
     const found = address.match(`^${pattern.replace(/:(\w+)/g, "(?<$1>[\\w-]+)")}$`);
-    if (found) {
-      const parameters = { ...Object.fromEntries(new URLSearchParams(query)), ...found.groups };
-      return { section, render: () => view(parameters) };
-    }
+    if (found) return { section, render: () => view({ ...parameters, ...found.groups }) };
   }
   return { section, render: null };
 }

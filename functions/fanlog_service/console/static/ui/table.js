@@ -1,6 +1,6 @@
 // Tables, and paging through them.
 
-import { get } from "../api/client.js";
+import { get, nullIfAbsent } from "../api/client.js";
 import { button } from "./buttons.js";
 import { h } from "./dom.js";
 import { muted } from "./format.js";
@@ -11,14 +11,17 @@ import { empty } from "./states.js";
 export const PAGE_SIZE = 20;
 const CALLS_PER_PAGE = 5;
 
-/** Each column is `[heading, cellOf, class]`. The class "wide" takes the spare width; "end" aligns right. */
-export function table(label, columns, items) {
+/**
+ * Each column is `[heading, cellOf, class]`. The class "wide" takes the spare width; "end" aligns right.
+ * Rows for which `isMarked(item)` is true stand out.
+ */
+export function table(label, columns, items, isMarked) {
   const headings = columns.map(([heading, , kind]) => h("th", { scope: "col", class: kind }, heading));
   const cells = (item) =>
     columns.map(([heading, cellOf, kind]) =>
       h("td", { class: kind, "data-heading": heading }, h("div", {}, cellOf(item))),
     );
-  const rows = items.map((item) => h("tr", {}, cells(item)));
+  const rows = items.map((item) => h("tr", { "aria-current": isMarked?.(item) && "true" }, cells(item)));
   const element = h(
     "table",
     { "aria-label": label },
@@ -28,13 +31,23 @@ export function table(label, columns, items) {
   return h("div", { class: "scroller" }, element);
 }
 
+/** A cell of two lines: what it is, and the `remarks` that are not blank. */
+export const twoLines = (first, ...remarks) => [
+  h("div", { class: "clip" }, first),
+  h(
+    "small",
+    { class: "clip muted" },
+    remarks.filter(Boolean).map((remark, index) => [index > 0 && " · ", remark]),
+  ),
+];
+
 /**
  * `loadPage(token, found)` gives `{items, next, size}`. The first page's token is null, and so is the last
  * page's `next`. While fewer than `size` items (by default 1) are `found`, it is called again, a few times.
  * The page is kept in the address under the label. `poll` and `pollSeconds` are as for `live`, and
  * `onPage({items, next, number})` hears of each page that is drawn.
  */
-export function pagedTable({ label, columns, loadPage, whenEmpty, onPage, ...polling }) {
+export function pagedTable({ label, columns, loadPage, whenEmpty, isMarked, onPage, ...polling }) {
   const name = label.toLowerCase().replaceAll(" ", "-");
   let position = positionOf(name);
 
@@ -60,7 +73,8 @@ export function pagedTable({ label, columns, loadPage, whenEmpty, onPage, ...pol
 
   function render({ items, next, position: shown }) {
     onPage?.({ items, next, number: shown.number });
-    if (shown.token === null && next === null) return items.length ? table(label, columns, items) : whenEmpty;
+    const rows = items.length > 0 ? table(label, columns, items, isMarked) : null;
+    if (shown.token === null && next === null) return rows ?? whenEmpty;
     const back = pageBefore(shown);
     const pager = h(
       "nav",
@@ -70,7 +84,7 @@ export function pagedTable({ label, columns, loadPage, whenEmpty, onPage, ...pol
       button("Previous", () => turnTo(back), { class: "small", disabled: back === null }),
       button("Next", () => turnTo(pageAfter(shown, next)), { class: "small", disabled: next === null }),
     );
-    return [items.length ? table(label, columns, items) : emptyPage(next), pager];
+    return [rows ?? emptyPage(next), pager];
   }
 
   const region = live(load, render, polling);
@@ -84,7 +98,8 @@ const emptyPage = (next) =>
     ? empty("Nothing more", "The list ends before this page.")
     : empty("Nothing found so far", "Press Next to look further.");
 
-async function fillPage(loadPage, token) {
+/** One page of a list, from as many calls as it takes, within a limit. */
+export async function fillPage(loadPage, token = null) {
   const items = [];
   let next = token;
   for (let calls = 0; calls < CALLS_PER_PAGE; calls++) {
@@ -104,3 +119,9 @@ export function pagesOf(path, plural, { query, complete = (item) => item } = {})
     return { items: await Promise.all(page[plural].map(complete)), next: page.nextPageToken, size };
   };
 }
+
+/** A `loadPage` for the one thing at a path, if it is there. */
+export const pageOfOne = (path) => async () => {
+  const item = await get(path).catch(nullIfAbsent);
+  return { items: item ? [item] : [], next: null };
+};

@@ -1,142 +1,111 @@
-import { get, getAll, post, remove } from "../api/client.js";
-import { button } from "../ui/buttons.js";
-import { openDetails, openForm } from "../ui/dialog.js";
-import { h } from "../ui/dom.js";
-import { code, counted, excerpt, muted, time, words } from "../ui/format.js";
-import { followJob } from "../ui/job.js";
-import { refresh } from "../ui/live.js";
-import { card, facts, link, pageHeader, refreshButton } from "../ui/page.js";
-import { empty, notice } from "../ui/states.js";
-import { pagedTable, pagesOf } from "../ui/table.js";
-import { toast } from "../ui/toast.js";
-import { messageDetails } from "./message.js";
-import { subscriptionLink } from "./subscriptions.js";
-import { writeButton } from "./write-button.js";
+// The dead letters of one queue, with a tab for each of the others.
 
+import { getAll } from "../api/client.js";
+import { addressOf, currentAddress, keepInAddress } from "../ui/address.js";
+import { badge } from "../ui/badges.js";
+import { fill, h } from "../ui/dom.js";
+import { filteredList, textFilter } from "../ui/filters.js";
+import { atLeast } from "../ui/format.js";
+import { live, reload, SLOW_POLL_SECONDS } from "../ui/live.js";
+import { card, link, pageHeader, refreshButton } from "../ui/page.js";
+import { empty } from "../ui/states.js";
+import { pagedTable } from "../ui/table.js";
+import { letterColumns } from "./letter.js";
+import { letterSearch, whoseLetters } from "./letter-search.js";
+import { redriveAllButton } from "./redrive.js";
+
+export const lettersAddress = (dlq, search) => addressOf("/dead-letters", { dlq, search });
 export const deadLettersAddress = ({ redrivePolicy, subscriptionId }) =>
-  `/dead-letters?dlq=${redrivePolicy.dlq}&subscriptionId=${subscriptionId}`;
+  lettersAddress(redrivePolicy.dlq, subscriptionId);
 
-export async function deadLettersView({ dlq, subscriptionId }) {
-  const queues = await getAll("/v1/dlqs", "dlqs");
-  const queue = queues.find((each) => (dlq ? each.name === dlq : !each.empty));
-  if (dlq && !queue) throw new Error(`There is no dead-letter queue named ${dlq}.`);
-  const name = queue?.name ?? "default";
-  const path = `/v1/dlqs/${name}`;
-  const redriveAll = writeButton("Redrive all", () => confirmRedrive(name, subscriptionId), {
-    class: "primary",
+export const listQueues = () => getAll("/v1/dlqs", "dlqs");
+
+/** Those that hold letters, the fullest first. */
+export const queuesByNeed = (queues) =>
+  queues.filter((queue) => !queue.empty).sort((a, b) => b.waiting - a.waiting);
+
+export async function deadLettersView({ dlq, search, subscriptionId }) {
+  const opened = location.hash;
+  // Without the list of queues, the letters can still be shown. The tabs ask again, and show the failure.
+  const queues = await listQueues().catch(() => undefined);
+  const name = dlq || (queuesByNeed(queues ?? [])[0]?.name ?? "default");
+  if (!/^[\w.-]+$/.test(name) || queues?.every((queue) => queue.name !== name && name !== "default")) {
+    throw Object.assign(new Error(`There is no dead-letter queue named ${name}.`), { status: 404 });
+  }
+  // The fullest queue may be another after a reload. Older links name a subscription in place of a search.
+  if (location.hash === opened) {
+    keepInAddress({ dlq: name, search: search ?? subscriptionId, subscriptionId: null }, { replace: true });
+  }
+
+  const tabs = queueTabs(name, queues);
+  const redriveAll = redriveAllButton(name);
+  const filters = {
+    search: textFilter(
+      "Message id, client reference or subscription",
+      "For a subscription, its name, host or id",
+    ),
+  };
+  const { bar, list } = filteredList(filters, ({ search }) => {
+    tabs.keepSearch();
+    return lettersTable(name, search, { tabs, redriveAll });
   });
   return [
     pageHeader("Dead letters", {
-      about: "Messages that could not be delivered. They stay until you redrive or delete them.",
-      actions: [refreshButton(), redriveAll],
+      about:
+        "Messages that could not be delivered, newest first. They wait until you redrive or delete them.",
+      actions: [refreshButton(), redriveAll.element],
     }),
-    queues.length > 1 && queueTabs(queues, name),
-    subscriptionId &&
-      notice("plain", "Only one subscription's are shown. ", link(`/dead-letters?dlq=${name}`, "Show all")),
-    card(null, lettersTable(path, subscriptionId)),
+    tabs.element,
+    card(null, [bar, list]),
   ];
 }
 
-function queueTabs(queues, current) {
-  const tab = ({ name }) =>
-    h("a", { href: `#/dead-letters?dlq=${name}`, "aria-current": name === current && "page" }, name);
-  return h("nav", { class: "tabs", "aria-label": "Dead-letter queues" }, queues.map(tab));
-}
+function queueTabs(current, initial) {
+  const nav = h("nav", { class: "tabs", "aria-label": "Dead-letter queues" });
+  let shown = [];
 
-function lettersTable(path, subscriptionId) {
-  const subscriptions = new Map();
-
-  async function complete(letter) {
-    const id = letter.subscriptionId;
-    if (!subscriptions.has(id))
-      subscriptions.set(
-        id,
-        get(`/v1/subscriptions/${id}`).catch(() => null),
-      );
-    return { ...letter, subscription: await subscriptions.get(id) };
+  function tab({ name, empty, waiting, waitingCapped }) {
+    const count = badge(atLeast(waiting, waitingCapped), empty ? "plain" : "bad");
+    const element = link(lettersAddress(name, currentAddress().parameters.search), name, " ", count);
+    element.ariaCurrent = name === current ? "page" : null;
+    return element;
   }
 
-  const origin = (letter) => [
-    h(
-      "div",
-      { class: "clip" },
-      letter.subscription ? subscriptionLink(letter.subscription) : letter.subscriptionId,
-    ),
-    h("small", {}, muted(time(letter.deadLetteredAt))),
-  ];
-  const cause = (letter) => [
-    h("div", {}, words(letter.reason)),
-    h(
-      "small",
-      { class: "clip" },
-      muted([counted(letter.attempts, "attempt"), letter.lastError].filter(Boolean).join(" · ")),
-    ),
-  ];
-  return pagedTable({
+  const draw = (queues) => fill(nav, (shown = queues).map(tab));
+  const polling = { poll: true, pollSeconds: SLOW_POLL_SECONDS };
+  const element = live(listQueues, draw, { initial, placeholder: null, ...polling });
+  return {
+    element,
+    keepSearch: () => draw(shown),
+    /** The counts are polled more slowly than the list, and must not contradict one that is all in view. */
+    expect(count) {
+      if (shown.some(({ name, waiting }) => name === current && waiting !== count)) reload(element);
+    },
+  };
+}
+
+function lettersTable(dlq, text, { tabs, redriveAll }) {
+  const search = letterSearch(dlq, text);
+  const note = h("div");
+  const offer = redriveAll.reset();
+
+  function onPage({ items, next, number }) {
+    const whole = number === 1 && next === null;
+    if (whole && !text) tabs.expect(items.length);
+    fill(note, whoseLetters(search.matched()));
+    offer({ empty: whole && items.length === 0, ...search.redrivable() });
+  }
+
+  const list = pagedTable({
     label: "Dead letters",
     poll: true,
-    loadPage: pagesOf(`${path}/messages`, "messages", { query: { subscriptionId }, complete }),
-    columns: [
-      ["Subscription", origin],
-      ["Reason", cause],
-      ["Body", (letter) => excerpt(letter.body), "wide"],
-      ["Actions", (letter) => actions(path, letter), "end"],
-    ],
-    whenEmpty: empty("No dead letters", "A message lands here when its retries run out."),
+    pollSeconds: search.costly ? SLOW_POLL_SECONDS : undefined,
+    loadPage: search.loadPage,
+    onPage,
+    columns: letterColumns(dlq),
+    whenEmpty: text
+      ? empty("No dead letters match in this queue", search.advice)
+      : empty("No dead letters", "A message lands here when its retries run out."),
   });
-}
-
-function actions(path, letter) {
-  const named = (verb) => ({ class: "small", "aria-label": `${verb} ${letter.messageId}` });
-  const redrive = async () =>
-    followRedrive(await post(`${path}/redrive`, { deadLetterIds: [letter.deadLetterId] }));
-  return h(
-    "div",
-    { class: "row" },
-    button("View", () => showLetter(letter), named("View")),
-    writeButton("Redrive", redrive, named("Redrive")),
-    writeButton("Delete", () => confirmDelete(path, letter), named("Delete")),
-  );
-}
-
-function showLetter(letter) {
-  const address = `/subscriptions/${letter.subscriptionId}/messages/${letter.messageId}`;
-  openDetails("Dead letter", [
-    facts({
-      Reason: words(letter.reason),
-      "Last error": letter.lastError,
-      History: letter.subscription ? link(address, counted(letter.attempts, "attempt")) : false,
-    }),
-    messageDetails(letter),
-  ]);
-}
-
-function confirmRedrive(name, subscriptionId) {
-  const whose = subscriptionId ? "this subscription's dead letters" : "every dead letter";
-  openForm("Redrive all?", {
-    fields: h("p", {}, `This sends ${whose} in `, code(name), " again, each with a fresh retry schedule."),
-    submitLabel: "Redrive",
-    submit: () => post(`/v1/dlqs/${name}/redrive`, { subscriptionId }),
-    done: followRedrive,
-  });
-}
-
-function followRedrive(started) {
-  return followJob(started, "The redrive", ({ processed, skipped }) => [
-    `Redrove ${counted(processed, "message")}.`,
-    skipped > 0 && ` Skipped ${skipped} that are gone, or whose subscription is.`,
-  ]);
-}
-
-function confirmDelete(path, letter) {
-  openForm("Delete this dead letter?", {
-    fields: h("p", {}, "Its subscription will not get ", code(letter.messageId), ". This cannot be undone."),
-    submitLabel: "Delete",
-    tone: "danger",
-    submit: () => remove(`${path}/messages/${letter.deadLetterId}`),
-    done() {
-      toast("Deleted the dead letter.");
-      refresh();
-    },
-  });
+  return [note, list];
 }

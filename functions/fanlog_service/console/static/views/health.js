@@ -1,5 +1,13 @@
 import { capitalised, time } from "../ui/format.js";
 
+/** The values of `health` that need attention, worst first. */
+export const CONCERNS = {
+  failing: "Failing",
+  disabled: "Disabled",
+  paused: "Paused",
+  pending: "Pending confirmation",
+};
+
 /** A subscription's health in one word, with `advice` if it needs attention. */
 export function healthOf({ status, statusReason, failingSince, breakerOpen }) {
   if (status === "PendingConfirmation") {

@@ -1,73 +1,100 @@
-// A topic's log, newest first, one partition at a time.
+// A topic's log: all its partitions together, newest first.
 
-import { get } from "../api/client.js";
-import { fill, h } from "../ui/dom.js";
-import { code, excerpt, number, time } from "../ui/format.js";
-import { field, form, ID, input, invalid, select } from "../ui/form.js";
-import { card, go, link } from "../ui/page.js";
+import { fitsLabel, idIn } from "../api/ids.js";
+import { h } from "../ui/dom.js";
+import { filteredList, textFilter, unquoted } from "../ui/filters.js";
+import { excerpt, number, time } from "../ui/format.js";
+import { field, form, ID, input, invalid } from "../ui/form.js";
+import { pollFaster, SLOW_POLL_SECONDS } from "../ui/live.js";
+import { localText, secondAfter, secondIn } from "../ui/moments.js";
+import { card, go } from "../ui/page.js";
 import { empty } from "../ui/states.js";
-import { PAGE_SIZE, pagedTable } from "../ui/table.js";
+import { pagedTable, pageOfOne, pagesOf } from "../ui/table.js";
+import { messageLink } from "./message.js";
 
-export function messageBrowser({ topicId, partitions }) {
-  const list = h("div");
-  const numbers = Array.from({ length: partitions }, (_, number) => [number, number]);
-  const partition = select(numbers, 0, { onchange: () => showNewest() });
+// Each load reads every partition.
+const MANY_PARTITIONS = 16;
 
-  function showNewest(chosen = partition.value) {
-    partition.value = chosen;
-    fill(list, messagesTable(topicId, chosen));
+export function messageBrowser(topic) {
+  const filters = { at: timeFilter(), ref: textFilter("Message id or client reference") };
+  const { bar, list, clear } = filteredList(filters, (values) => messagesTable(topic, values));
+
+  function showNewest() {
+    clear();
+    pollFaster();
   }
 
-  showNewest();
-  const actions = [
-    partitions > 1 && field("Partition", partition),
-    messageFinder(`/topics/${topicId}`, "Find"),
-  ];
-  return { element: card("Messages", list, actions), showNewest };
+  return { element: card("Messages", [bar, list]), showNewest };
 }
 
-/** Asks for a message's id, and opens that message under the topic or subscription at `address`. */
+/** Asks for a message's id, and opens that message under the subscription at `address`. */
 export function messageFinder(address, submitLabel) {
-  const id = input({ required: true });
+  const control = input({ required: true });
 
   function onSubmit() {
-    if (!ID.test(id.value.trim())) throw invalid(id, "it has only letters, digits, - and _.");
-    go(`${address}/messages/${id.value.trim()}`);
+    const id = idIn(control.value, "msg") ?? unquoted(control.value);
+    if (!ID.test(id)) throw invalid(control, "it has only letters, digits, - and _.");
+    go(`${address}/messages/${id}`);
   }
 
-  return form({ fields: field("Message id", id), submitLabel, onSubmit, tone: "", inline: true });
+  return form({ fields: field("Message id", control), submitLabel, onSubmit, tone: "", inline: true });
 }
 
-function messagesTable(topicId, partition) {
-  return pagedTable({
-    label: "Messages",
-    poll: true,
-    loadPage: (before) => readBackwards(`/v1/topics/${topicId}/messages`, partition, before),
-    columns: [
-      ["Offset", (message) => number(message.offset), "end"],
-      ["Published", (message) => time(message.publishedAt)],
-      ["Message", ({ messageId }) => link(`/topics/${topicId}/messages/${messageId}`, code(messageId))],
-      ["Body", (message) => [labels(message), excerpt(message.body)], "wide"],
-    ],
-    whenEmpty: empty("No messages in this partition", "What is published appears here within a few seconds."),
+/** The address holds UTC, so that a link means the same second in every zone. */
+function timeFilter() {
+  const example = localText(new Date()).slice(0, 19);
+  const filter = textFilter("Jump to time", example, (text, control) => {
+    if (!text) return "";
+    const second = secondIn(text);
+    if (!second) throw invalid(control, `give a local time such as ${example}, or an ISO 8601 time.`);
+    return second.toISOString();
   });
+
+  function show(value) {
+    const second = secondIn(value);
+    filter.show(second ? localText(second) : "");
+  }
+
+  return { ...filter, show };
+}
+
+function messagesTable({ topicId, partitions }, { at, ref }) {
+  const position = ({ partition, offset }) =>
+    offset === undefined ? "" : `${partition} / ${number(offset)}`;
+  const list = pagedTable({
+    label: "Messages",
+    // Only the newest page of the whole log changes.
+    poll: (page) => !at && !ref && page.position.token === null,
+    pollSeconds: partitions > MANY_PARTITIONS ? SLOW_POLL_SECONDS : undefined,
+    loadPage: logPages(topicId, at, ref),
+    isMarked: ({ publishedAt }) => at !== "" && secondIn(publishedAt).toISOString() === at,
+    columns: [
+      ["Published", (message) => time(message.publishedAt)],
+      ["Message", messageLink],
+      ["Body", (message) => [labels(message), excerpt(message.body)], "wide"],
+      ["Partition / offset", position, "end"],
+    ],
+    whenEmpty: nothingFound(at, ref),
+  });
+  const jumped = at !== "" && !idIn(ref, "msg");
+  return [jumped && h("p", { class: "list-note" }, "Published at ", time(at), " (shaded) or before."), list];
+}
+
+function logPages(topicId, at, ref) {
+  const id = idIn(ref, "msg");
+  if (id) return pageOfOne(`/v1/topics/${topicId}/messages/${id}`);
+  if (!fitsLabel(ref)) return () => ({ items: [], next: null });
+  const until = at && secondAfter(new Date(at)).toISOString();
+  return pagesOf(`/v1/topics/${topicId}/search`, "messages", { query: { until, clientRef: ref } });
+}
+
+function nothingFound(at, ref) {
+  if (ref) return empty("No message matches", "A client reference must match exactly, in the same case.");
+  if (at) return empty("No messages that early", "The log holds none from this time or before it.");
+  return empty("No messages", "What is published appears here within a few seconds.");
 }
 
 function labels({ eventType, clientRef }) {
   const text = [eventType, clientRef].filter(Boolean).join(" · ");
   return text ? h("small", { class: "clip muted" }, text) : null;
-}
-
-// The log reads forwards only, and a reply may stop short at its byte limit.
-async function readBackwards(path, partition, before) {
-  const { earliestOffset, endOffset } = await get(path, { partition, limit: 1 });
-  const stop = before ?? endOffset;
-  const start = Math.max(earliestOffset, stop - PAGE_SIZE);
-  const messages = [];
-  for (let offset = start; offset < stop;) {
-    const page = await get(path, { partition, offset, limit: stop - offset });
-    messages.push(...page.messages.filter((message) => message.offset < stop));
-    offset = page.nextOffset > offset ? page.nextOffset : stop;
-  }
-  return { items: messages.reverse(), next: start > earliestOffset ? start : null };
 }

@@ -2,24 +2,49 @@
 
 import { get, nullIfAbsent } from "../api/client.js";
 import { pretty } from "../api/json.js";
-import { stateBadge } from "../ui/badges.js";
+import { badge } from "../ui/badges.js";
 import { h } from "../ui/dom.js";
 import { code, muted, NONE, number, time, verbatim } from "../ui/format.js";
+import { live } from "../ui/live.js";
 import { card, copyable, facts, link, padded, pageHeader, refreshButton } from "../ui/page.js";
 import { empty } from "../ui/states.js";
 import { pagedTable, pagesOf } from "../ui/table.js";
 import { subscriptionName } from "./subscriptions.js";
 import { topicLink } from "./topics.js";
 
+const ANSWERS = {
+  delivered: ["Delivered", "good"],
+  queued: ["Queued", "info"],
+  retrying: ["Retrying", "warn"],
+  deadLettered: ["Dead-lettered", "bad"],
+  filteredOut: ["Filtered out", "plain", "Does not match the filter"],
+  beforeSubscription: ["Not sent", "plain", "Published before the subscription started"],
+  dropped: ["Dropped", "warn", "The backlog was at its limit"],
+  unknown: ["Not known", "plain", "No record of it is kept"],
+};
+const HOLDS = {
+  paused: "The subscription is paused",
+  disabled: "The subscription is disabled",
+  breaker: "Held back while the endpoint fails",
+};
+
+export const messageAddress = ({ topicId, messageId }) => `/topics/${topicId}/messages/${messageId}`;
+export const messageLink = (message) => link(messageAddress(message), code(message.messageId));
+
 export async function messageView({ topicId, messageId }) {
-  const [topic, message] = await Promise.all([
-    get(`/v1/topics/${topicId}`),
-    get(`/v1/topics/${topicId}/messages/${messageId}`),
-  ]);
+  // The topic gives only its name, so the page can do without it.
+  const topic = await get(`/v1/topics/${topicId}`).catch(() => ({ topicId, name: topicId }));
+  const content = live(
+    () => get(`/v1${messageAddress({ topicId, messageId })}`).catch(nullIfAbsent),
+    (message) =>
+      message
+        ? padded(messageDetails(message))
+        : empty("Not in the topic's log", [code(messageId), " has expired, or never was in it."]),
+  );
   return [
     pageHeader("Message", { trail: [link("/topics", "Topics"), topicLink(topic)], actions: refreshButton() }),
-    card("Content", padded(messageDetails(message))),
-    card("Who got it?", deliveries(message)),
+    card("Content", content),
+    card("Who got it?", deliveries(topicId, messageId)),
   ];
 }
 
@@ -43,24 +68,35 @@ export function messageDetails({ messageId, publishedAt, partition, offset, grou
   ];
 }
 
-function deliveries({ topicId, messageId }) {
-  const address = ({ subscriptionId }) => `/subscriptions/${subscriptionId}/messages/${messageId}`;
-  const complete = async (each) => ({
-    ...each,
-    delivery: await get(`/v1${address(each)}`).catch(nullIfAbsent),
-  });
+function deliveries(topicId, messageId) {
   const named = (each) =>
-    each.delivery ? link(address(each), subscriptionName(each)) : subscriptionName(each);
-  const matched = { true: "Matches", false: "Does not match" };
+    each.delivery
+      ? link(`/subscriptions/${each.subscriptionId}/messages/${messageId}`, subscriptionName(each))
+      : subscriptionName(each);
+  const unsettled = ({ delivery }) => ["queued", "retrying"].includes(delivery?.detail);
   return pagedTable({
     label: "Deliveries",
-    loadPage: pagesOf(`/v1/topics/${topicId}/subscriptions`, "subscriptions", { complete }),
+    poll: ({ items }) => items.some(unsettled),
+    loadPage: pagesOf(`/v1/topics/${topicId}/subscriptions`, "subscriptions", { query: { messageId } }),
     columns: [
       ["Subscription", named, "wide"],
-      ["State", ({ delivery }) => (delivery ? stateBadge(delivery.state) : muted("Another account's"))],
-      ["Filter", ({ delivery }) => matched[delivery?.matchesFilter] ?? NONE],
+      ["State", ({ delivery }) => (delivery ? answerBadge(delivery) : muted("Another account's"))],
+      ["Why", (each) => each.delivery && muted(reasonOf(each))],
       ["Attempts", ({ delivery }) => delivery?.attempts.length ?? NONE, "end"],
     ],
     whenEmpty: empty("Nobody", "This topic has no subscriptions."),
   });
+}
+
+function answerBadge({ detail }) {
+  const [label, tone] = ANSWERS[detail];
+  return badge(label, tone);
+}
+
+function reasonOf({ health, delivery: { detail, heldBy, nextAttemptAt } }) {
+  if (heldBy) return HOLDS[heldBy];
+  if (health === "pending") return "The endpoint has not confirmed";
+  if (nextAttemptAt)
+    return Date.parse(nextAttemptAt) > Date.now() ? ["Next attempt ", time(nextAttemptAt)] : "Due now";
+  return ANSWERS[detail][2];
 }

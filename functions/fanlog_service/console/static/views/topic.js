@@ -6,7 +6,7 @@ import { messageBrowser } from "./message-browser.js";
 import { openNewSubscription } from "./new-subscription.js";
 import { openPortalLink } from "./portal-link.js";
 import { openPublish } from "./publish.js";
-import { subscriptionsTable } from "./subscriptions.js";
+import { topicSubscriptions } from "./subscriptions.js";
 import { typeBadge } from "./topics.js";
 import { writeButton } from "./write-button.js";
 
@@ -22,7 +22,7 @@ export async function topicView({ topicId }) {
       status: typeBadge(topic),
       actions: [refreshButton(), writeButton("Portal link", () => openPortalLink(topic)), publish],
     }),
-    card("Subscriptions", subscriptionsTable(topicId), subscribe),
+    card("Subscriptions", topicSubscriptions(topicId), subscribe),
     browser.element,
     card("Settings", padded(settings(topic)), deletion),
   ];
