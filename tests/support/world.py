@@ -53,6 +53,7 @@ def request_for(template, spec, ids, ack_token="none"):
     queries = {
         "list_outbound": "?clientRef=mine",
         "find_messages": "?clientRef=mine",
+        "get_message_states": "?messageIds=a,b",
         "count_failures": f"?from={quote(since)}",
     }
     bodies = {

@@ -1,17 +1,18 @@
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import UNSET, UnsetType
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
+from fanlog_service.messages.model import Message
 from fanlog_service.queues.attempts import Attempt, Outcome, outcome_of
 from fanlog_service.queues.run_names import Cause
 from fanlog_service.usecases.deliveries import DeliveryUseCases
 from fanlog_service.usecases.tracing import Detail, Hold, Trace
-from fanlog_service.web.model import Model
-from fanlog_service.web.paging import PageQuery, paginate
+from fanlog_service.web.model import Model, matching
+from fanlog_service.web.paging import MAX_EXPANDED, PageQuery, paginate
 
 MessageStatus = Literal["delivered", "retrying", "deadLettered", "noRecord"]
 _STATUSES: dict[Detail, MessageStatus] = {
@@ -86,6 +87,34 @@ class MessageState(Model):
         )
 
 
+class MessageIdsQuery(Model):
+    message_ids: Annotated[str, matching("A-Za-z0-9_,-", longest=4096)]
+
+    def __post_init__(self) -> None:
+        if self.message_ids.count(",") >= MAX_EXPANDED:
+            raise ValueError(f"`messageIds` takes at most {MAX_EXPANDED} ids")
+
+
+class MessageSummary(Model):
+    """`eventType` and `clientRef` are null once the message has left the log."""
+
+    message_id: str
+    event_type: str | None
+    client_ref: str | None
+    state: MessageStatus
+    detail: Detail
+    held_by: Hold | None
+
+    @classmethod
+    def of(cls, message_id: str, trace: Trace, message: Message | None) -> "MessageSummary":
+        labels = (message.content.event_type, message.content.client_ref) if message else (None, None)
+        return cls(message_id, *labels, _STATUSES.get(trace.detail, "noRecord"), trace.detail, trace.held_by)
+
+
+class MessageSummaries(Model):
+    messages: list[MessageSummary]
+
+
 class DeliveryRoutes:
     def __init__(self, deliveries: DeliveryUseCases) -> None:
         self._deliveries = deliveries
@@ -96,6 +125,15 @@ class DeliveryRoutes:
         listing = self._deliveries.list_attempts(caller, subscription_id, query.outcome)
         scope = f"attempts {subscription_id} {query.outcome}"
         return AttemptPage(*paginate(query, caller.tokens, scope, listing, AttemptView.of))
+
+    @route("GET", "/v1/subscriptions/{subscriptionId}/messages", portal=True)
+    def get_message_states(
+        self, caller: Caller, subscription_id: str, query: MessageIdsQuery
+    ) -> MessageSummaries:
+        """Say in short what became of up to 25 messages, whose `messageIds` are separated by commas."""
+        ids = query.message_ids.split(",")
+        histories = self._deliveries.list_histories(caller, subscription_id, ids)
+        return MessageSummaries([MessageSummary.of(id_, *x) for id_, x in zip(ids, histories, strict=True)])
 
     @route("GET", "/v1/subscriptions/{subscriptionId}/messages/{messageId}", portal=True)
     def get_message_state(self, caller: Caller, subscription_id: str, message_id: str) -> MessageState:

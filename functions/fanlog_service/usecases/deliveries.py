@@ -1,10 +1,11 @@
 """Answers to "did this subscriber get this message?"."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.log.reader import LogReader
-from fanlog_service.messages.model import is_message_id
+from fanlog_service.messages.model import Message
 from fanlog_service.platform import Platform
 from fanlog_service.queues.attempts import Attempt, AttemptLog, Outcome
 from fanlog_service.subscriptions.store import SubscriptionStore
@@ -15,6 +16,7 @@ from fanlog_service.web.paging import Listing
 
 class DeliveryUseCases:
     def __init__(self, platform: Platform, reader: LogReader) -> None:
+        self._platform = platform
         self._reader = reader
         self._subscriptions = SubscriptionStore(platform)
         self._attempts = AttemptLog(platform)
@@ -28,8 +30,15 @@ class DeliveryUseCases:
         return partial(self._attempts.newest_first, subscription_id, outcomes)
 
     def history(self, caller: Caller, subscription_id: str, message_id: str) -> Trace:
+        return self.list_histories(caller, subscription_id, [message_id])[0][0]
+
+    def list_histories(
+        self, caller: Caller, subscription_id: str, message_ids: Sequence[str]
+    ) -> list[tuple[Trace, Message | None]]:
         subscription, topic = rights.subscription(caller, "read", subscription_id, self._subscriptions)
-        if not is_message_id(message_id):
-            return Trace("unknown")
-        message = self._reader.find(topic, message_id) if rights.may_read(caller, topic) else None
-        return self._tracer.trace(subscription, topic, message_id, message)
+
+        def history(message_id: str) -> tuple[Trace, Message | None]:
+            message = self._reader.find(topic, message_id) if rights.may_read(caller, topic) else None
+            return self._tracer.trace(subscription, topic, message_id, message), message
+
+        return self._platform.parallel(history, message_ids)

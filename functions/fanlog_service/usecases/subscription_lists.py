@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from fanlog_service.accounts.model import Account, Caller
 from fanlog_service.aws.table import chunks
 from fanlog_service.log.reader import LogReader
-from fanlog_service.messages.model import is_message_id
 from fanlog_service.platform import Platform
 from fanlog_service.provisioning.audit import read_checkpoint
 from fanlog_service.subscriptions.lookups import SubscriptionLookups, Wanted
@@ -15,7 +14,7 @@ from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
 from fanlog_service.usecases.progress import ProgressReader
 from fanlog_service.usecases.subscriptions import SubscriptionInfo
-from fanlog_service.usecases.tracing import Trace, Tracer
+from fanlog_service.usecases.tracing import Tracer
 from fanlog_service.web.paging import Listing
 
 Entries = Iterator[tuple[str, Subscription | None]]
@@ -77,8 +76,8 @@ class SubscriptionLists:
 
     def with_delivery(self, caller: Caller, message_id: str, page: Infos) -> Infos:
         """For the subscriptions of one topic."""
-        if not (page and is_message_id(message_id)):
-            return self._each_own(caller, page, lambda x: x._replace(delivery=Trace("unknown")))
+        if not page:
+            return page
         topic = page[0].topic
         message = self._reader.find(topic, message_id) if rights.may_read(caller, topic) else None
         return self._each_own(

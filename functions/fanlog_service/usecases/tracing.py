@@ -7,7 +7,7 @@ from fanlog_service.deadletters.inbox import Inbox
 from fanlog_service.deadletters.store import DeadLetterQueue
 from fanlog_service.filtering.budget import Budget
 from fanlog_service.log.reader import LogReader
-from fanlog_service.messages.model import Message, Place, published_at
+from fanlog_service.messages.model import Message, Place, is_message_id, published_at
 from fanlog_service.platform import Platform
 from fanlog_service.queues import attempts, run_names, states
 from fanlog_service.queues.attempts import Attempt, AttemptLog
@@ -60,6 +60,8 @@ class Tracer:
         self, subscription: Subscription, topic: Topic, message_id: str, message: Message | None
     ) -> Trace:
         """`message` is None where it has left the log, or the subscriber may not read it."""
+        if not is_message_id(message_id):
+            return Trace("unknown")
         runs = self._states.of_message(subscription.id, message_id)
         made = [(each, run_names.cause_of(run)) for run, state in runs.items() for each in state.attempts]
         success = None if subscription.pull else self._attempts.prompt_success(subscription.id, message_id)

@@ -23,7 +23,7 @@ OF_THE_ACCOUNT = "list_event_types get_event_type get_portal"
 OF_A_TOPIC = "get_topic read_log search_messages get_message subscribe list_topic_subscriptions"
 OF_A_SUBSCRIPTION = """
     get_subscription update_subscription unsubscribe request_confirmation get_secret rotate_secret
-    list_attempts get_message_state send_test resend count_failures recover replay
+    list_attempts get_message_state get_message_states send_test resend count_failures recover replay
 """
 OF_A_QUEUE = "list_dead_letters count_dead_letters redrive"
 OF_A_JOB = "get_job"

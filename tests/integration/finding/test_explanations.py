@@ -63,6 +63,24 @@ def test_a_message_that_a_pause_holds_has_no_next_attempt(stack, client, topic, 
     ]
 
 
+def test_one_call_says_what_became_of_several_messages(stack, client, topic, endpoint):
+    subscription = stack.subscribe(topic.id, endpoint, event_types=["invoice.*"])
+    ids = [
+        client.publish(topic.id, "x", event_type=name, client_ref="7").id for name in ("invoice.paid", "b")
+    ]
+    foreign = client.publish(client.create_topic("other").id, "x", event_type="secret").id
+    stack.settle()
+    path = f"/v1/subscriptions/{subscription.id}/messages?messageIds="
+    found = stack.signed("GET", path + "%2C".join([*ids, foreign, "x"])).json()["messages"]
+    assert [(each["eventType"], each["clientRef"], each["detail"]) for each in found] == [
+        ("invoice.paid", "7", "delivered"),
+        ("b", "7", "filteredOut"),
+        (None, None, "unknown"),
+        (None, None, "unknown"),
+    ]
+    assert [stack.signed("GET", path + "%2C".join("x" * n)).status for n in (25, 26)] == [200, 400]
+
+
 def test_each_attempt_says_what_began_its_run(stack, client, topic, endpoint):
     subscription = stack.subscribe(topic.id, endpoint, delivery_policy={"retryDelaysSeconds": []})
     endpoint.status = 500
