@@ -37,11 +37,16 @@ def test_the_secret_is_neither_sent_nor_stored(console, key):
     assert console.page.evaluate("() => localStorage.length") == 0
 
 
-def test_a_wrong_secret_is_explained(signed_out, key):
+def test_a_wrong_secret_or_clock_is_explained(signed_out, key):
     signed_out.open("")
     signed_out.fill({"Access key id": key.access_key_id, "Secret access key": "wrong"})
     signed_out.press("Sign in")
     expect(signed_out.page.get_by_role("alert")).to_contain_text("access key id or its secret is wrong")
+
+    signed_out.page.clock.set_fixed_time(datetime.now(UTC) + timedelta(minutes=20, seconds=20))
+    signed_out.fill({"Secret access key": key.secret_access_key})
+    signed_out.press("Sign in")
+    expect(signed_out.page.get_by_role("alert")).to_contain_text("This computer's clock is 20 minutes fast.")
 
 
 def test_a_session_survives_a_reload_but_not_signing_out(console):
@@ -51,6 +56,29 @@ def test_a_session_survives_a_reload_but_not_signing_out(console):
     assert console.page.evaluate(STORED) == '[{},{},""]'
     console.open("/routes")
     expect(console.heading).to_have_text("Sign in")
+
+
+def test_signing_out_ends_every_tabs_session_and_clears_its_address(console):
+    page = console.page
+    console.open("/outbound?clientRef=customer-7")
+    tabs = []
+    for _ in range(2):
+        with page.context.expect_page() as opened:
+            page.evaluate("() => { open(location.href) }")
+        tabs.append(opened.value)
+        expect(opened.value.get_by_role("button", name="Sign out")).to_be_visible()
+    watching, away = tabs
+    away.goto(f"{console.origin}/v1/health")
+
+    console.follow("Routes")
+    console.press("Sign out")
+    away.go_back()
+    for tab in (page, watching, away):
+        expect(tab.get_by_role("heading", level=1)).to_have_text("Sign in")
+        expect(tab).to_have_url(f"{console.origin}/console")
+        assert tab.evaluate(STORED) == '[{},{},""]'
+    page.go_back()
+    expect(page).to_have_url(f"{console.origin}/console")
 
 
 def test_a_session_ends_when_its_signing_keys_do(console):

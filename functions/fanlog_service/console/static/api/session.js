@@ -3,11 +3,14 @@
 
 import { dayOf, signingKey } from "./sigv4.js";
 import { forget, store, stored } from "./storage.js";
+import { isRemoved, newMarker, onSignOutElsewhere, removeMarker, signOutOtherTabs } from "./tabs.js";
 
 const STORAGE_KEY = "fanlog.session.1";
 const DAY_MS = 86_400_000;
+const ELSEWHERE = "You were signed out in another tab.";
 
 let session = stored(STORAGE_KEY);
+let signedOut = false;
 let ended = () => {};
 
 export const currentSession = () => session;
@@ -21,16 +24,49 @@ export async function newSession(accessKeyId, secret, region) {
 }
 
 export function beginSession(checked, account) {
-  session = { ...checked, accountId: account.accountId, readOnly: account.readOnly };
+  session = { ...checked, accountId: account.accountId, readOnly: account.readOnly, marker: newMarker() };
+  signedOut = false;
   store(STORAGE_KEY, session);
 }
 
+/**
+ * With a `reason`, the API has refused this tab's key, and the address stays for the next sign-in.
+ * Without one, the user is signing out, which ends the session of every tab.
+ */
 export function endSession(reason) {
-  session = null;
-  forget(STORAGE_KEY);
-  ended(reason);
+  if (reason) return drop(reason);
+  signOutOtherTabs();
+  signOut();
 }
 
 export function onSessionEnd(listener) {
   ended = listener;
 }
+
+function drop(reason) {
+  removeMarker(session?.marker);
+  session = null;
+  forget(STORAGE_KEY);
+  ended(reason);
+}
+
+function signOut(reason) {
+  signedOut = true;
+  clearAddress();
+  drop(reason);
+}
+
+// An address can hold a search, such as a customer's phone number.
+const clearAddress = () => history.replaceState(null, "", location.pathname);
+
+function followOtherTabs() {
+  if (isRemoved(session?.marker)) signOut(ELSEWHERE);
+}
+
+followOtherTabs();
+onSignOutElsewhere(() => session && signOut(ELSEWHERE));
+addEventListener("pageshow", followOtherTabs);
+// Back would show earlier addresses, which a page cannot erase until it is at them.
+window.navigation?.addEventListener("currententrychange", ({ navigationType }) => {
+  if (signedOut && navigationType === "traverse") setTimeout(clearAddress);
+});

@@ -6,7 +6,7 @@ export const store = (key, value) =>
   whereStorageWorks(() => sessionStorage.setItem(key, JSON.stringify(value)));
 export const forget = (key) => whereStorageWorks(() => sessionStorage.removeItem(key));
 
-function whereStorageWorks(use) {
+export function whereStorageWorks(use) {
   try {
     return use();
   } catch {

@@ -1,6 +1,7 @@
 import { health, signedCall } from "../api/signed.js";
 import { beginSession, newSession } from "../api/session.js";
 import { h } from "../ui/dom.js";
+import { unquoted } from "../ui/filters.js";
 import { code } from "../ui/format.js";
 import { field, form, ID, input, invalid } from "../ui/form.js";
 import { brand } from "../ui/page.js";
@@ -13,9 +14,10 @@ export function signInView(reason, onSignedIn) {
   const secret = input({ required: true, type: "password", autocomplete: "current-password" });
 
   async function onSubmit() {
-    if (!ID.test(keyId.value.trim())) throw invalid(keyId, "it has only letters, digits, - and _.");
+    const accessKeyId = unquoted(keyId.value);
+    if (!ID.test(accessKeyId)) throw invalid(keyId, "it has only letters, digits, - and _.");
     const { region } = await health();
-    const session = await newSession(keyId.value.trim(), secret.value.trim(), region);
+    const session = await newSession(accessKeyId, unquoted(secret.value), region);
     const account = await signedCall(session, "GET", "/v1/account");
     beginSession(session, account);
     onSignedIn(account);
