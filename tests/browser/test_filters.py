@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 
@@ -61,3 +63,45 @@ def test_a_repeated_key_is_refused_by_name_and_nothing_is_saved(console, client)
     console.fill({"Filter policy": '{"$or": [{"a": ["a", "\\"a\\":"]}, {"a": [2]}], "a": [3]}'})
     console.press("Save filter")
     expect(console.toasts).to_contain_text("Saved the filter")
+
+
+def test_the_editor_starts_from_the_present_filter_and_notices_a_colleagues_change(console, client):
+    subscription = client.subscribe(client.create_topic("orders").id, filter_policy={"region": ["eu"]})
+    console.open(f"/subscriptions/{subscription.id}")
+    client.update_subscription(subscription.id, filter_policy={"region": ["uk"]})
+    console.press("Edit filter")
+    expect(console.page.get_by_label("Filter policy")).to_have_value(re.compile('"uk"'))
+
+    problem = console.dialog.get_by_role("alert")
+    console.fill({"Filter policy": '{"total": [1e400]}'})
+    console.press("Save filter")
+    expect(problem).to_contain_text(re.compile("^Filter policy.*too large"))
+
+    client.update_subscription(subscription.id, filter_policy={"region": ["us"]})
+    console.fill({"Filter policy": '{"region": ["mine"]}'})
+    console.press("Save filter")
+    expect(problem).to_contain_text(re.compile('changed while you were editing.*"us"', re.DOTALL))
+    assert client.get_subscription(subscription.id).filter_policy == {"region": ["us"]}
+    console.press("Save filter")
+    expect(console.toasts).to_contain_text("Saved the filter")
+    assert client.get_subscription(subscription.id).filter_policy == {"region": ["mine"]}
+
+
+def test_a_verdict_belongs_to_the_input_shown_and_gives_its_reason(console):
+    console.follow("Filter tester")
+    verdict = console.page.locator(".verdict")
+    next_test = console.hold("POST", "**/v1/filters/test")
+    console.press("Test filter")
+    matching = next_test()
+    console.fill({"Attributes": '{"region": "eu", "total": 5}'})
+    matching.continue_()
+    expect(verdict).to_have_text("The input changed during the test. Test it again.")
+
+    console.press("Test filter")
+    next_test().continue_()
+    expect(verdict).to_contain_text("It fails on total.")
+    console.choose("Filter scope", "body")
+    console.fill({"Body": "region=eu"})
+    console.press("Test filter")
+    next_test().continue_()
+    expect(verdict).to_contain_text("The body is not a JSON object")

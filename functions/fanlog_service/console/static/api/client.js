@@ -10,7 +10,7 @@ export function useCaller(caller) {
 }
 
 export const get = (path, query) => call("GET", path, { query });
-export const post = (path, json = {}) => call("POST", path, { json });
+export const post = (path, json = {}, query) => call("POST", path, { json, query });
 export const patch = (path, json) => call("PATCH", path, { json });
 export const remove = (path, query) => call("DELETE", path, { query });
 

@@ -30,7 +30,7 @@ function show(dialog) {
  * A request cannot be called back, so Cancel and Escape wait for its answer. If the dialog is closed all the
  * same, as Back does, `done` still runs, and a failure opens it again.
  */
-export function openForm(title, { submit, done, fields, ...options }) {
+export function openForm(title, { submit, done, fields, cancelLabel = "Cancel", ...options }) {
   const waiting = h("div", { "aria-live": "polite" });
   let inFlight = false;
   let reminder;
@@ -62,7 +62,7 @@ export function openForm(title, { submit, done, fields, ...options }) {
 
   const askBeforeLeaving = (event) => event.preventDefault();
   const dialog = openDialog(title, () =>
-    form({ ...options, fields: [fields, waiting], onSubmit, beside: button("Cancel", cancel) }),
+    form({ ...options, fields: [fields, waiting], onSubmit, beside: button(cancelLabel, cancel) }),
   );
   dialog.addEventListener("keydown", (event) => {
     if (event.key !== "Escape" || !inFlight) return;

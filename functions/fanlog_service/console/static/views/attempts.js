@@ -3,9 +3,8 @@
 import { get } from "../api/client.js";
 import { stateBadge } from "../ui/badges.js";
 import { attemptsChart } from "../ui/chart.js";
-import { fill, h } from "../ui/dom.js";
+import { choiceFilter, filteredList } from "../ui/filters.js";
 import { code, excerpt, number, time } from "../ui/format.js";
-import { field, select } from "../ui/form.js";
 import { live } from "../ui/live.js";
 import { card, link } from "../ui/page.js";
 import { empty } from "../ui/states.js";
@@ -30,11 +29,10 @@ export function chartCard(subscriptionId) {
 }
 
 export function attemptsCard(subscriptionId) {
-  const outcome = select(OUTCOMES, "", {
-    onchange: () => fill(list, attemptsTable(subscriptionId, outcome.value)),
-  });
-  const list = h("div", {}, attemptsTable(subscriptionId, ""));
-  return card("Attempts", list, field("Outcome", outcome));
+  const { bar, list } = filteredList({ outcome: choiceFilter("Outcome", OUTCOMES) }, ({ outcome }) =>
+    attemptsTable(subscriptionId, outcome),
+  );
+  return card("Attempts", list, bar);
 }
 
 function attemptsTable(subscriptionId, outcome) {

@@ -1,15 +1,12 @@
 // Showing and editing a filter policy.
 
-import { patch } from "../api/client.js";
 import { pretty } from "../api/json.js";
-import { openForm } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { verbatim } from "../ui/format.js";
+import { verbatim, words } from "../ui/format.js";
 import { field, objectIn, select, textarea } from "../ui/form.js";
-import { refresh } from "../ui/live.js";
 import { card, link, padded } from "../ui/page.js";
 import { empty } from "../ui/states.js";
-import { toast } from "../ui/toast.js";
+import { openEditor } from "./subscription-editor.js";
 import { writeButton } from "./write-button.js";
 
 const SCOPES = [
@@ -18,8 +15,11 @@ const SCOPES = [
 ];
 
 export function filterFields({ filterPolicy, filterScope } = {}, rows = 3) {
-  const policy = textarea({ rows, placeholder: '{"region": ["eu"]}' }, filterPolicy && pretty(filterPolicy));
-  const scope = select(SCOPES, filterScope);
+  const policy = textarea(
+    { name: "filterPolicy", rows, placeholder: '{"region": ["eu"]}' },
+    filterPolicy && pretty(filterPolicy),
+  );
+  const scope = select(SCOPES, filterScope, { name: "filterScope" });
   return {
     fields: [
       field(
@@ -34,28 +34,31 @@ export function filterFields({ filterPolicy, filterScope } = {}, rows = 3) {
 }
 
 export function filterCard(subscription) {
-  const { subscriptionId, filterPolicy, filterScope } = subscription;
+  const { subscriptionId, filterPolicy, filterScope, eventTypes } = subscription;
   const content = filterPolicy
     ? padded(
         verbatim(pretty(filterPolicy)),
         h("p", { class: "muted" }, `Matched against the ${filterScope}.`),
       )
-    : empty("No filter", "This subscription gets every message of its topic.");
+    : empty(
+        "No filter",
+        `This subscription gets every message of its ${eventTypes ? "event types" : "topic"}.`,
+      );
   return card("Filter", content, [
     filterPolicy && link(`/filter-tester?subscriptionId=${subscriptionId}`, "Test"),
-    writeButton("Edit filter", () => openEditor(subscription), { class: "small" }),
+    writeButton("Edit filter", () => openFilterEditor(subscription), { class: "small" }),
   ]);
 }
 
-function openEditor(subscription) {
-  const filter = filterFields(subscription, 10);
-  openForm("Edit filter", {
-    fields: filter.fields,
+function openFilterEditor(subscription) {
+  return openEditor(subscription, {
+    title: "Edit filter",
     submitLabel: "Save filter",
-    submit: () => patch(`/v1/subscriptions/${subscription.subscriptionId}`, filter.read()),
-    done() {
-      toast("Saved the filter. It applies to messages from now on.");
-      refresh();
-    },
+    fieldsOf: (present) => filterFields(present, 10),
+    summaryOf: ({ filterPolicy, filterScope }) => ({
+      "Filter policy": filterPolicy ? pretty(filterPolicy) : "None",
+      "Filter scope": words(filterScope),
+    }),
+    outcomeOf: () => "Saved the filter. It applies to messages from now on.",
   });
 }

@@ -1,90 +1,88 @@
 import { post } from "../api/client.js";
 import { openDetails, openForm } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
-import { field, input, invalid, select } from "../ui/form.js";
+import { field, input, select } from "../ui/form.js";
+import { live, refresh } from "../ui/live.js";
 import { copyable, link } from "../ui/page.js";
-import { refresh } from "../ui/live.js";
 import { toast } from "../ui/toast.js";
+import { askAgain, isUnconfirmed, showAsked } from "./confirmation.js";
 import { filterFields } from "./filter.js";
+import { listRoutes, routeFields } from "./route-names.js";
+import { endpointField, eventTypesField, kindOf, retryDelaysField } from "./subscription-fields.js";
+import { topicField } from "./topic-field.js";
 
-const PROTOCOLS = [
+const KINDS = [
   ["webhook", "Webhook"],
   ["pull", "Pull"],
   ["sqs", "SQS queue"],
   ["sms", "SMS"],
 ];
-const ENDPOINTS = {
-  webhook: ["Endpoint URL", "https://example.com/hooks/orders"],
-  sqs: ["Queue ARN", "arn:aws:sqs:us-east-1:111122223333:orders"],
-  sms: ["Phone number", "+15005550006"],
-};
 const STARTS = [
   ["latest", "New messages only"],
   ["earliest", "The earliest message in the log"],
 ];
 
-const listIn = (control) => control.value.split(/[\s,]+/).filter(Boolean);
-
-export function openNewSubscription(topics) {
-  if (topics.length === 0) return toast(["Create a ", link("/topics", "topic"), " first."], "bad");
-  const topic = select(topics.map(({ topicId, name }) => [topicId, name]));
+/** Without a topic, it asks for one. */
+export function openNewSubscription(given) {
+  const topic = given ? { fields: null, read: () => given.topicId } : topicField();
   const destination = destinationFields();
-  const externalId = input({ maxlength: 256 });
-  const eventTypes = input({ placeholder: "invoice.*, order.shipped" });
+  const externalId = input({ name: "externalId", maxlength: 256 });
+  const eventTypes = eventTypesField();
   const filter = filterFields();
-  const startFrom = select(STARTS);
-  openForm("New subscription", {
+  const startFrom = select(STARTS, "latest", { name: "startFrom" });
+  openForm(given ? `New subscription to ${given.name}` : "New subscription", {
     fields: [
-      h("div", { class: "pair" }, field("Topic", topic), field("Start from", startFrom)),
-      field("External id", externalId, "Optional. Your own name for this subscription."),
+      topic.fields,
+      h(
+        "div",
+        { class: "pair" },
+        field("External id", externalId, "Optional. Your own name for it."),
+        field("Start from", startFrom),
+      ),
       destination.fields,
-      field("Event types", eventTypes, "Optional. Names or prefixes; blank is all."),
+      eventTypes.fields,
       filter.fields,
     ],
     submitLabel: "Subscribe",
-    submit: () =>
-      post(`/v1/topics/${topic.value}/subscriptions`, {
+    async submit() {
+      const wanted = {
         ...destination.read(),
         ...filter.read(),
         externalId: externalId.value.trim() || undefined,
-        eventTypes: listIn(eventTypes).length ? listIn(eventTypes) : undefined,
+        eventTypes: eventTypes.read(),
         startFrom: startFrom.value,
-      }),
-    done: showCreated,
+      };
+      return post(`/v1/topics/${await topic.read()}/subscriptions`, wanted, { expand: true });
+    },
+    done: showOutcome,
   });
 }
 
 function destinationFields() {
-  const kind = select(PROTOCOLS, "webhook", { onchange: showFields });
-  const endpoint = input({ required: true });
-  const routeIds = input({ required: true });
-  const delays = input();
+  const kind = select(KINDS, "webhook", { onchange: showFields });
+  const endpoints = {};
+  const delays = retryDelaysField(null, "the default schedule");
   const dependent = h("div", { class: "stack" });
+  let routes, routesRegion;
 
   function showFields() {
     if (kind.value === "pull") return fill(dependent);
-    const [label, placeholder] = ENDPOINTS[kind.value];
-    endpoint.placeholder = placeholder;
-    fill(
-      dependent,
-      field(label, endpoint),
-      kind.value === "sms" && field("Route ids", routeIds, "Routes that can send, in order of preference."),
-      field("Retry delays", delays, "Optional. Seconds before each retry, such as 5, 30, 300."),
-    );
+    endpoints[kind.value] ??= endpointField(kind.value);
+    if (kind.value === "sms") routesRegion ??= live(listRoutes, (all) => (routes = routeFields(all)).fields);
+    fill(dependent, endpoints[kind.value].fields, kind.value === "sms" && routesRegion, delays.fields);
   }
 
   function read() {
     if (kind.value === "pull") return { protocol: "pull" };
-    const address = endpoint.value.trim();
-    const scheme = /^http:/i.test(address) ? "http" : "https";
-    const seconds = listIn(delays);
-    if (!seconds.every((each) => /^\d+$/.test(each)))
-      throw invalid(delays, "give whole seconds, with commas.");
+    if (kind.value === "sms" && !routes) throw new Error("Choose a route, once the routes have loaded.");
+    const endpoint = endpoints[kind.value].read();
+    const scheme = /^http:/i.test(endpoint) ? "http" : "https";
+    const seconds = delays.read();
     return {
       protocol: kind.value === "webhook" ? scheme : kind.value,
-      endpoint: address,
-      routeIds: kind.value === "sms" ? listIn(routeIds) : undefined,
-      deliveryPolicy: seconds.length ? { retryDelaysSeconds: seconds.map(Number) } : undefined,
+      endpoint,
+      routeIds: kind.value === "sms" ? routes.read() : undefined,
+      deliveryPolicy: seconds.length ? { retryDelaysSeconds: seconds } : undefined,
     };
   }
 
@@ -92,13 +90,28 @@ function destinationFields() {
   return { fields: [field("Protocol", kind), dependent], read };
 }
 
-function showCreated({ subscriptionId, protocol, signingSecret }) {
+function showOutcome(subscription) {
   refresh();
+  const { subscriptionId, created, confirmationRequested, signingSecret } = subscription;
   const opening = link(`/subscriptions/${subscriptionId}`, "Open the subscription");
-  if (!protocol.startsWith("http")) return toast(["Subscribed. ", opening]);
-  openDetails("Keep the signing secret", [
-    h("p", {}, "Your endpoint verifies our calls with it. It is not shown again."),
+  const request = confirmationRequested && "A confirmation request is on its way to the endpoint. ";
+  const secret = kindOf(subscription) === "webhook" && [
+    h("p", {}, "Your endpoint verifies our calls with this signing secret."),
     copyable(signingSecret, "signing secret"),
-    h("p", {}, "A confirmation request is on its way to the endpoint. ", opening),
-  ]);
+  ];
+  if (created && !secret) return toast(["Subscribed. ", request, opening]);
+  if (created) return openDetails("Keep the signing secret", [secret, h("p", {}, request, opening)]);
+
+  const title = "This subscription already exists";
+  const unasked = isUnconfirmed(subscription) && !confirmationRequested;
+  const waiting = unasked && "Its endpoint has yet to confirm, and was not asked again just now. ";
+  const content = [h("p", {}, "Nothing was created. ", request, waiting, opening), secret];
+  if (!unasked) return openDetails(title, content);
+  openForm(title, {
+    fields: content,
+    submitLabel: "Ask again",
+    cancelLabel: "Close",
+    submit: () => askAgain(subscription),
+    done: showAsked,
+  });
 }

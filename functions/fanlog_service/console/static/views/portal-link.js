@@ -5,7 +5,7 @@ import { copyButton } from "../ui/buttons.js";
 import { openDetails, openForm } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { time } from "../ui/format.js";
-import { choice, field, select } from "../ui/form.js";
+import { choice, field, input, select } from "../ui/form.js";
 
 const LIFETIMES = [
   ["3600", "An hour"],
@@ -28,6 +28,7 @@ export function openPortalLink({ topicId, name }) {
         expiresInSeconds: Number(lifetime.value),
         readOnly: readOnly.checked,
       }),
+    ifUncertain: () => null,
     done: showLink,
   });
 }
@@ -36,6 +37,7 @@ function showLink({ url, expiresAt }) {
   const opening = h("a", { href: url, target: "_blank", rel: "noreferrer" }, "Open the portal");
   openDetails("The link is ready", [
     h("p", {}, "It works until ", time(expiresAt), ", and is not shown again."),
+    field("Link", input({ readonly: true, value: url, onfocus: ({ target }) => target.select() })),
     h("div", { class: "row" }, opening, copyButton(url, "link")),
   ]);
 }

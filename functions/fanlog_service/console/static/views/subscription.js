@@ -1,7 +1,7 @@
-import { get, nullIfAbsent, patch } from "../api/client.js";
+import { get, patch } from "../api/client.js";
 import { h } from "../ui/dom.js";
-import { code, counted, duration, number, time, words } from "../ui/format.js";
-import { live, refresh } from "../ui/live.js";
+import { atLeast, code, counted, number, time } from "../ui/format.js";
+import { live, refresh, reload } from "../ui/live.js";
 import {
   card,
   columns,
@@ -17,18 +17,33 @@ import { notice } from "../ui/states.js";
 import { table } from "../ui/table.js";
 import { toast } from "../ui/toast.js";
 import { attemptsCard, chartCard } from "./attempts.js";
+import { confirmationNotice, isUnconfirmed } from "./confirmation.js";
 import { deadLettersAddress } from "./dead-letters.js";
+import { policyCard } from "./delivery-policy.js";
+import { openDeleteSubscription, openEditSubscription } from "./edit-subscription.js";
 import { filterCard } from "./filter.js";
 import { healthOf } from "./health.js";
 import { messageFinder } from "./message-browser.js";
+import { openPortalLink } from "./portal-link.js";
+import { openReplay } from "./replay.js";
+import { routeLinks } from "./route-names.js";
 import { healthBadge, subscriptionName } from "./subscriptions.js";
-import { topicLink } from "./topics.js";
 import { writeButton } from "./write-button.js";
 
 export async function subscriptionView({ subscriptionId }) {
-  const load = () => get(`/v1/subscriptions/${subscriptionId}`);
-  const initial = await load();
-  const topic = await get(`/v1/topics/${initial.topicId}`).catch(nullIfAbsent);
+  const path = `/v1/subscriptions/${subscriptionId}`;
+  let latest = await get(path);
+  // The settings follow the figures' call, and are not drawn again each time that a figure changes.
+  const configuration = live(() => ({ ...latest, progress: null }), configurationOf, {
+    initial: { ...latest, progress: null },
+  });
+
+  async function load() {
+    latest = await get(path);
+    reload(configuration);
+    return latest;
+  }
+
   const question = card(
     "Did it get a message?",
     padded(
@@ -36,54 +51,64 @@ export async function subscriptionView({ subscriptionId }) {
       messageFinder(`/subscriptions/${subscriptionId}`, "Check"),
     ),
   );
-  const configuration = (each) => columns(card("Settings", padded(settings(each))), filterCard(each));
   return [
-    live(load, (each) => overview(each, topic), { initial, poll: true }),
-    initial.protocol === "pull"
+    live(load, overview, { initial: latest, poll: true }),
+    latest.protocol === "pull"
       ? question
       : [
           h("div", { class: "columns uneven" }, chartCard(subscriptionId), question),
           attemptsCard(subscriptionId),
         ],
-    live(load, configuration, { initial }),
+    configuration,
   ];
 }
 
-function overview(subscription, topic) {
-  const { protocol, externalId, endpoint, progress } = subscription;
+function overview(subscription) {
+  const { protocol, externalId, endpoint, topicId, topicName, progress } = subscription;
   const { tone, advice } = healthOf(subscription);
-  const deadLetters = link(deadLettersAddress(subscription), number(progress.deadLettered));
-  deadLetters.ariaLabel = `${number(progress.deadLettered)} dead-lettered`;
+  const confirmed = !isUnconfirmed(subscription);
+  const topic = topicName ? link(`/topics/${topicId}`, topicName) : topicId;
   return h(
     "div",
     { class: "stack" },
     pageHeader(subscriptionName(subscription), {
       trail: [link("/subscriptions", "Subscriptions")],
       status: healthBadge(subscription),
-      about: [topic ? topicLink(topic) : subscription.topicId, " → ", (externalId && endpoint) || protocol],
-      actions: [refreshButton(), pauseButton(subscription)],
+      about: [topic, " → ", (externalId && endpoint) || protocol],
+      actions: [
+        refreshButton(),
+        writeButton("Edit", () => openEditSubscription(subscription)),
+        confirmed && [writeButton("Replay", () => openReplay(subscription)), pauseButton(subscription)],
+        writeButton("Delete", () => openDeleteSubscription(subscription)),
+      ],
     }),
-    advice && notice(tone, advice),
-    subscription.pendingEndpoint && changeOfEndpoint(subscription),
+    confirmed && advice && notice(tone, advice),
+    confirmationNotice(subscription),
     subscription.warnings.map((warning) => notice("warn", warning)),
-    figures(
-      ["Backlog", number(progress.backlog)],
-      ["Delivered", number(progress.delivered)],
-      ["Failed attempts", number(progress.failed), progress.failed > 0 && "bad"],
-      ["Dead-lettered", deadLetters],
-      ["Dropped", number(progress.dropped), progress.dropped > 0 && "warn"],
-    ),
+    totals(subscription),
     progress.partitions && lag(progress.partitions),
   );
 }
 
-function changeOfEndpoint({ pendingEndpoint, confirmationError }) {
-  const failure = confirmationError && ` Its confirmation request failed: ${confirmationError}.`;
-  return notice("warn", code(pendingEndpoint), " becomes the endpoint once it confirms.", failure);
+function totals(subscription) {
+  const { progress } = subscription;
+  const now = (name) => [name, " ", h("small", {}, "Now")];
+  const lifetime = (name) => [name, " ", h("small", {}, "Lifetime total")];
+  const waiting = atLeast(progress.deadLettersWaiting, progress.deadLettersWaitingCapped);
+  const letters = link(deadLettersAddress(subscription), waiting);
+  letters.ariaLabel = `Dead letters waiting: ${waiting}`;
+  letters.dataset.focus = "letters";
+  return figures(
+    [now("Backlog"), number(progress.backlog)],
+    [now("Dead letters waiting"), progress.deadLettersWaiting > 0 ? letters : waiting],
+    [lifetime("Delivered"), number(progress.delivered)],
+    [lifetime("Failed attempts"), number(progress.failed)],
+    [lifetime("Dead-lettered"), number(progress.deadLettered)],
+    [lifetime("Dropped"), number(progress.dropped), progress.dropped > 0 && "warn"],
+  );
 }
 
 function pauseButton({ subscriptionId, status }) {
-  if (status === "PendingConfirmation") return null;
   const paused = status === "Confirmed";
 
   async function toggle() {
@@ -109,33 +134,31 @@ function lag(partitions) {
   return behind.length > 0 && card("Partitions that lag", table("Lag", headings, behind));
 }
 
+function configurationOf(subscription) {
+  const { topicId, topicName: name, portal } = subscription;
+  const portalLink =
+    portal && writeButton("Portal link", () => openPortalLink({ topicId, name }), { class: "small" });
+  return columns(
+    h(
+      "div",
+      { class: "stack" },
+      card("Settings", padded(settings(subscription)), portalLink),
+      filterCard(subscription),
+    ),
+    policyCard(subscription),
+  );
+}
+
 function settings(subscription) {
-  const {
-    protocol,
-    deliveryPolicy: policy,
-    headerNames,
-    routeIds,
-    eventTypes,
-    pendingEndpoint,
-  } = subscription;
-  const push = protocol !== "pull";
+  const { protocol, headerNames, routeIds, eventTypes, pendingEndpoint } = subscription;
   return facts({
     Id: copyable(subscription.subscriptionId, "subscription id"),
     Protocol: protocol,
-    Endpoint: push && code(subscription.endpoint),
+    Endpoint: protocol !== "pull" && code(subscription.endpoint),
     "Pending endpoint": pendingEndpoint ? code(pendingEndpoint) : false,
     "Event types": eventTypes ? code(eventTypes.join(", ")) : "All",
     Portal: subscription.portal ? "Shown in the topic's portal" : false,
-    Routes: routeIds.length > 0 && routeIds.map((id) => h("div", {}, link(`/routes/${id}`, code(id)))),
-    Guarantee: words(policy.guarantee),
-    Timeout: push && duration(policy.timeoutSeconds),
-    "Retry delays": push && (policy.retryDelaysSeconds.map(duration).join(", ") || "No retries"),
-    "When exhausted": push && words(policy.onExhausted),
-    Concurrency: push && `Up to ${number(policy.maxConcurrency)}`,
-    Pace: policy.maxPerSecond ? `Up to ${number(policy.maxPerSecond)} a second` : false,
-    "Backlog limit":
-      policy.maxBacklog !== null && `${number(policy.maxBacklog)}. ${words(policy.overflow)} beyond it`,
-    "Delivery limit": policy.maxDeliveries ?? false,
+    Routes: routeIds.length > 0 && routeLinks(routeIds),
     Headers: headerNames.length > 0 && headerNames.join(", "),
     "Dead-letter queue": link(deadLettersAddress(subscription), subscription.redrivePolicy.dlq),
     Created: time(subscription.createdAt),

@@ -14,7 +14,7 @@ export async function topicView({ topicId }) {
   const topic = await get(`/v1/topics/${topicId}`);
   const browser = messageBrowser(topic);
   const publish = writeButton("Publish", () => openPublish(topic, browser.showNewest), { class: "primary" });
-  const subscribe = writeButton("New subscription", () => openNewSubscription([topic]), { class: "small" });
+  const subscribe = writeButton("New subscription", () => openNewSubscription(topic), { class: "small" });
   const deletion = writeButton("Delete topic", () => openDeleteTopic(topic), { class: "small" });
   return [
     pageHeader(topic.name, {

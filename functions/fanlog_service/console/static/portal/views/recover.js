@@ -4,24 +4,14 @@ import { get, post } from "../../api/client.js";
 import { openForm } from "../../ui/dialog.js";
 import { h } from "../../ui/dom.js";
 import { counted, number } from "../../ui/format.js";
-import { field, input, invalid, select } from "../../ui/form.js";
 import { followJob } from "../../ui/job.js";
 import { live, pollFaster, refresh, reload } from "../../ui/live.js";
+import { sinceFields } from "../../ui/since.js";
 import { notice } from "../../ui/states.js";
 import { toast } from "../../ui/toast.js";
 import { endpointPath } from "../session.js";
 import { sentence } from "../wording.js";
 import { isStopped } from "./status.js";
-
-const HOUR_MS = 3_600_000;
-const PERIODS = [
-  ["1", "An hour ago"],
-  ["24", "A day ago"],
-  ["72", "3 days ago"],
-  ["168", "A week ago"],
-  ["all", "The beginning"],
-  ["custom", "A date and time…"],
-];
 
 export async function resend(endpoint, messageId) {
   await post(endpointPath(endpoint, `/messages/${messageId}/resend`));
@@ -88,29 +78,4 @@ const stoppedNote = (endpoint) =>
 async function follow(job, name) {
   await followJob(job, name, ({ processed }) => `Resending ${counted(processed, "event")}.`, sentence);
   pollFaster();
-}
-
-function sinceFields(initial, onchange = () => {}) {
-  const opened = Date.now();
-  const moment = input({ type: "datetime-local", onchange });
-  const momentField = field("Date and time", moment);
-  momentField.hidden = true;
-  const period = select(PERIODS, initial, {
-    onchange() {
-      momentField.hidden = period.value !== "custom";
-      onchange();
-    },
-  });
-
-  function value() {
-    if (period.value === "custom") return new Date(moment.value).toJSON();
-    return new Date(period.value === "all" ? 0 : opened - period.value * HOUR_MS).toJSON();
-  }
-
-  function required() {
-    if (value() === null) throw invalid(moment, "choose one.");
-    return value();
-  }
-
-  return { fields: h("div", { class: "pair" }, field("Since", period), momentField), value, required };
 }

@@ -1,0 +1,53 @@
+// The routes of an SMS subscription, shown and chosen by name.
+
+import { getAll } from "../api/client.js";
+import { h } from "../ui/dom.js";
+import { code } from "../ui/format.js";
+import { field, select } from "../ui/form.js";
+import { live } from "../ui/live.js";
+import { link } from "../ui/page.js";
+import { notice } from "../ui/states.js";
+
+const MAX_ROUTES = 10;
+
+export const listRoutes = () => getAll("/v1/routes", "routes");
+export const routeName = (routes, id) => routes.find(({ routeId }) => routeId === id)?.name;
+
+/** Ids stand in for the names until those are loaded, or if they cannot be. */
+export function routeLinks(routeIds) {
+  const links = (routes) =>
+    routeIds.map((id) => h("div", {}, link(`/routes/${id}`, routeName(routes, id) ?? code(id))));
+  return live(() => listRoutes().catch(() => []), links, { placeholder: links([]) });
+}
+
+/** One list to choose from for each route, in order of preference, and one more for the next. */
+export function routeFields(routes, chosen = []) {
+  const senders = routes.filter(({ send }) => send).sort((a, b) => a.name.localeCompare(b.name));
+  const isShared = (name) => senders.filter((each) => each.name === name).length > 1;
+  const options = [
+    ...senders.map(({ routeId, name }) => [routeId, isShared(name) ? `${name} (${routeId})` : name]),
+    ...chosen.filter((id) => !routeName(senders, id)).map((id) => [id, `${id} (cannot send)`]),
+  ];
+  const lists = [];
+  const element = h("div", { class: "stack" });
+
+  function add(routeId = "") {
+    if (lists.length === MAX_ROUTES) return;
+    const first = lists.length === 0;
+    const list = select([["", first ? "Choose one" : "None"], ...options], routeId, {
+      name: "routeIds",
+      required: first,
+      onchange: () => lists.at(-1).value && lists.length < options.length && add(),
+    });
+    element.append(field(first ? "Route" : `Fallback route ${lists.length}`, list));
+    lists.push(list);
+  }
+
+  chosen.forEach((id) => add(id));
+  if (lists.length < Math.max(options.length, 1)) add();
+  const none = notice("warn", "None of your ", link("/routes", "routes"), " can send yet.");
+  return {
+    fields: [options.length === 0 && none, element],
+    read: () => [...new Set(lists.map((list) => list.value).filter(Boolean))],
+  };
+}
