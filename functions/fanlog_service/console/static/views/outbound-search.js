@@ -1,20 +1,24 @@
 import { get, nullIfAbsent } from "../api/client.js";
-import { stateBadge } from "../ui/badges.js";
+import { idIn } from "../api/ids.js";
+import { h } from "../ui/dom.js";
+import { unquoted } from "../ui/filters.js";
 import { code, NONE, time } from "../ui/format.js";
-import { field, form, ID, input } from "../ui/form.js";
+import { field, form, input } from "../ui/form.js";
 import { refresh } from "../ui/live.js";
 import { card, go, link, padded, pageHeader } from "../ui/page.js";
 import { empty } from "../ui/states.js";
 import { pagedTable, pagesOf } from "../ui/table.js";
+import { outboundBadges, routeLinker } from "./outbound.js";
 
-export function outboundSearchView({ clientRef }) {
+export async function outboundSearchView({ clientRef }) {
   const wanted = input({ required: true, maxlength: 256, value: clientRef });
 
   async function onSubmit() {
-    const text = wanted.value.trim();
+    const text = unquoted(wanted.value);
     if (text === clientRef) return refresh();
-    const found = ID.test(text) && (await get(`/v1/outbound/${text}`).catch(nullIfAbsent));
-    go(found ? `/outbound/${text}` : `/outbound?${new URLSearchParams({ clientRef: text })}`);
+    const id = idIn(text, "out");
+    const found = id && (await get(`/v1/outbound/${id}`).catch(nullIfAbsent));
+    go(found ? `/outbound/${id}` : `/outbound?${new URLSearchParams({ clientRef: text })}`);
   }
 
   const fields = field("Outbound id or client reference", wanted);
@@ -27,18 +31,20 @@ export function outboundSearchView({ clientRef }) {
       about: "One message to one recipient, and all that its carrier said about it.",
     }),
     card(null, padded(form({ fields, submitLabel: "Find", onSubmit, inline: true }))),
-    card(null, clientRef ? results(clientRef) : prompt),
+    card(null, clientRef ? results(clientRef, await routeLinker()) : prompt),
   ];
 }
 
-function results(clientRef) {
+function results(clientRef, routeLink) {
   return pagedTable({
     label: "Outbound",
+    poll: true,
     loadPage: pagesOf("/v1/outbound", "outbound", { query: { clientRef } }),
     columns: [
       ["Outbound", ({ outboundId }) => link(`/outbound/${outboundId}`, code(outboundId))],
-      ["Recipient", (each) => each.recipient ?? NONE, "wide"],
-      ["State", (each) => stateBadge(each.state)],
+      ["Recipient", (each) => h("span", { class: "clip" }, each.recipient ?? NONE)],
+      ["Route", (each) => h("span", { class: "clip" }, routeLink(each.routeId)), "wide"],
+      ["State", outboundBadges],
       ["Updated", (each) => time(each.updatedAt)],
     ],
     whenEmpty: empty("Nothing found", "No outbound has exactly this id or client reference."),

@@ -1,7 +1,7 @@
 // One outbound, with its ledger as a timeline.
 
-import { get } from "../api/client.js";
-import { stateBadge, toneOf } from "../ui/badges.js";
+import { get, getAll } from "../api/client.js";
+import { badge, stateBadge, toneOf } from "../ui/badges.js";
 import { h } from "../ui/dom.js";
 import { code, muted, time, words } from "../ui/format.js";
 import { live } from "../ui/live.js";
@@ -22,11 +22,22 @@ const CONFLICT = "The carrier contradicted itself. The first final state stands,
 
 export async function outboundView({ outboundId }) {
   const load = () => get(`/v1/outbound/${outboundId}`);
-  return live(load, record, { initial: await load(), poll: true });
+  const [initial, routeLink] = await Promise.all([load(), routeLinker()]);
+  return live(load, (outbound) => record(outbound, routeLink), { initial, poll: true });
 }
 
-function record(outbound) {
-  const { outboundId, recipient, clientRef, state, conflict, attempts, ledger } = outbound;
+export const outboundBadges = ({ state, conflict }) =>
+  h("span", { class: "row" }, stateBadge(state), conflict && badge("Conflict", "warn"));
+
+/** Gives a function that links to a route by its name, or by its id if the names could not be read. */
+export async function routeLinker() {
+  const routes = await getAll("/v1/routes", "routes").catch(() => []);
+  const names = new Map(routes.map(({ routeId, name }) => [routeId, name]));
+  return (routeId) => link(`/routes/${routeId}`, names.get(routeId) ?? code(routeId));
+}
+
+function record(outbound, routeLink) {
+  const { outboundId, recipient, clientRef, conflict, attempts, ledger } = outbound;
   const summary = facts({
     Id: copyable(outboundId, "outbound id"),
     Recipient: recipient,
@@ -40,7 +51,7 @@ function record(outbound) {
     { class: "stack" },
     pageHeader(recipient ?? clientRef ?? outboundId, {
       trail: [link("/outbound", "Outbound")],
-      status: stateBadge(state),
+      status: outboundBadges(outbound),
       actions: refreshButton(),
     }),
     conflict && notice("warn", h("strong", {}, "Conflict. "), CONFLICT),
@@ -54,7 +65,13 @@ function record(outbound) {
           ),
         ),
       ),
-      card("Details", padded(summary, attempts.map(attemptDetails))),
+      card(
+        "Details",
+        padded(
+          summary,
+          attempts.map((attempt, index) => attemptDetails(attempt, index, routeLink)),
+        ),
+      ),
     ),
   );
 }
@@ -79,12 +96,12 @@ function event({ status, state, source, at, attempt, providerRef, providerCode, 
   };
 }
 
-function attemptDetails({ routeId, outcome, parts, deadline }, index) {
+function attemptDetails({ routeId, outcome, parts, deadline }, index, routeLink) {
   const part = ({ providerRef, state }) => h("div", { class: "row" }, code(providerRef), stateBadge(state));
   return [
     h("h3", {}, `Attempt ${index + 1}`),
     facts({
-      Route: link(`/routes/${routeId}`, code(routeId)),
+      Route: routeLink(routeId),
       Outcome: words(outcome),
       Parts: parts.length > 0 && parts.map(part),
       "Receipt deadline": time(deadline),
