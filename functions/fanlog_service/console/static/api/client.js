@@ -15,11 +15,11 @@ export const patch = (path, json) => call("PATCH", path, { json });
 export const remove = (path, query) => call("DELETE", path, { query });
 
 /** Every item of a list that quotas keep short. */
-export async function getAll(path, plural) {
+export async function getAll(path, plural, query) {
   const items = [];
   let pageToken;
   do {
-    const page = await get(path, { pageSize: 1000, pageToken });
+    const page = await get(path, { pageSize: 1000, ...query, pageToken });
     items.push(...page[plural]);
     pageToken = page.nextPageToken;
   } while (pageToken);

@@ -33,8 +33,8 @@ export function live(load, render, options = {}) {
     shown = text;
   }
 
-  function showFailure(error, polled) {
-    if (polled && shown) {
+  function showFailure(error, keepShown) {
+    if (keepShown && shown) {
       element.querySelector(":scope > .stale")?.remove();
       element.prepend(notice("warn stale", `Not up to date. ${error.message}`));
     } else {
@@ -43,14 +43,14 @@ export function live(load, render, options = {}) {
     }
   }
 
-  async function update({ polled = false } = {}) {
+  async function update({ keepShown = false } = {}) {
     const pending = (region.pending = Promise.resolve().then(load));
     // Of two loads at once, only the later may show its result.
     try {
       const data = await pending;
       if (region.pending === pending) show(data);
     } catch (error) {
-      if (region.pending === pending) showFailure(error, polled);
+      if (region.pending === pending) showFailure(error, keepShown);
     }
     if (region.pending === pending) region.pending = null;
   }
@@ -63,8 +63,8 @@ export function live(load, render, options = {}) {
 
 export const reload = (element) => regions.get(element).update();
 
-/** Load every region of the page again. */
-export const refresh = () => Promise.all(onPage().map((region) => region.update()));
+/** Load every region of the page again. One that fails keeps what it shows, and says so. */
+export const refresh = () => Promise.all(onPage().map((region) => region.update({ keepShown: true })));
 
 let fastTicks = 0;
 
@@ -96,7 +96,7 @@ export function startPolling() {
 function poll(isDue) {
   if (document.hidden || document.querySelector("dialog") || getSelection().type === "Range") return;
   for (const region of onPage()) {
-    if (region.poll && !region.pending && isDue(region)) region.update({ polled: true });
+    if (region.poll && !region.pending && isDue(region)) region.update({ keepShown: true });
   }
 }
 

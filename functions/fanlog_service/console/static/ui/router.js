@@ -14,6 +14,7 @@ export async function showPageOf(pages, siteName) {
   for (const link of document.querySelectorAll(".menu a")) {
     link.ariaCurrent = link.hash === `#/${section}` ? "page" : null;
   }
+  const focused = document.activeElement;
   const placeholder = loading();
   main.replaceChildren(placeholder);
   const content = await contentOf(render, () => showPageOf(pages, siteName));
@@ -21,8 +22,9 @@ export async function showPageOf(pages, siteName) {
   if (!placeholder.isConnected) return;
   main.replaceChildren(h("div", { class: "stack" }, content));
   document.title = `${main.querySelector("h1").textContent} · ${siteName}`;
+  const begunTyping = document.activeElement !== focused && document.activeElement.matches("input");
   // A frame must not take the focus from the page around it.
-  if (window === top || document.hasFocus()) main.focus({ preventScroll: true });
+  if (!begunTyping && (window === top || document.hasFocus())) main.focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 

@@ -95,7 +95,7 @@ function render({ found, usage }) {
   );
   return h(
     "div",
-    { class: "stack" },
+    { class: "stack overview" },
     figures(...all.map(figure)),
     notable.length > 0 ? notable.map(sectionCard) : card(null, allWell),
   );
