@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fanlog.client.deliveries import DeadLetter as DeadLetter
     from fanlog.client.deliveries import Failures as Failures
     from fanlog.client.deliveries import MessageState as MessageState
+    from fanlog.client.deliveries import MessageSummary as MessageSummary
     from fanlog.client.deliveries import SentTest as SentTest
     from fanlog.client.event_types import EventType as EventType
     from fanlog.client.jobs import Job as Job
@@ -52,7 +53,14 @@ _EXPORTS = {
     "fanlog.broker": ["Broker", "Message"],
     "fanlog.client": ["Client"],
     "fanlog.client.accounts": ["Account"],
-    "fanlog.client.deliveries": ["Attempt", "DeadLetter", "Failures", "MessageState", "SentTest"],
+    "fanlog.client.deliveries": [
+        "Attempt",
+        "DeadLetter",
+        "Failures",
+        "MessageState",
+        "MessageSummary",
+        "SentTest",
+    ],
     "fanlog.client.event_types": ["EventType"],
     "fanlog.client.jobs": ["Job"],
     "fanlog.client.log": ["LogMessage", "Pulled", "StoredMessage"],

@@ -89,6 +89,8 @@ def test_a_message_is_followed_from_its_reference_to_its_dead_letter(cli, stack,
     everywhere = cli("subscriptions", "list", "orders", "--message-id", message.id)
     assert "deadLettered" in everywhere
     assert "queued (held: paused)" in everywhere
+    states = cli("subscriptions", "states", "resting", *["msg_absent"] * 25, f'["{message.id}",', "--json")
+    assert column(states, "heldBy") == [None] * 25 + ["paused"]
     expanded = cli("subscriptions", "list", "--expand").splitlines()[1:]
     assert [row.split()[-2:] for row in expanded] == [["0", "2"], ["2", "0"]]
 

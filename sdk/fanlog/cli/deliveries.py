@@ -1,6 +1,7 @@
 """The part of `fanlog subscriptions` that shows how deliveries went, and sends again."""
 
 import itertools
+import re
 from collections.abc import Callable
 from typing import Annotated, Literal
 
@@ -57,7 +58,27 @@ def trace(
     return show_list(state.attempts, columns, as_json, empty="No attempts.")
 
 
-def in_brief(state: "fanlog.MessageState") -> str:
+@app.command()
+def states(
+    ctx: typer.Context, subscription: SubscriptionName, message_ids: list[str], as_json: AsJson = False
+) -> None:
+    """Did this subscriber get these messages? A line for each."""
+    client = connect(ctx)
+    ids = [each for text in message_ids for each in re.findall(r"[^\s,\"'\[\]]+", text)]
+    show_list(
+        client.list_message_states(names.subscription(client, subscription).id, ids),
+        {
+            "ID": lambda each: each.message_id,
+            "TYPE": lambda each: each.event_type,
+            "REFERENCE": lambda each: shortened(each.client_ref),
+            "STATE": in_brief,
+        },
+        as_json,
+        empty="No id was given.",
+    )
+
+
+def in_brief(state: "fanlog.MessageState | fanlog.MessageSummary") -> str:
     return (state.detail or state.state) + (f" (held: {state.held_by})" if state.held_by else "")
 
 

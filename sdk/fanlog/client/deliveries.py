@@ -11,6 +11,7 @@ from fanlog.errors import NoAttemptYet
 from fanlog.records import Order, Record, equal_apart_from, stated, time_json
 
 DEFAULT_DLQ = "default"
+_SUMMARIES_PER_CALL = 25
 
 
 class Attempt(Record, frozen=True, kw_only=True):
@@ -47,6 +48,17 @@ class MessageState(Record, frozen=True):
     detail: str | None = None
     held_by: str | None = None
     """Why a message that waits is not being sent: `paused`, `disabled` or `breaker`."""
+
+
+class MessageSummary(Record, frozen=True, kw_only=True):
+    """A `MessageState` without its attempts. The type and reference are None once the message is gone."""
+
+    message_id: str
+    event_type: str | None = None
+    client_ref: str | None = None
+    state: str
+    detail: str | None = None
+    held_by: str | None = None
 
 
 class SentTest(Record, frozen=True):
@@ -117,6 +129,15 @@ class Deliveries(Capability):
         """Did this subscriber get this message?"""
         path = route("subscriptions", subscription_id, "messages", message_id)
         return self._session.get(path, MessageState)
+
+    def list_message_states(
+        self, subscription_id: str, message_ids: Sequence[str]
+    ) -> Iterator[MessageSummary]:
+        """In short, what became of each of these messages, in their order. One request asks about 25."""
+        path = route("subscriptions", subscription_id, "messages")
+        for start in range(0, len(message_ids), _SUMMARIES_PER_CALL):
+            ids = ",".join(message_ids[start : start + _SUMMARIES_PER_CALL])
+            yield from self._session.pages(path, "messages", MessageSummary, messageIds=ids)
 
     def send_test(
         self, subscription_id: str, *, event_type: str | None = None, body: str | None = None
