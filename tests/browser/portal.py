@@ -5,7 +5,7 @@ from html import escape
 
 from playwright.sync_api import expect
 
-from tests.browser.console import Console
+from tests.browser.console import Console, eventually
 
 JARGON = re.compile(r"topic|subscri|dead.?letter|redrive|\bmessages?\b|fanlog", re.IGNORECASE)
 _GO = """(address) => new Promise((moved) => {
@@ -39,8 +39,17 @@ class Portal(Console):
     def status(self):
         return self.page.locator(".page-header .badge")
 
+    def calls(self, part):
+        return [each.url for each in self.requests if part in each.url]
+
     def jargon(self):
         return JARGON.findall(self.page.locator("body").inner_text())
+
+
+def add_endpoint(client, customer, endpoint, **options):
+    added = client.subscribe(customer.id, endpoint.url, portal=True, confirm_by="reply", **options)
+    eventually(lambda: client.get_subscription(added.id).status == "Confirmed")
+    return added
 
 
 def frame(app, *links):

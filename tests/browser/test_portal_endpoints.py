@@ -6,12 +6,7 @@ from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
 from tests.browser.console import eventually
-
-
-def add_endpoint(client, customer, endpoint, **options):
-    added = client.subscribe(customer.id, endpoint.url, portal=True, confirm_by="reply", **options)
-    eventually(lambda: client.get_subscription(added.id).status == "Confirmed")
-    return added
+from tests.browser.portal import add_endpoint
 
 
 def test_an_endpoint_is_added_tested_moved_when_it_fails_and_recovered(
@@ -78,6 +73,8 @@ def test_an_endpoint_is_added_tested_moved_when_it_fails_and_recovered(
     expect(answers).to_contain_text(["database is down", "HTTP 200"])
     portal.press(f"Resend to {new.url}")
     expect(answers).to_have_count(3)
+    expect(answers.last).to_contain_text("Resent")
+    expect(answers.first).not_to_contain_text("Resent")
 
 
 def test_a_pending_endpoint_says_what_to_do_and_takes_its_link_pasted(portal, link, endpoint):
@@ -119,6 +116,7 @@ def test_a_disabled_endpoint_shows_what_it_misses_and_gets_it_when_resumed(
     portal.visit(f"{link}&page=/endpoints/{added.id}", endpoint.url)
     expect(portal.main).to_contain_text("because the endpoint answered 410 Gone")
     expect(portal.rows("Missed events")).to_contain_text(["INV-2", "INV-1"])
+    assert portal.calls("/messages/") == []
     assert portal.jargon() == []
     endpoint.status = 200
     portal.press("Resume")
@@ -180,6 +178,7 @@ def test_refusals_are_in_the_portals_words(portal, link, endpoint):
         ({"URL": "127.0.0.1/hook"}, "URL: it must start with https://."),
         ({"URL": f"{endpoint.url} x"}, "URL: a URL may not hold spaces"),
         ({"URL": endpoint.url, "Headers": "webhook-id: 1"}, "Headers: this service sets this header itself."),
+        ({"Headers": "X-Team: a\nx-team: b"}, "Headers: x-team is given more than once."),
     ]:
         portal.fill(values)
         portal.submit("Add endpoint")

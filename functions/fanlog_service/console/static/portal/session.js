@@ -1,6 +1,7 @@
 // What the link allows, and whose portal this is.
 
-import { getAll } from "../api/client.js";
+import { get, getAll } from "../api/client.js";
+import { fillPage, pagesOf } from "../ui/table.js";
 
 export let session;
 
@@ -16,9 +17,20 @@ export const senderName = () => session.name ?? "the sender";
 export const topicPath = (rest = "") => `/v1/topics/${session.topicId}${rest}`;
 export const endpointPath = ({ subscriptionId }, rest = "") => `/v1/subscriptions/${subscriptionId}${rest}`;
 
-export async function listEndpoints() {
-  const endpoints = await getAll(topicPath("/subscriptions"), "subscriptions");
+/** With a `messageId`, each has that event's `delivery`. */
+export async function listEndpoints({ messageId } = {}) {
+  // A customer has at most 100, which one filled page holds.
+  const pages = pagesOf(topicPath("/subscriptions"), "subscriptions", {
+    query: { messageId, pageSize: 1000 },
+  });
+  const { items: endpoints } = await fillPage(pages);
   return endpoints.sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt));
+}
+
+/** What became of up to 25 events at an endpoint, with their types and references, in the same order. */
+export async function summariesAt(endpoint, messageIds) {
+  if (messageIds.length === 0) return [];
+  return (await get(endpointPath(endpoint, "/messages"), { messageIds: messageIds.join() })).messages;
 }
 
 export const listEventTypes = () => getAll("/v1/event-types", "eventTypes");

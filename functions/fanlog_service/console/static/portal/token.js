@@ -26,7 +26,12 @@ export function readToken() {
   const link = new URLSearchParams(location.hash.slice(1));
   const before = token;
   token = link.get("token") ?? history.state?.token ?? token ?? stored(STORAGE_KEY);
-  history.replaceState({ token }, "", link.has("token") ? `#${link.get("page") ?? "/endpoints"}` : null);
+  // The entry also holds the tokens of a list's earlier pages.
+  history.replaceState(
+    { ...history.state, token },
+    "",
+    link.has("token") ? `#${link.get("page") ?? "/endpoints"}` : null,
+  );
   store(STORAGE_KEY, token);
   return token !== before;
 }

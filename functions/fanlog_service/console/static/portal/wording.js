@@ -39,12 +39,13 @@ export const sentence = (text) => capitalised(inPlainWords(text)).replace(/\.?$/
 
 export const reworded = (error) => new ApiError(error.status, explanation(error), error);
 
-function explanation({ status, code, message, retryAfter }) {
+function explanation({ status, code, message, retryAfter, uncertain }) {
   if (status === 0) return "The server did not answer. Check your connection.";
   if (status === 401) return "This link has expired.";
   if (status === 404) return "It does not exist, or has been removed.";
   if (status === 429) return `That is too many requests for now. Try again in ${duration(retryAfter)}.`;
-  if (status >= 500 || !code) return "Something went wrong on our side. Try again in a moment.";
+  if (status >= 500 || !code)
+    return `Something went wrong on our side.${uncertain ? "" : " Try again in a moment."}`;
   if (code === "quotaExceeded")
     return "There is no room for another endpoint. Remove one, or ask for support.";
   const [, path, cause] = message.match(/^([\w.[\]-]+): (.*)/s) ?? [];

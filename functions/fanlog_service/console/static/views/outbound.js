@@ -1,6 +1,6 @@
 // One outbound, with its ledger as a timeline.
 
-import { get, getAll } from "../api/client.js";
+import { get } from "../api/client.js";
 import { badge, stateBadge, toneOf } from "../ui/badges.js";
 import { h } from "../ui/dom.js";
 import { code, muted, time, words } from "../ui/format.js";
@@ -17,6 +17,7 @@ import {
   timeline,
 } from "../ui/page.js";
 import { notice } from "../ui/states.js";
+import { listRoutes, routeName } from "./route-names.js";
 
 const CONFLICT = "The carrier contradicted itself. The first final state stands, and the ledger keeps both.";
 
@@ -31,9 +32,8 @@ export const outboundBadges = ({ state, conflict }) =>
 
 /** Gives a function that links to a route by its name, or by its id if the names could not be read. */
 export async function routeLinker() {
-  const routes = await getAll("/v1/routes", "routes").catch(() => []);
-  const names = new Map(routes.map(({ routeId, name }) => [routeId, name]));
-  return (routeId) => link(`/routes/${routeId}`, names.get(routeId) ?? code(routeId));
+  const routes = await listRoutes().catch(() => []);
+  return (routeId) => link(`/routes/${routeId}`, routeName(routes, routeId) ?? code(routeId));
 }
 
 function record(outbound, routeLink) {

@@ -1,15 +1,14 @@
 // The requests that were made to an endpoint, and what it answered.
 
-import { get, nullIfAbsent } from "../../api/client.js";
 import { button } from "../../ui/buttons.js";
 import { openDetails } from "../../ui/dialog.js";
-import { fill, h } from "../../ui/dom.js";
+import { h } from "../../ui/dom.js";
+import { choiceFilter, filteredList } from "../../ui/filters.js";
 import { muted, number, time, verbatim } from "../../ui/format.js";
-import { field, select } from "../../ui/form.js";
 import { card, facts } from "../../ui/page.js";
 import { empty } from "../../ui/states.js";
 import { pagedTable, pagesOf } from "../../ui/table.js";
-import { endpointPath, topicPath } from "../session.js";
+import { endpointPath, summariesAt } from "../session.js";
 import { eventLink } from "./events.js";
 import { answerOf, outcomeBadge } from "./status.js";
 
@@ -24,15 +23,14 @@ export const timedAnswer = (attempt) => [answerOf(attempt), muted(` · ${number(
 export const responseOf = ({ response }) => (response ? verbatim(response) : null);
 
 export function attemptsCard(endpoint) {
-  const complete = labeller();
-  const attemptsTable = (outcome) =>
+  const labelled = labeller(endpoint);
+  const attemptsTable = ({ outcome }) =>
     pagedTable({
       label: "Attempts",
       poll: true,
-      loadPage: pagesOf(endpointPath(endpoint, "/attempts"), "attempts", {
-        query: { outcome, pageSize: LISTED },
-        complete,
-      }),
+      loadPage: labelled(
+        pagesOf(endpointPath(endpoint, "/attempts"), "attempts", { query: { outcome, pageSize: LISTED } }),
+      ),
       columns: [
         ["Event", (attempt) => (attempt.test ? "Test event" : eventLink(attempt)), "wide lead"],
         ["Outcome", outcomeBadge],
@@ -44,21 +42,25 @@ export function attemptsCard(endpoint) {
         "Each request to this endpoint shows here for seven days.",
       ),
     });
-  const outcome = select(OUTCOMES, "", { onchange: () => fill(list, attemptsTable(outcome.value)) });
-  const list = h("div", {}, attemptsTable(""));
-  return card("Attempts", list, field("Show", outcome));
+  const { bar, list } = filteredList({ outcome: choiceFilter("Show", OUTCOMES) }, attemptsTable);
+  return card("Attempts", list, bar);
 }
 
-/** Gives an attempt its event's type and reference. Those never change, so each is fetched once. */
-function labeller() {
+/** Makes a `loadPage` give each attempt its event's type and reference. Those never change, so they are kept. */
+function labeller(endpoint) {
   const labels = new Map();
-  return async (attempt) => {
-    const { messageId, test } = attempt;
-    if (!test && !labels.has(messageId)) {
-      const event = await get(topicPath(`/messages/${messageId}`)).catch(nullIfAbsent);
-      if (event) labels.set(messageId, { eventType: event.eventType, clientRef: event.clientRef });
+  return (loadPage) => async (token, found) => {
+    const page = await loadPage(token, found);
+    const unseen = page.items.filter(({ messageId, test }) => !test && !labels.has(messageId));
+    const ids = [...new Set(unseen.map(({ messageId }) => messageId))];
+    // Without them, the events are shown by id.
+    for (const { messageId, eventType, clientRef } of await summariesAt(endpoint, ids).catch(() => [])) {
+      labels.set(messageId, { eventType, clientRef });
     }
-    return { ...attempt, ...labels.get(messageId) };
+    return {
+      ...page,
+      items: page.items.map((attempt) => ({ ...attempt, ...labels.get(attempt.messageId) })),
+    };
   };
 }
 

@@ -89,7 +89,7 @@ function linkForm() {
 
 async function askAgain(pending) {
   await post(endpointPath(pending, "/confirmation"));
-  toast("Sent the confirmation request again.");
+  toast("Another confirmation request is on its way.");
   pollFaster();
   await refresh();
 }

@@ -1,13 +1,15 @@
 // Adding an endpoint, and editing one.
 
-import { patch, post } from "../../api/client.js";
+import { post } from "../../api/client.js";
 import { openForm } from "../../ui/dialog.js";
 import { h, uniqueId } from "../../ui/dom.js";
+import { unquoted } from "../../ui/filters.js";
 import { choice, field, fieldset, input, invalid, textarea } from "../../ui/form.js";
 import { pollFaster, refresh } from "../../ui/live.js";
 import { go } from "../../ui/page.js";
+import { carefulSave } from "../../ui/revision.js";
 import { toast } from "../../ui/toast.js";
-import { endpointPath, listEndpoints, listEventTypes, session, topicPath } from "../session.js";
+import { listEndpoints, listEventTypes, session, topicPath } from "../session.js";
 import { eventTypePicker } from "./event-type-picker.js";
 import { isUnconfirmed } from "./status.js";
 
@@ -25,29 +27,32 @@ export async function openNewEndpoint() {
     submit() {
       const wanted = read();
       const protocol = /^http:/i.test(wanted.endpoint) ? "http" : "https";
-      return post(topicPath("/subscriptions"), { protocol, ...wanted });
+      return post(topicPath("/subscriptions"), { protocol, ...wanted }, { expand: true });
     },
-    done({ subscriptionId }) {
+    ifUncertain: () => "It may have been added all the same. Adding it again does no harm.",
+    done({ subscriptionId, created }) {
+      if (!created) toast("You have this endpoint already, so nothing was added.", "info");
       pollFaster();
       go(`/endpoints/${subscriptionId}`);
     },
   });
 }
 
-export async function openEditEndpoint(endpoint) {
+export async function openEditEndpoint(subscriptionId) {
+  // The page's copy may be several seconds old.
   const [catalogue, all] = await Promise.all([listEventTypes(), listEndpoints()]);
-  const others = all.filter((each) => each.subscriptionId !== endpoint.subscriptionId);
+  const endpoint = all.find((each) => each.subscriptionId === subscriptionId);
+  if (!endpoint) throw new Error("This endpoint has been removed.");
+  const others = all.filter((each) => each !== endpoint);
   const { fields, read } = endpointFields(endpoint, catalogue, others);
+  const save = carefulSave(endpoint, summaryOf);
   openForm("Edit endpoint", {
     fields,
     submitLabel: "Save",
     submit() {
       const { endpoint: url, ...wanted } = read();
       // Giving a URL again would void the confirmation link that it was sent.
-      return patch(
-        endpointPath(endpoint),
-        url === latestUrl(endpoint) ? wanted : { endpoint: url, ...wanted },
-      );
+      return save((seen) => (url === latestUrl(seen) ? wanted : { endpoint: url, ...wanted }));
     },
     done() {
       toast("Saved.");
@@ -56,6 +61,14 @@ export async function openEditEndpoint(endpoint) {
     },
   });
 }
+
+const summaryOf = (endpoint) => ({
+  URL: latestUrl(endpoint),
+  "Event types": endpoint.eventTypes?.join(", ") ?? "All events",
+  "Rate limit": String(endpoint.deliveryPolicy.maxPerSecond ?? "None"),
+  Headers: endpoint.headerNames.join(", "),
+  Confirmation: endpoint.confirmBy === "reply" ? "By its answer" : "By a link",
+});
 
 const latestUrl = (endpoint) => endpoint.pendingEndpoint ?? endpoint.endpoint;
 
@@ -85,7 +98,7 @@ function endpointFields(current, catalogue, others) {
   const confirmation = session.confirmByReply && confirmationFields(current?.confirmBy ?? "reply");
 
   function readUrl() {
-    const value = url.value.trim();
+    const value = unquoted(url.value);
     if (!/^https?:\/\//i.test(value)) throw invalid(url, "it must start with https://.");
     const changed = !current || value !== latestUrl(current);
     if (changed && others.some((each) => [each.endpoint, each.pendingEndpoint].includes(value))) {
@@ -128,7 +141,11 @@ function headerFields(storedNames) {
   function read() {
     const lines = text.value.split("\n").filter((line) => line.trim());
     const removed = clear.checked ? storedNames.map((name) => [name, null]) : [];
-    const changes = [...removed, ...lines.map(parsed)];
+    const given = lines.map(parsed);
+    const names = given.map(([name]) => name.toLowerCase());
+    const [repeated] = given.find((_, index) => names.indexOf(names[index]) < index) ?? [];
+    if (repeated) throw invalid(text, `${repeated} is given more than once.`);
+    const changes = [...removed, ...given];
     return changes.length ? Object.fromEntries(changes) : undefined;
   }
 

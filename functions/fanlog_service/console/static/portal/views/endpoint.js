@@ -4,7 +4,7 @@ import { get, patch, remove } from "../../api/client.js";
 import { button } from "../../ui/buttons.js";
 import { openForm } from "../../ui/dialog.js";
 import { h } from "../../ui/dom.js";
-import { code, counted, duration, number, time } from "../../ui/format.js";
+import { atLeast, code, counted, duration, number, time } from "../../ui/format.js";
 import { live, pollFaster, refresh } from "../../ui/live.js";
 import { card, facts, figures, go, link, padded, pageHeader } from "../../ui/page.js";
 import { notice } from "../../ui/states.js";
@@ -15,7 +15,7 @@ import { attemptsCard } from "./attempts.js";
 import { confirmationCard, confirmationOf } from "./confirmation.js";
 import { openEditEndpoint } from "./endpoint-form.js";
 import { endpointName, endpointTitle } from "./endpoints.js";
-import { openRecover, openReplay } from "./recover.js";
+import { openReplay, recoverButton } from "./recover.js";
 import { secretCard } from "./secret.js";
 import { endpointBadge, isStopped, isUnconfirmed } from "./status.js";
 import { openTest } from "./test.js";
@@ -23,7 +23,8 @@ import { failedCard, missedCard, missedSince } from "./undelivered.js";
 
 export async function endpointView({ subscriptionId }) {
   const load = sharedWithinATick(() => get(endpointPath({ subscriptionId })));
-  const [initial, topic] = await Promise.all([load(), get(topicPath())]);
+  // The topic only says whether to offer a replay, which the API would refuse anyway.
+  const [initial, topic] = await Promise.all([load(), get(topicPath()).catch(() => ({}))]);
 
   /** A part of the page that is drawn again only when what it `needs` changes, so typing and paging last. */
   const part = (needs, render) =>
@@ -83,7 +84,7 @@ function overview(endpoint) {
       trail: [link("/endpoints", "Endpoints")],
       status: endpointBadge(endpoint),
       actions: ifWritable(
-        button("Edit", () => openEditEndpoint(endpoint)),
+        button("Edit", () => openEditEndpoint(endpoint.subscriptionId)),
         confirmed && [pause, button("Send test", () => openTest(endpoint), { class: !stopped && "primary" })],
       ),
     }),
@@ -114,7 +115,7 @@ function advice(endpoint) {
     breakerOpen && " Retries are held back until one gets through.",
     ifWritable(
       " Fix it or change its URL, and then ",
-      button("recover the events that failed", () => openRecover(endpoint), { class: "text" }),
+      recoverButton("recover the events that failed", endpoint, { style: "text" }),
       ".",
     ),
   );
@@ -129,9 +130,9 @@ async function setPaused(endpoint, paused) {
 
 function totals({ delivered, backlog, deadLettersWaiting: failed, deadLettersWaitingCapped: capped }) {
   return figures(
-    ["Delivered", number(delivered)],
-    ["Waiting", number(backlog)],
-    ["Out of retries", `${number(failed)}${capped ? "+" : ""}`, failed > 0 && "bad"],
+    ["Delivered, all time", number(delivered)],
+    ["Waiting now", number(backlog)],
+    ["Failed, not yet resent", atLeast(failed, capped), failed > 0 && "bad"],
   );
 }
 
@@ -153,18 +154,13 @@ function settingsCard({ eventTypes, filterPolicy, deliveryPolicy: policy, header
 }
 
 function actionsCard(endpoint, topic) {
-  const action = (label, text, open) =>
-    h(
-      "li",
-      {},
-      h("p", { class: "muted" }, text),
-      button(label, () => open(endpoint), { class: "small" }),
-    );
+  const action = (text, control) => h("li", {}, h("p", { class: "muted" }, text), control);
+  const opening = (label, open) => button(label, () => open(endpoint), { class: "small" });
   const resending = !isUnconfirmed(endpoint) && [
-    action("Recover", "Resend the events that failed.", openRecover),
-    topic.type !== "fifo" && action("Replay", "Send all past events again.", openReplay),
+    action("Resend the events that failed.", recoverButton("Recover", endpoint)),
+    topic.type !== "fifo" && action("Send all past events again.", opening("Replay", openReplay)),
   ];
-  const removing = action("Remove", "Stop sending here for good.", openRemove);
+  const removing = action("Stop sending here for good.", opening("Remove", openRemove));
   return card("Manage", h("ul", { class: "actions" }, resending, removing));
 }
 

@@ -1,6 +1,7 @@
 // The catalogue of event types.
 
 import { indented } from "../../api/json.js";
+import { keepInAddress } from "../../ui/address.js";
 import { h } from "../../ui/dom.js";
 import { code, verbatim } from "../../ui/format.js";
 import { input } from "../../ui/form.js";
@@ -10,7 +11,7 @@ import { listEventTypes, senderName } from "../session.js";
 
 const FILTERED_FROM = 8;
 
-export async function eventTypesView() {
+export async function eventTypesView({ search }) {
   const catalogue = await listEventTypes();
   const about = `The kinds of event that ${senderName()} can send you.`;
   if (catalogue.length === 0) {
@@ -31,9 +32,11 @@ export async function eventTypesView() {
         types.map((type) => rows.get(type)),
       ),
     );
+  const groups = h("div", { class: "stack options" }, groupsOf(catalogue).map(group));
+  const onChange = (text) => keepInAddress({ search: text }, { replace: true });
   return [
-    pageHeader("Event types", { about, actions: filterField(rows) }),
-    h("div", { class: "stack options" }, groupsOf(catalogue).map(group)),
+    pageHeader("Event types", { about, actions: filterField(rows, { initial: search, onChange }) }),
+    groups,
   ];
 }
 
@@ -68,11 +71,16 @@ export const groupsOf = (catalogue) => [
 ];
 
 /** Hides those of `rows`, which maps types to elements, that do not match. A short list needs none. */
-export function filterField(rows) {
+export function filterField(rows, { initial, onChange } = {}) {
   if (rows.size < FILTERED_FROM) return null;
 
   function oninput({ target }) {
-    const wanted = target.value.trim().toLowerCase();
+    narrowTo(target.value);
+    onChange?.(target.value.trim());
+  }
+
+  function narrowTo(text) {
+    const wanted = text.trim().toLowerCase();
     for (const [{ name, description }, row] of rows) {
       row.hidden = !`${name} ${description}`.toLowerCase().includes(wanted);
     }
@@ -87,5 +95,6 @@ export function filterField(rows) {
   const onkeydown = (event) => event.key === "Enter" && event.preventDefault();
   const nothing = h("small", { class: "muted", role: "status" });
   const attributes = { type: "search", placeholder: "Filter", "aria-label": "Filter event types" };
-  return h("div", { class: "filter" }, input({ ...attributes, oninput, onkeydown }), nothing);
+  if (initial) narrowTo(initial);
+  return h("div", { class: "filter" }, input({ ...attributes, value: initial, oninput, onkeydown }), nothing);
 }

@@ -2,44 +2,54 @@
 
 import { get, nullIfAbsent } from "../../api/client.js";
 import { indented, pretty } from "../../api/json.js";
-import { toneOf } from "../../ui/badges.js";
+import { badge, toneOf } from "../../ui/badges.js";
 import { button, copyButton } from "../../ui/buttons.js";
 import { h } from "../../ui/dom.js";
 import { muted, time, verbatim } from "../../ui/format.js";
 import { live } from "../../ui/live.js";
 import { card, columns, copyable, facts, link, padded, pageHeader, timeline } from "../../ui/page.js";
 import { empty } from "../../ui/states.js";
-import { endpointPath, ifWritable, listEndpoints, topicPath } from "../session.js";
+import { ifWritable, listEndpoints, topicPath } from "../session.js";
 import { responseOf, timedAnswer } from "./attempts.js";
 import { endpointLink, endpointName } from "./endpoints.js";
 import { eventName } from "./events.js";
 import { resend } from "./recover.js";
-import { deliveryBadge, isStopped, isUnconfirmed } from "./status.js";
+import { deliveryBadge, isUnconfirmed } from "./status.js";
 
 const EXPLANATIONS = {
   deadLettered: "It is no longer being retried, and is kept until it is resent.",
   queued: "It is waiting its turn.",
-  retrying: "It is on its way.",
+  retrying: "The next attempt is due now.",
   filteredOut: "This endpoint was not set to receive this event.",
   beforeSubscription: "It happened before this endpoint was confirmed.",
   dropped: "Too many events were already waiting for this endpoint.",
   unknown: "There is no record of what became of it.",
 };
+const HOLDS = {
+  paused: "It will be sent when the endpoint is resumed.",
+  disabled: "The endpoint is disabled. It will be sent when the endpoint is resumed.",
+  breaker: "The endpoint keeps failing, so this is held back until a request gets through.",
+};
+const RUNS = { redrive: "Resent", resend: "Resent", replay: "Replayed", seek: "Replayed" };
+
+const isWaiting = ({ detail }) => detail === "queued" || detail === "retrying";
 
 export async function eventView({ messageId }) {
-  const [event, endpoints] = await Promise.all([
-    get(topicPath(`/messages/${messageId}`)).catch(nullIfAbsent),
-    listEndpoints(),
-  ]);
-  const deliveries = endpoints.length
-    ? endpoints.map((endpoint) => deliveryCard(endpoint, messageId, event !== null))
-    : card(null, empty("No endpoints", [link("/endpoints", "Add one"), ", and you can send it this event."]));
-  const gone = empty("This event is not available", "Events are kept for a limited time. Check its id, too.");
+  const load = () => get(topicPath(`/messages/${messageId}`)).catch(nullIfAbsent);
+  // If this fails, its region tries again and says why, and the endpoints' answers are still shown.
+  const event = await load().catch(() => undefined);
+  const gone = () =>
+    card(
+      null,
+      empty("This event is not available", "Events are kept for a limited time. Check its id, too."),
+    );
   return [
     pageHeader(eventName(event ?? {}), { trail: [link("/events", "Events")] }),
     columns(
-      h("div", { class: "stack" }, event ? content(event) : card(null, gone)),
-      h("div", { class: "stack" }, deliveries),
+      live(load, (found) => h("div", { class: "stack" }, found ? content(found) : gone()), {
+        initial: event,
+      }),
+      deliveries(messageId, event !== null),
     ),
   ];
 }
@@ -59,60 +69,63 @@ function content({ messageId, publishedAt, clientRef, subject, attributes, body,
   ];
 }
 
-function deliveryCard(endpoint, messageId, inLog) {
-  const path = endpointPath(endpoint, `/messages/${messageId}`);
+function deliveries(messageId, inLog) {
   let resent = false;
 
-  function send() {
+  function send(endpoint) {
     resent = true;
     return resend(endpoint, messageId);
   }
 
-  function render(delivery) {
-    const label = delivery.attempts.length ? "Resend" : "Send";
-    const attributes = {
-      class: "small",
-      "aria-label": `${label} to ${endpointName(endpoint)}`,
-      "data-focus": "resend",
-    };
-    // A failed event is kept for longer than the others.
-    const available = inLog || delivery.detail === "deadLettered";
-    const offered = available && delivery.detail !== "queued" && !isUnconfirmed(endpoint);
-    return [
-      h(
-        "div",
-        { class: "card-header" },
-        h("h2", {}, endpointLink(endpoint)),
-        h(
-          "div",
-          { class: "row" },
-          deliveryBadge(delivery),
-          offered && ifWritable(button(label, send, attributes)),
-        ),
-      ),
-      padded(attempts(delivery), explanation(delivery, endpoint)),
-    ];
+  function render(endpoints) {
+    const none = empty("No endpoints", [link("/endpoints", "Add one"), ", and you can send it this event."]);
+    const cards = endpoints.map((endpoint) => deliveryCard(endpoint, inLog, () => send(endpoint)));
+    return h("div", { class: "stack" }, cards.length ? cards : card(null, none));
   }
 
-  const unsettled = ({ detail }) => resent || detail === "queued" || detail === "retrying";
-  const region = live(() => get(path), render, { poll: unsettled });
-  return h("section", { class: "card delivery", "aria-label": endpointName(endpoint) }, region);
+  const unsettled = (endpoints) => resent || endpoints.some(({ delivery }) => isWaiting(delivery));
+  return live(() => listEndpoints({ messageId }), render, { poll: unsettled });
+}
+
+function deliveryCard(endpoint, inLog, send) {
+  const { delivery } = endpoint;
+  const label = delivery.attempts.length ? "Resend" : "Send";
+  const attributes = {
+    class: "small",
+    "aria-label": `${label} to ${endpointName(endpoint)}`,
+    "data-focus": `resend ${endpoint.subscriptionId}`,
+  };
+  // A failed event is kept for longer than the others.
+  const available = inLog || delivery.detail === "deadLettered";
+  const offered = available && delivery.detail !== "queued" && !isUnconfirmed(endpoint);
+  const status = [deliveryBadge(delivery), offered && ifWritable(button(label, send, attributes))];
+  return h(
+    "section",
+    { class: "card delivery", "aria-label": endpointName(endpoint) },
+    h(
+      "div",
+      { class: "card-header" },
+      h("h2", {}, endpointLink(endpoint)),
+      h("div", { class: "row" }, status),
+    ),
+    padded(attempts(delivery), explanation(delivery)),
+  );
 }
 
 function attempts({ attempts }) {
   const entry = (attempt) => ({
     tone: toneOf(attempt.outcome),
-    title: h("p", {}, timedAnswer(attempt)),
+    title: [h("p", {}, timedAnswer(attempt)), attempt.run in RUNS && badge(RUNS[attempt.run], "info")],
     when: muted(time(attempt.at)),
     details: responseOf(attempt),
   });
   return attempts.length > 0 && timeline("Attempts", attempts.map(entry));
 }
 
-function explanation({ detail, nextAttemptAt }, endpoint) {
+function explanation({ detail, heldBy, nextAttemptAt }) {
   const say = (...text) => h("p", { class: "muted" }, text);
-  const waiting = detail === "queued" || detail === "retrying";
-  if (waiting && isStopped(endpoint)) return say("It will be sent when the endpoint is resumed.");
-  if (waiting && nextAttemptAt) return say("The next attempt is due ", time(nextAttemptAt), ".");
+  if (heldBy in HOLDS) return say(HOLDS[heldBy]);
+  if (nextAttemptAt && Date.parse(nextAttemptAt) > Date.now())
+    return say("The next attempt is due ", time(nextAttemptAt), ".");
   return detail in EXPLANATIONS && say(EXPLANATIONS[detail]);
 }

@@ -1,18 +1,17 @@
 // Browsing and searching events. The search is in the address, so it survives a reload and the Back button.
 
-import { get } from "../../api/client.js";
+import { idIn } from "../../api/ids.js";
+import { addressOf } from "../../ui/address.js";
 import { h, uniqueId } from "../../ui/dom.js";
+import { unquoted } from "../../ui/filters.js";
 import { excerpt, muted, time } from "../../ui/format.js";
 import { field, form, input, invalid } from "../../ui/form.js";
-import { refresh } from "../../ui/live.js";
+import { refresh, SLOW_POLL_SECONDS } from "../../ui/live.js";
 import { card, go, link, padded, pageHeader } from "../../ui/page.js";
 import { empty } from "../../ui/states.js";
-import { PAGE_SIZE, pagedTable } from "../../ui/table.js";
+import { pagedTable, pagesOf } from "../../ui/table.js";
 import { listEventTypes, senderName, topicPath } from "../session.js";
 import { groupsOf } from "./event-types.js";
-
-const EVENT_ID = /^msg_[0-9a-f]{28}$/;
-const PAGES_PER_LOAD = 5;
 
 export const eventName = ({ eventType }) => eventType ?? "Event";
 
@@ -29,10 +28,15 @@ export const eventLink = (event) =>
 export async function eventsView({ ref, type, from, until }) {
   const search = { ref, type, from: validTime(from), until: validTime(until) };
   const searching = Object.values(search).some(Boolean);
-  const catalogue = await listEventTypes();
+  // The catalogue only gives suggestions.
+  const catalogue = await listEventTypes().catch(() => []);
   const list = pagedTable({
     label: "Events",
-    loadPage: searchPages({ clientRef: ref, eventType: type, from: search.from, until: search.until }),
+    poll: true,
+    pollSeconds: searching ? SLOW_POLL_SECONDS : undefined,
+    loadPage: pagesOf(topicPath("/search"), "messages", {
+      query: { clientRef: ref, eventType: type, from: search.from, until: search.until },
+    }),
     columns: [
       ["Type", (event) => h("span", { class: "clip" }, nameLink(event)), "lead"],
       ["Reference", (event) => h("bdi", { class: "clip" }, event.clientRef)],
@@ -52,19 +56,6 @@ export async function eventsView({ ref, type, from, until }) {
   ];
 }
 
-/** A `loadPage` that goes on past empty pages for a while. `keep` narrows each page further. */
-export function searchPages(query, keep = (events) => events) {
-  return async (pageToken) => {
-    let page = { items: [], next: pageToken };
-    for (let loaded = 0; loaded < PAGES_PER_LOAD; loaded++) {
-      const found = await get(topicPath("/search"), { pageSize: PAGE_SIZE, ...query, pageToken: page.next });
-      page = { items: await keep(found.messages), next: found.nextPageToken };
-      if (page.items.length > 0 || page.next === null) break;
-    }
-    return page;
-  };
-}
-
 function searchForm(search, catalogue, searching) {
   const prefixes = groupsOf(catalogue).flatMap(([prefix]) => (prefix ? [`${prefix}.*`] : []));
   const names = [...prefixes, ...catalogue.map(({ name }) => name)].sort();
@@ -80,16 +71,17 @@ function searchForm(search, catalogue, searching) {
   );
 
   function onSubmit() {
-    if (EVENT_ID.test(ref.value.trim())) return go(`/events/${ref.value.trim()}`);
+    const id = idIn(ref.value, "msg");
+    if (id) return go(`/events/${id}`);
     const wanted = {
-      ref: ref.value.trim(),
-      type: type.value.trim(),
+      ref: unquoted(ref.value),
+      type: asListed(unquoted(type.value), names),
       from: validTime(from.value),
       until: validTime(until.value),
     };
     if (wanted.from && wanted.until && wanted.until <= wanted.from)
       throw invalid(until, "it must be after From.");
-    const address = `/events?${new URLSearchParams(Object.entries(wanted).filter(([, value]) => value))}`;
+    const address = addressOf("/events", wanted);
     return location.hash === `#${address}` ? refresh() : go(address);
   }
 
@@ -107,6 +99,10 @@ function searchForm(search, catalogue, searching) {
     inline: true,
   });
 }
+
+/** The catalogue's spelling of a type that was typed in another case. */
+const asListed = (type, names) =>
+  names.includes(type) ? type : (names.find((name) => name.toLowerCase() === type.toLowerCase()) ?? type);
 
 /** In UTC, or null if it is not a time. */
 const validTime = (text) => new Date(text).toJSON();

@@ -1,6 +1,7 @@
 // Sending events again: one, those that failed since a time, or all since a time.
 
 import { get, post } from "../../api/client.js";
+import { button } from "../../ui/buttons.js";
 import { openForm } from "../../ui/dialog.js";
 import { h } from "../../ui/dom.js";
 import { counted, number } from "../../ui/format.js";
@@ -22,10 +23,38 @@ export async function resend(endpoint, messageId) {
   await refresh();
 }
 
-export function openRecover(endpoint, { everything = false } = {}) {
+/** The endpoints whose recovery this tab is following. */
+const recovering = new Set();
+
+export function recoverButton(label, endpoint, { everything = false, style = "small" } = {}) {
+  const { subscriptionId } = endpoint;
+  const attributes = {
+    class: style,
+    "data-recovers": subscriptionId,
+    disabled: recovering.has(subscriptionId),
+  };
+  return button(label, () => openRecover(endpoint, everything), attributes);
+}
+
+function setRecovering({ subscriptionId }, running) {
+  recovering[running ? "add" : "delete"](subscriptionId);
+  for (const each of document.querySelectorAll(`[data-recovers="${subscriptionId}"]`))
+    each.disabled = running;
+}
+
+function openRecover(endpoint, everything) {
+  let total;
+
+  function showCount(failures) {
+    const found = failures ? failures.retrying + failures.deadLettered : 0;
+    total = failures?.capped ? undefined : found;
+    submitButton.disabled = found === 0;
+    return countOf(failures);
+  }
+
   const since = sinceFields(everything ? "all" : "24", () => reload(count));
   const load = () => since.value() && get(endpointPath(endpoint, "/failures"), { from: since.value() });
-  const count = live(load, countOf, { placeholder: notice("plain", "Counting…") });
+  const count = live(load, showCount, { placeholder: notice("plain", "Counting…") });
   count.role = "status";
   openForm("Recover failed events", {
     fields: [
@@ -40,8 +69,15 @@ export function openRecover(endpoint, { everything = false } = {}) {
     ],
     submitLabel: "Resend them",
     submit: () => post(endpointPath(endpoint, "/recover"), { from: since.required() }),
-    done: (job) => follow(job, "Recovery"),
+    async done(job) {
+      setRecovering(endpoint, true);
+      await follow(job, "Recovery", total);
+      setRecovering(endpoint, false);
+    },
   });
+  const submitButton = count.closest("form").querySelector("[type=submit]");
+  // Nothing is sent before its count has been shown.
+  submitButton.disabled = true;
 }
 
 function countOf(failures) {
@@ -75,7 +111,8 @@ export function openReplay(endpoint) {
 const stoppedNote = (endpoint) =>
   isStopped(endpoint) && notice("warn", "They will wait until you resume the endpoint.");
 
-async function follow(job, name) {
-  await followJob(job, name, ({ processed }) => `Resending ${counted(processed, "event")}.`, sentence);
+async function follow(job, name, total) {
+  const summarise = ({ processed }) => `Resending ${counted(processed, "event")}.`;
+  await followJob(job, name, summarise, sentence, { total });
   pollFaster();
 }

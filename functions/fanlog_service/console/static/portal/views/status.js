@@ -25,7 +25,9 @@ const DELIVERIES = {
   unknown: ["No record", "plain"],
 };
 
-export const deliveryBadge = ({ detail }) => badge(...(DELIVERIES[detail] ?? DELIVERIES.unknown));
+/** An event that is held back is not being retried. */
+export const deliveryBadge = ({ detail, heldBy }) =>
+  badge(...(DELIVERIES[heldBy ? "queued" : detail] ?? DELIVERIES.unknown));
 
 export const outcomeBadge = ({ outcome }) =>
   outcome === "delivered" ? badge("Delivered", "good") : badge("Failed", "bad");

@@ -1,16 +1,15 @@
 // Events that an endpoint has not had: those that wait while it is stopped, and those that ran out of retries.
 
-import { get } from "../../api/client.js";
 import { button } from "../../ui/buttons.js";
 import { h } from "../../ui/dom.js";
 import { muted, time } from "../../ui/format.js";
-import { reload } from "../../ui/live.js";
+import { reload, SLOW_POLL_SECONDS } from "../../ui/live.js";
 import { card } from "../../ui/page.js";
 import { empty } from "../../ui/states.js";
 import { pagedTable, pagesOf } from "../../ui/table.js";
-import { endpointPath, ifWritable } from "../session.js";
-import { eventLink, searchPages } from "./events.js";
-import { openRecover, resend } from "./recover.js";
+import { ifWritable, summariesAt, topicPath } from "../session.js";
+import { eventLink } from "./events.js";
+import { recoverButton, resend } from "./recover.js";
 import { answerOf, deliveryBadge, isStopped } from "./status.js";
 
 const LISTED = 10;
@@ -26,18 +25,24 @@ export function missedSince(endpoint) {
 }
 
 export function missedCard(endpoint, from) {
-  async function undelivered(events) {
-    const stateOf = ({ messageId }) => get(endpointPath(endpoint, `/messages/${messageId}`));
-    const all = await Promise.all(events.map(async (event) => ({ ...event, ...(await stateOf(event)) })));
-    return all.filter(({ detail }) => UNDELIVERED.includes(detail));
+  const search = pagesOf(topicPath("/search"), "messages", { query: { from, pageSize: LISTED } });
+
+  async function loadPage(token) {
+    const { items: events, next } = await search(token);
+    const ids = events.map(({ messageId }) => messageId);
+    const deliveries = await summariesAt(endpoint, ids);
+    const all = events.map((event, index) => ({ ...event, delivery: deliveries[index] }));
+    return { items: all.filter(({ delivery }) => UNDELIVERED.includes(delivery.detail)), next };
   }
 
   const list = pagedTable({
     label: "Missed events",
-    loadPage: searchPages({ from, pageSize: LISTED }, undelivered),
+    poll: true,
+    pollSeconds: SLOW_POLL_SECONDS,
+    loadPage,
     columns: [
       ["Event", eventLink, "wide lead"],
-      ["State", ({ detail }) => deliveryBadge({ detail: detail === "retrying" ? "queued" : detail })],
+      ["State", ({ delivery }) => deliveryBadge(delivery)],
       ["Created", (event) => muted(time(event.publishedAt))],
     ],
     whenEmpty: empty("Nothing missed so far", "Events that it would have been sent are listed here."),
@@ -61,7 +66,7 @@ export function failedCard(endpoint) {
     label: "Failed events",
     poll: true,
     loadPage: pagesOf(`/v1/dlqs/${endpoint.redrivePolicy.dlq}/messages`, "messages", {
-      query: { subscriptionId: endpoint.subscriptionId, pageSize: LISTED / 2 },
+      query: { subscriptionId: endpoint.subscriptionId, order: "newest", pageSize: LISTED / 2 },
     }),
     columns: [
       ["Event", eventLink, "wide lead"],
@@ -71,8 +76,6 @@ export function failedCard(endpoint) {
     ],
     whenEmpty: empty("No failed events", "Those that run out of retries are kept here."),
   });
-  const recover = button("Recover all", () => openRecover(endpoint, { everything: true }), {
-    class: "small",
-  });
+  const recover = recoverButton("Recover all", endpoint, { everything: true });
   return card("Failed events", list, ifWritable(recover));
 }
