@@ -77,6 +77,13 @@ export function openForm(title, { submit, done, fields, cancelLabel = "Cancel", 
 // Once a session has ended there is no page, and nothing of the account may be shown.
 const hasSession = () => document.getElementById("page") !== null;
 
+/** For a dialog that needs data: it does not open over another page, if the user has moved on by then. */
+export async function onceLoaded(loading, open) {
+  const address = location.hash;
+  const data = await loading;
+  if (location.hash === address) await open(data);
+}
+
 export function openDetails(title, content, closeLabel = "Close") {
   openDialog(title, (close) => [content, h("div", { class: "row buttons" }, button(closeLabel, close))]);
 }

@@ -5,7 +5,7 @@ import { verbatim } from "./format.js";
 import { facts } from "./page.js";
 
 const CONFLICT =
-  "This was changed while you were editing, so your version was not saved. Save again to replace what is shown below, or cancel to keep it.";
+  "This was changed while you were editing, so your version was not saved. The present version is below. Save again to replace it, or cancel to keep it.";
 
 /**
  * `opened` is the subscription as the editor loaded it, and `summaryOf(subscription)` gives the settings that

@@ -1,7 +1,7 @@
 // Changing where a subscription sends and what, and deleting it.
 
 import { get, remove } from "../api/client.js";
-import { openForm } from "../ui/dialog.js";
+import { onceLoaded, openForm } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { code, counted } from "../ui/format.js";
 import { go } from "../ui/page.js";
@@ -15,12 +15,15 @@ import { subscriptionName } from "./subscriptions.js";
 
 const latestEndpoint = ({ pendingEndpoint, endpoint }) => pendingEndpoint ?? endpoint;
 
-export async function openEditSubscription(subscription) {
-  const routes = subscription.protocol === "sms" ? await listRoutes() : [];
+export function openEditSubscription(subscription) {
+  let routes = [];
   return openEditor(subscription, {
     title: "Edit subscription",
     submitLabel: "Save",
-    fieldsOf: (present) => fieldsOf(present, routes),
+    async fieldsOf(present) {
+      if (present.protocol === "sms") routes = await listRoutes();
+      return subscriptionFields(present, routes);
+    },
     summaryOf: (each) => ({
       Endpoint: latestEndpoint(each),
       Routes: each.routeIds.map((id) => routeName(routes, id) ?? id).join(", "),
@@ -31,7 +34,7 @@ export async function openEditSubscription(subscription) {
   });
 }
 
-function fieldsOf(subscription, allRoutes) {
+function subscriptionFields(subscription, allRoutes) {
   const kind = kindOf(subscription);
   const movable = kind === "webhook" || kind === "sqs";
   const endpoint = movable && endpointField(kind, latestEndpoint(subscription), endpointHint(subscription));
@@ -59,9 +62,12 @@ function endpointHint(subscription) {
   ];
 }
 
-export async function openDeleteSubscription({ subscriptionId }) {
+export function openDeleteSubscription({ subscriptionId }) {
   const path = `/v1/subscriptions/${subscriptionId}`;
-  const subscription = await get(path);
+  return onceLoaded(get(path), (present) => confirmDeletion(path, present));
+}
+
+function confirmDeletion(path, subscription) {
   const { backlog } = subscription.progress;
   openForm("Delete this subscription?", {
     fields: [

@@ -57,11 +57,11 @@ export function openPublish({ topicId, name, type }, onPublished) {
       deduplicationId.value.trim()
         ? `${MAY_BE_PUBLISHED} For 10 minutes, its deduplication id makes it safe to publish again.`
         : `${MAY_BE_PUBLISHED} Publishing again could make a duplicate, so look in the log first.`,
-    done({ messageId, partition, duplicate }) {
+    done({ messageId, duplicate }) {
       const message = link(`/topics/${topicId}/messages/${messageId}`, code(messageId));
       if (duplicate) return toast(["Duplicate of ", message, "; nothing was published."], "warn");
       toast(["Published ", message]);
-      onPublished(partition);
+      onPublished();
     },
   });
 }

@@ -1,7 +1,7 @@
 // Sending messages to a subscription again: one of them, or the log since a time.
 
 import { get, patch, post } from "../api/client.js";
-import { openForm } from "../ui/dialog.js";
+import { onceLoaded, openForm } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { code, counted } from "../ui/format.js";
 import { followJob } from "../ui/job.js";
@@ -18,8 +18,10 @@ function heldNote(subscription) {
   return subscription.breakerOpen && notice("warn", "Delivery is held back until the endpoint recovers.");
 }
 
-export async function openResend(shown, messageId, { delivered }) {
-  const subscription = await get(pathOf(shown));
+export const openResend = (shown, messageId, { delivered }) =>
+  onceLoaded(get(pathOf(shown)), (present) => confirmResend(present, messageId, delivered));
+
+function confirmResend(subscription, messageId, delivered) {
   const effect = delivered
     ? "It was delivered already, so the subscriber may act on it a second time."
     : "This takes the place of its dead letter, if it has one.";
@@ -39,9 +41,14 @@ export async function openResend(shown, messageId, { delivered }) {
   });
 }
 
-export async function openReplay(shown) {
-  const [subscription, topic] = await Promise.all([get(pathOf(shown)), get(`/v1/topics/${shown.topicId}`)]);
-  if (subscription.protocol === "pull" || topic.type === "fifo") return openSeek(subscription);
+export function openReplay(shown) {
+  const loading = Promise.all([get(pathOf(shown)), get(`/v1/topics/${shown.topicId}`)]);
+  return onceLoaded(loading, ([present, topic]) =>
+    present.protocol === "pull" || topic.type === "fifo" ? askForSeek(present) : askForReplay(present),
+  );
+}
+
+function askForReplay(subscription) {
   const since = sinceFields("1");
   openForm("Replay messages", {
     fields: [
@@ -66,7 +73,7 @@ const replayed = ({ processed, skipped }) => [
 ];
 
 /** A subscription that keeps an order has one position in the log, so it is moved instead. */
-function openSeek(subscription) {
+function askForSeek(subscription) {
   const since = sinceFields("1");
   const mustPause = subscription.protocol !== "pull" && !isStopped(subscription);
 

@@ -45,9 +45,10 @@ export function routeFields(routes, chosen = []) {
 
   chosen.forEach((id) => add(id));
   if (lists.length < Math.max(options.length, 1)) add();
-  const none = notice("warn", "None of your ", link("/routes", "routes"), " can send yet.");
+  if (options.length === 0)
+    element.append(notice("warn", "None of your ", link("/routes", "routes"), " can send yet."));
   return {
-    fields: [options.length === 0 && none, element],
+    fields: element,
     read: () => [...new Set(lists.map((list) => list.value).filter(Boolean))],
   };
 }

@@ -1,5 +1,5 @@
 import { get } from "../api/client.js";
-import { openForm } from "../ui/dialog.js";
+import { onceLoaded, openForm } from "../ui/dialog.js";
 import { pollFaster, refresh } from "../ui/live.js";
 import { carefulSave } from "../ui/revision.js";
 import { toast } from "../ui/toast.js";
@@ -8,11 +8,12 @@ import { toast } from "../ui/toast.js";
  * Edit some of a subscription's settings, starting from their present values and not from the page's.
  * `fieldsOf(subscription)` gives `{fields, read}`, and `outcomeOf(saved)` says what happens next.
  */
-export async function openEditor({ subscriptionId }, { title, submitLabel, fieldsOf, summaryOf, outcomeOf }) {
-  const address = location.hash;
-  const present = await get(`/v1/subscriptions/${subscriptionId}`);
-  const { fields, read } = await fieldsOf(present);
-  if (location.hash !== address) return;
+export function openEditor({ subscriptionId }, { fieldsOf, ...editor }) {
+  const withFields = async (present) => ({ ...editor, ...(await fieldsOf(present)), present });
+  return onceLoaded(get(`/v1/subscriptions/${subscriptionId}`).then(withFields), showEditor);
+}
+
+function showEditor({ title, submitLabel, fields, read, present, summaryOf, outcomeOf }) {
   const save = carefulSave(present, summaryOf);
   openForm(title, {
     fields,

@@ -92,15 +92,15 @@ function overview(subscription) {
 
 function totals(subscription) {
   const { progress } = subscription;
-  const now = (name) => [name, " ", h("small", {}, "Now")];
-  const lifetime = (name) => [name, " ", h("small", {}, "Lifetime total")];
+  const captioned = (caption) => (name) => [name, " ", h("small", {}, caption)];
+  const [now, lifetime] = ["Waiting now", "Lifetime total"].map(captioned);
   const waiting = atLeast(progress.deadLettersWaiting, progress.deadLettersWaitingCapped);
   const letters = link(deadLettersAddress(subscription), waiting);
   letters.ariaLabel = `Dead letters waiting: ${waiting}`;
   letters.dataset.focus = "letters";
   return figures(
     [now("Backlog"), number(progress.backlog)],
-    [now("Dead letters waiting"), progress.deadLettersWaiting > 0 ? letters : waiting],
+    [now("Dead letters"), progress.deadLettersWaiting > 0 ? letters : waiting],
     [lifetime("Delivered"), number(progress.delivered)],
     [lifetime("Failed attempts"), number(progress.failed)],
     [lifetime("Dead-lettered"), number(progress.deadLettered)],
@@ -138,14 +138,11 @@ function configurationOf(subscription) {
   const { topicId, topicName: name, portal } = subscription;
   const portalLink =
     portal && writeButton("Portal link", () => openPortalLink({ topicId, name }), { class: "small" });
-  return columns(
-    h(
-      "div",
-      { class: "stack" },
-      card("Settings", padded(settings(subscription)), portalLink),
-      filterCard(subscription),
-    ),
-    policyCard(subscription),
+  return h(
+    "div",
+    { class: "stack" },
+    columns(card("Settings", padded(settings(subscription)), portalLink), policyCard(subscription)),
+    filterCard(subscription),
   );
 }
 
