@@ -14,6 +14,11 @@ UNLABELLED = """() => [...document.querySelectorAll("input, select, textarea, bu
     .map((control) => control.outerHTML)"""
 OVERFLOW = "() => document.documentElement.scrollWidth - innerWidth"
 
+_GO = """(address) => new Promise((moved) => {
+    if (location.hash === `#${address}`) moved();
+    addEventListener("hashchange", () => moved(), { once: true });
+    location.hash = address;
+})"""
 _REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (event) => console.error(`CSP: ${event.violatedDirective}`))
 """
@@ -62,6 +67,12 @@ class Console:
         """Load a page afresh, and wait until all of it is there."""
         self.page.goto("about:blank")
         self.page.goto(f"{self.origin}/console#{address}")
+        expect(self.heading).to_be_visible()
+        expect(self.page.locator(".loading")).to_have_count(0)
+
+    def go(self, address):
+        """Move to another page, and wait until all of it is there."""
+        self.page.evaluate(_GO, address)
         expect(self.heading).to_be_visible()
         expect(self.page.locator(".loading")).to_have_count(0)
 

@@ -8,23 +8,12 @@ from playwright.sync_api import expect
 from tests.browser.console import Console, eventually
 
 JARGON = re.compile(r"topic|subscri|dead.?letter|redrive|\bmessages?\b|fanlog", re.IGNORECASE)
-_GO = """(address) => new Promise((moved) => {
-    if (location.hash === `#${address}`) moved();
-    addEventListener("hashchange", () => moved(), { once: true });
-    location.hash = address;
-})"""
 
 
 class Portal(Console):
     def visit(self, link, heading="Endpoints"):
         self.page.goto(link)
         expect(self.heading).to_have_text(heading)
-
-    def go(self, address):
-        """Move to another page, and wait until all of it is there."""
-        self.page.evaluate(_GO, address)
-        expect(self.heading).to_be_visible()
-        expect(self.page.locator(".loading")).to_have_count(0)
 
     def submit(self, name):
         self.dialog.get_by_role("button", name=name, exact=True).click()

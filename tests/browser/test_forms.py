@@ -76,7 +76,7 @@ def test_what_is_typed_is_published_as_typed_once_or_not_at_all(console, client)
     first = client.publish(topic.id, "first", group_id="g", deduplication_id="order-1")
     page = console.page
     page.clock.install()
-    console.open(f"/topics/{topic.id}")
+    console.go(f"/topics/{topic.id}")
     console.press("Publish")
     console.fill({"Body": "second", "Group id": "g"})
     for label, value, cause in [
@@ -127,7 +127,7 @@ def test_a_topic_or_subscription_that_exists_is_not_called_new(console, client, 
 
     subscription = client.subscribe(topic.id, endpoint.url)
     eventually(lambda: endpoint.confirmations)
-    console.open(f"/subscriptions/{subscription.id}")
+    console.go(f"/subscriptions/{subscription.id}")
     console.press("Ask again")
     eventually(lambda: len(endpoint.confirmations) == 2)
 
@@ -148,7 +148,7 @@ def test_a_topic_or_subscription_that_exists_is_not_called_new(console, client, 
 def test_a_topic_is_deleted_only_once_its_name_is_typed(console, client):
     for name, purge in [("kept-data", False), ("erased-data", True)]:
         topic = client.create_topic(name)
-        console.open(f"/topics/{topic.id}")
+        console.go(f"/topics/{topic.id}")
         console.press("Delete topic")
         submit = console.dialog.get_by_role("button", name="Delete topic")
         console.fill({"Topic name": "another"})

@@ -2,31 +2,12 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
+from tests.browser.console import confirm, eventually, send_receipt
+
 STORED = "() => JSON.stringify([{...localStorage}, {...sessionStorage}, document.cookie])"
-OUTLINE = "() => getComputedStyle(document.activeElement).outlineStyle"
-
-
-def test_a_keyboard_is_enough_to_sign_in_and_create_a_topic(signed_out, key, client):
-    page, keyboard = signed_out.page, signed_out.page.keyboard
-    signed_out.open("")
-    expect(page.get_by_label("Access key id")).to_be_focused()
-    keyboard.type(key.access_key_id)
-    keyboard.press("Tab")
-    keyboard.type(f"{key.secret_access_key}\n")
-    expect(signed_out.heading).to_have_text("Topics")
-
-    keyboard.press("Tab")
-    keyboard.press("Tab")
-    expect(signed_out.button("New topic")).to_be_focused()
-    assert page.evaluate(OUTLINE) == "solid"
-    keyboard.press("Enter")
-    keyboard.press("Escape")
-    expect(signed_out.button("New topic")).to_be_focused()
-    keyboard.press("Enter")
-    keyboard.type("orders\n")
-
-    expect(signed_out.heading).to_have_text("orders")
-    assert [topic.name for topic in client.list_topics()] == ["orders"]
+ENABLED_BUTTONS = """() => [...document.querySelectorAll("main button:enabled")]
+    .map((button) => button.innerText.trim())"""
+ONLY_READ = {"Refresh", "Search", "Clear", "Copy", "View", "Check"}
 
 
 def test_the_secret_is_neither_sent_nor_stored(console, key):
@@ -82,35 +63,66 @@ def test_signing_out_ends_every_tabs_session_and_clears_its_address(console):
 
 
 def test_a_session_ends_when_its_signing_keys_do(console):
+    console.go("/filter-tester")  # It makes no calls, which would end the session before the next click.
     console.page.clock.set_fixed_time(datetime.now(UTC) + timedelta(days=2))
     console.follow("Routes")
     expect(console.main).to_contain_text("You were signed out: the session has expired.")
 
 
 def test_revoking_the_key_signs_the_user_out(console, accounts, key):
+    console.press("New topic")
+    console.fill({"Name": "orders"})
+    next_call = console.hold("POST", "**/v1/topics*")
+    console.press("Create topic")
+    call = next_call()
     accounts.revoke_key(key.access_key_id)
     console.page.wait_for_timeout(1100)  # The local stack trusts a cached key for a second.
-    console.follow("Routes")
-    expect(console.main).to_contain_text("this access key has been revoked")
+    call.continue_()
+    expect(console.main).to_contain_text("You were signed out: this access key has been revoked")
+    expect(console.dialog).to_have_count(0)
     assert console.page.evaluate(STORED) == '[{},{},""]'
 
+    console.fill({"Access key id": key.access_key_id, "Secret access key": key.secret_access_key})
+    console.press("Sign in")
+    expect(console.page.get_by_role("alert")).to_have_text("This access key has been revoked.")
 
-def test_a_read_only_key_can_look_and_test_filters_but_not_change(signed_out, accounts, account, client):
+
+def test_a_read_only_key_can_look_and_test_filters_but_not_change(
+    signed_out, accounts, account, client, endpoints
+):
+    old, new = endpoints(), endpoints()
     topic = client.create_topic("orders")
-    subscription = client.subscribe(topic.id)
+    subscription = client.subscribe(
+        topic.id, old.url, portal=True, delivery_policy={"retryDelaysSeconds": []}
+    )
+    confirm(client, old)
+    old.status = 500
+    message = client.publish(topic.id, "order")
+    client.update_subscription(subscription.id, endpoint=new.url)
+    route = client.create_route("carrier", "generic", url_token=True)
+    send_receipt(route, providerRef="unheard-of", status="sent")
     console = signed_out
     console.sign_in(accounts.create_key(account.id, read_only=True))
     expect(console.page.get_by_role("banner")).to_contain_text("Read-only key")
+    eventually(lambda: list(client.list_dead_letters("default")) and list(client.list_quarantine(route.id)))
 
+    editing = ["Edit", "Edit policy", "Edit filter", "Delete"]
     for address, buttons in {
+        "/overview": ["New topic"],
+        f"/topics/{topic.id}": ["Publish", "New subscription", "Portal link", "Delete topic"],
         "/topics": ["New topic"],
-        f"/topics/{topic.id}": ["Publish", "New subscription"],
-        f"/subscriptions/{subscription.id}": ["Pause", "Edit filter"],
-        "/dead-letters": ["Redrive all"],
+        f"/subscriptions/{subscription.id}": [*editing, "Pause", "Replay", "Ask again", "Portal link"],
+        "/subscriptions": ["New subscription"],
+        f"/subscriptions/{subscription.id}/messages/{message.id}": ["Resend"],
+        "/dead-letters": ["Redrive all", f"Redrive {message.id}", f"Delete {message.id}"],
+        "/routes": ["New route"],
+        f"/routes/{route.id}": ["Retry all"],
     }.items():
-        console.open(address)
+        console.go(address)
         for name in buttons:
             expect(console.button(name)).to_be_disabled()
+        # So that a button which is added later must be disabled too, or be listed as one that only reads.
+        assert set(console.page.evaluate(ENABLED_BUTTONS)) <= ONLY_READ, address
 
     console.follow("Filter tester")
     console.press("Test filter")

@@ -21,8 +21,7 @@ def test_the_answer_about_a_message_is_the_real_one(console, client, endpoint):
     eventually(lambda: client.get_message_state(subscription.id, failed.id).next_attempt_at)
 
     def ask(message):
-        console.page.goto(f"{console.origin}/console#/subscriptions/{subscription.id}/messages/{message.id}")
-        expect(console.main).to_contain_text(message.id)
+        console.go(f"/subscriptions/{subscription.id}/messages/{message.id}")
         return console.main.locator(".notice")
 
     expect(ask(failed)).to_contain_text("Not yet. The next attempt is due")
@@ -45,7 +44,7 @@ def test_a_redrive_a_resend_and_a_replay_are_marked_and_counted(console, client,
     endpoint.status = 500
     message = client.publish(topic.id, "order")
     eventually(lambda: client.get_subscription(subscription.id).progress.dead_lettered)
-    console.open(f"/subscriptions/{subscription.id}")
+    console.go(f"/subscriptions/{subscription.id}")
     expect(console.figure("Dead letters waiting").get_by_role("link")).to_have_text("1")
 
     endpoint.status = 200
@@ -84,6 +83,7 @@ def test_pull_and_fifo_subscriptions_replay_by_seeking(console, client, endpoint
     for subscription in (pull, push):
         console.open(f"/subscriptions/{subscription.id}")
         console.press("Replay")
+        expect(console.page.get_by_label("Date and time", exact=True)).to_be_hidden()
         console.choose("Since", "The beginning")
         console.press("Seek")
         expect(console.toasts).to_contain_text("Moved the subscription.")
@@ -97,7 +97,7 @@ def test_a_subscription_is_edited_and_deleted(console, client, endpoints):
     subscription = client.subscribe(client.create_topic("orders").id, old.url)
     confirm(client, old)
     problem = console.dialog.get_by_role("alert")
-    console.open(f"/subscriptions/{subscription.id}")
+    console.go(f"/subscriptions/{subscription.id}")
 
     console.press("Edit")
     console.fill({"Endpoint URL": f' "{new.url}" ', "Event types": "order.*, in*voice"})
@@ -133,7 +133,7 @@ def test_routes_are_chosen_and_shown_by_name(console, client, endpoint):
     send["baseUrl"] = f"http://127.0.0.1:{endpoint.port}"
     main, spare = (client.create_route(name, "twilio", secret="s", send=send) for name in ("Main", "Spare"))
     client.create_route("Receipts only", "generic", url_token=True)
-    console.open(f"/topics/{topic.id}")
+    console.go(f"/topics/{topic.id}")
     console.press("New subscription")
     console.choose("Protocol", "SMS")
     console.fill({"Phone number": "+1 (555) 555-0101"})
