@@ -66,8 +66,13 @@ def client(live, key):
 
 
 @pytest.fixture
-def tab(browser):
-    with browser.new_context(locale="en-US") as context:
+def timezone():
+    """The browser's. None is the machine's own, and a test may parametrize another."""
+
+
+@pytest.fixture
+def tab(browser, timezone):
+    with browser.new_context(locale="en-US", timezone_id=timezone) as context:
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
         yield context.new_page()
 

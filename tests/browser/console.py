@@ -89,6 +89,22 @@ class Console:
         for label, value in values.items():
             self.page.get_by_label(label, exact=True).fill(value)
 
+    def enter(self, label, text):
+        self.fill({label: text})
+        self.page.get_by_label(label, exact=True).press("Enter")
+
+    def search(self, text):
+        self.enter("Search everything", text)
+
+    def poll_until(self, part, text):
+        """Have the page poll now, as it does when its tab comes back into view, until a part has the text."""
+
+        def poll():
+            self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+            return any(text in each for each in part.all_text_contents())
+
+        eventually(poll)
+
     def choose(self, label, option):
         self.page.get_by_label(label, exact=True).select_option(option)
 

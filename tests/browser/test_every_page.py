@@ -1,5 +1,7 @@
 """What must hold on every page, checked on an account whose every text is hostile."""
 
+from urllib.parse import quote
+
 import pytest
 from playwright.sync_api import Error, expect
 
@@ -35,10 +37,13 @@ def hostile_pages(client, endpoint):
     return {
         f"/topics/{topic.id}": 2,
         f"/topics/{topic.id}/messages/{message.id}": 5,
+        "/overview": 1,
+        f"/search?q={quote(HOSTILE)}": 4,
         "/subscriptions": 1,
         f"/subscriptions/{subscription.id}": 4,
         f"/subscriptions/{subscription.id}/messages/{message.id}": 6,
         "/dead-letters": 2,
+        f"/dead-letters?search={subscription.id}": 3,
         f"/filter-tester?subscriptionId={subscription.id}": 2,
         "/routes": 1,
         f"/routes/{route.id}": 3,
@@ -102,7 +107,7 @@ def test_figures_that_cannot_be_updated_stay_and_say_so(console, client):
     subscription = client.subscribe(client.create_topic("orders").id)
     console.open(f"/subscriptions/{subscription.id}")
     console.page.route("**/v1/**", lambda route: route.abort())
-    expect(console.main).to_contain_text("Not up to date")
+    console.poll_until(console.main, "Not up to date")
     expect(console.figure("Backlog")).to_have_text("0")
 
 

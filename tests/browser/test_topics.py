@@ -1,3 +1,9 @@
+import re
+from datetime import UTC, datetime, timedelta
+from urllib.parse import parse_qs, urlsplit
+from zoneinfo import ZoneInfo
+
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.console import confirm, eventually
@@ -26,7 +32,7 @@ def test_the_log_is_browsed_newest_first_even_when_replies_stop_short(console, c
     expect(console.rows("Messages")).to_have_count(3)
 
 
-def test_publishing_to_a_fifo_topic_turns_to_the_messages_partition(console, client):
+def test_the_log_shows_every_partition_and_what_was_just_published(console, client):
     topic = client.create_topic("orders", type="fifo", partitions=64)
     earlier = client.publish(topic.id, "first", group_id="customer-7")
     assert earlier.partition != 0
@@ -81,3 +87,40 @@ def test_event_types_references_and_a_pending_endpoint_are_shown(console, client
     console.fill({"Body": "{}", "Event type": "invoice.paid", "Client reference": "INV-1"})
     console.press("Publish message")
     expect(console.main).to_contain_text("invoice.paid · INV-1")
+
+
+@pytest.mark.parametrize("timezone", ["Asia/Kolkata"])
+def test_the_log_takes_a_time_as_people_write_it(console, client):
+    topic = client.create_topic("orders")
+    console.open(f"/topics/{topic.id}")
+    ago = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=23)
+    local = ago.astimezone(ZoneInfo("Asia/Kolkata"))
+    for text, second in {
+        '"2020-03-01T10:00:01.999Z"': "2020-03-01T10:00:01Z",
+        "2020-03-01 10:00:02": "2020-03-01T04:30:02Z",
+        "2020-03-01T10:00:03-0500": "2020-03-01T15:00:03Z",
+        "2020-03-01 10:00:04 utc": "2020-03-01T10:00:04Z",
+        "1583056805123": "2020-03-01T10:00:05Z",
+        "2020-03-01 9:15": "2020-03-01T03:45:59Z",
+        f"{local:%H:%M:%S}": ago.isoformat(),
+        f"{local - timedelta(days=3):%b %-d, %H:%M:%S}": (ago - timedelta(days=3)).isoformat(),
+        "2020-03-01": "2020-03-01T18:29:59Z",
+    }.items():
+        with console.page.expect_request("**/search?*until=*") as asked:
+            console.enter("Jump to time", text)
+        [until] = parse_qs(urlsplit(asked.value.url).query)["until"]
+        assert datetime.fromisoformat(until) == datetime.fromisoformat(second) + timedelta(seconds=1), text
+
+    console.page.reload()
+    expect(console.page.get_by_label("Jump to time")).to_have_value("2020-03-01 23:59:59 +05:30")
+    expect(console.main).to_contain_text("No messages that early")
+    for text in ("2020-02-30 10:00:00", "25:00", "yesterday"):
+        console.enter("Jump to time", text)
+        expect(console.main.get_by_role("alert")).to_contain_text("Jump to time: give a local time")
+
+    first, second = (client.publish(topic.id, "order", client_ref=each) for each in ("ORD-1", "ORD-2"))
+    eventually(lambda: list(client.find_messages(topic.id, client_ref="ORD-1")))
+    console.press("Clear")
+    for text, message in {"ORD-1": first, second.id.upper(): second}.items():
+        console.enter("Message id or client reference", text)
+        expect(console.rows("Messages")).to_have_text([re.compile(message.id)])
