@@ -23,7 +23,7 @@ def dead_letter(client, endpoints):
         messages = [client.publish(topic.id, "invoice", client_ref=each) for each in references]
         eventually(lambda: client.count_dead_letters(dlq, subscription_id=subscription.id) == len(messages))
         endpoint.status = 200
-        return subscription, messages
+        return client.get_subscription(subscription.id), messages
 
     return make
 
@@ -71,8 +71,9 @@ def test_letters_are_searched_and_a_redrive_takes_only_those_listed(console, cli
         (f'"{first.id.upper()}"', [first], False),
         ("INV-2", [second], False),
         (gone.endpoint, [third], True),
-        ("acm", [third, second, first], False),
-        ("topic-of-acme-two", [third], False),
+        ("inv-1", [first], False),
+        ("topic-of-acme-two", [third], True),
+        ("acm", [second, first, third], False),
         ("ACME", [second, first], True),
     ]:
         console.enter(SEARCH, text)
@@ -92,6 +93,6 @@ def test_letters_are_searched_and_a_redrive_takes_only_those_listed(console, cli
     expect(console.page.get_by_label(SEARCH)).to_have_value("INV-4")
 
     client.delete_topic(gone.topic_id)
-    console.search(third.id)
+    console.search("INV-3")
     expect(rows).to_contain_text(["Deleted subscription"])
     expect(console.button(f"Redrive {third.id}")).to_be_disabled()

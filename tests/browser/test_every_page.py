@@ -43,7 +43,7 @@ def hostile_pages(client, endpoint):
         f"/subscriptions/{subscription.id}": 4,
         f"/subscriptions/{subscription.id}/messages/{message.id}": 6,
         "/dead-letters": 2,
-        f"/dead-letters?search={subscription.id}": 3,
+        f"/dead-letters?subscriptionId={subscription.id}": 3,
         f"/filter-tester?subscriptionId={subscription.id}": 2,
         "/routes": 1,
         f"/routes/{route.id}": 3,

@@ -8,10 +8,9 @@ import { filteredList, textFilter } from "../ui/filters.js";
 import { atLeast } from "../ui/format.js";
 import { live, reload, SLOW_POLL_SECONDS } from "../ui/live.js";
 import { card, link, pageHeader, refreshButton } from "../ui/page.js";
-import { empty } from "../ui/states.js";
 import { pagedTable } from "../ui/table.js";
 import { letterColumns } from "./letter.js";
-import { letterSearch, whoseLetters } from "./letter-search.js";
+import { letterSearch } from "./letter-search.js";
 import { redriveAllButton } from "./redrive.js";
 
 export const lettersAddress = (dlq, search) => addressOf("/dead-letters", { dlq, search });
@@ -87,12 +86,14 @@ function queueTabs(current, initial) {
 function lettersTable(dlq, text, { tabs, redriveAll }) {
   const search = letterSearch(dlq, text);
   const note = h("div");
+  const whenEmpty = h("div");
   const offer = redriveAll.reset();
 
   function onPage({ items, next, number }) {
     const whole = number === 1 && next === null;
     if (whole && !text) tabs.expect(items.length);
-    fill(note, whoseLetters(search.matched()));
+    fill(note, search.note());
+    fill(whenEmpty, search.nothingFound());
     offer({ empty: whole && items.length === 0, ...search.redrivable() });
   }
 
@@ -103,9 +104,7 @@ function lettersTable(dlq, text, { tabs, redriveAll }) {
     loadPage: search.loadPage,
     onPage,
     columns: letterColumns(dlq),
-    whenEmpty: text
-      ? empty("No dead letters match in this queue", search.advice)
-      : empty("No dead letters", "A message lands here when its retries run out."),
+    whenEmpty,
   });
   return [note, list];
 }

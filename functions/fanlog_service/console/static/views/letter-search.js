@@ -7,27 +7,29 @@ import { addressOf } from "../ui/address.js";
 import { h } from "../ui/dom.js";
 import { code } from "../ui/format.js";
 import { link } from "../ui/page.js";
+import { empty } from "../ui/states.js";
 import { fillPage, pagesOf } from "../ui/table.js";
 import { subscriptionName, subscriptionPages } from "./subscriptions.js";
 
 // Each one takes a request of its own.
 const MAX_MATCHES = 5;
+const SCANNED_PER_CALL = 1000;
 const TOPIC_NAME = /^[\w.-]{1,128}$/;
 const NO_MATCH = { subscriptions: [], messages: [], more: false };
 
-export const letterPages = (dlq, selection) =>
+const letterPages = (dlq, selection) =>
   pagesOf(`/v1/dlqs/${dlq}/messages`, "messages", { query: { ...selection, order: "newest", expand: true } });
 
 /**
- * Gives a `loadPage`. Once that has loaded, `matched()` is what the text named, and `redrivable()` says whether
- * one redrive can select exactly these letters: with `all`, or with a `subscription`.
+ * Gives a `loadPage`. Once that has loaded, `note()` says what the text was taken to mean, and `redrivable()`
+ * says whether one redrive can select exactly these letters: with `all`, or with a `subscription`.
  */
 export function letterSearch(dlq, text) {
   let matched = null;
 
   async function loadPage(token, found) {
     if (!text) return letterPages(dlq)(token, found);
-    if (token === null || matched === null) matched = await match(text);
+    matched ??= await match(dlq, text);
     return pageAcross(dlq, matched, token, found);
   }
 
@@ -37,22 +39,25 @@ export function letterSearch(dlq, text) {
     return { subscription: subscriptions.length === 1 && messages.length === 0 && !more && subscriptions[0] };
   }
 
-  const byId = idIn(text, "msg") || idIn(text, "sub");
+  function nothingFound() {
+    if (!text) return empty("No dead letters", "A message lands here when its retries run out.");
+    if (matched.more) return empty("Nothing found so far", "Give a whole name, or a message's id.");
+    const advice = "Give an id, a whole client reference, or the start of a subscription's name or host.";
+    return empty("No dead letters match in this queue", advice);
+  }
+
   return {
     loadPage,
-    matched: () => matched && { ...matched, dlq },
+    note: () => matched && whoseLetters(dlq, matched),
+    isPartial: () => matched.more,
     redrivable,
+    nothingFound,
     costly: text !== "" && !idIn(text, "sub"),
-    advice: byId
-      ? "The search box at the top finds a message's dead letters in every queue."
-      : "A client reference must match exactly, and its message must still be in the topic's log.",
   };
 }
 
-/** Says what a search was taken to mean. */
-export function whoseLetters(matched) {
-  if (!matched || matched.subscriptions.length + matched.more === 0) return null;
-  const { dlq, subscriptions, messages, more } = matched;
+function whoseLetters(dlq, { subscriptions, messages, more }) {
+  if (subscriptions.length === 0 && !(more && messages.length > 0)) return null;
   const only = (each) =>
     subscriptions.length + messages.length === 1
       ? h("strong", {}, subscriptionName(each))
@@ -64,11 +69,11 @@ export function whoseLetters(matched) {
     "Only the dead letters of ",
     named.map((each, index) => [index > 0 && ", ", each]),
     ". ",
-    more && h("strong", {}, "More match than these: narrow the search."),
+    more && h("strong", {}, "There may be more matches: narrow the search."),
   );
 }
 
-async function match(text) {
+async function match(dlq, text) {
   const messageId = idIn(text, "msg");
   if (messageId) return { ...NO_MATCH, messages: [{ messageId }] };
   const subscriptionId = idIn(text, "sub");
@@ -77,11 +82,12 @@ async function match(text) {
     const subscription = await get(`/v1/subscriptions/${subscriptionId}`).catch(() => ({ subscriptionId }));
     return { ...NO_MATCH, subscriptions: [subscription] };
   }
-  const [subscriptions, messages] = await Promise.all([subscriptionsNamed(text), messagesWith(text)]);
+  const subscriptions = await subscriptionsNamed(text);
+  const messages = await messagesWith(text, subscriptions.items.length === 0 && dlq);
   return {
     subscriptions: subscriptions.items,
     messages: messages.items,
-    more: subscriptions.next !== null || messages.next !== null,
+    more: subscriptions.next !== null || messages.more,
   };
 }
 
@@ -103,9 +109,25 @@ async function topicNamed(text) {
   return topics.find(({ name }) => name.toLowerCase() === text.toLowerCase());
 }
 
-function messagesWith(clientRef) {
-  if (!fitsLabel(clientRef)) return { items: [], next: null };
-  return fillPage(pagesOf("/v1/messages", "messages", { query: { clientRef, pageSize: MAX_MATCHES } }));
+/** A letter may outlast its message, and the index of references with it. So `dlq`, if given, is read too. */
+async function messagesWith(clientRef, dlq) {
+  if (!fitsLabel(clientRef)) return { items: [], more: false };
+  const indexed = pagesOf("/v1/messages", "messages", { query: { clientRef, pageSize: MAX_MATCHES } });
+  const pages = await Promise.all([fillPage(indexed), ...(dlq ? [fillPage(scanPages(dlq, clientRef))] : [])]);
+  const ids = [...new Set(pages.flatMap(({ items }) => items.map(({ messageId }) => messageId)))];
+  const more = ids.length > MAX_MATCHES || pages.some(({ next }) => next !== null);
+  const newest = ids.sort().reverse().slice(0, MAX_MATCHES);
+  return { items: newest.map((messageId) => ({ messageId })), more };
+}
+
+function scanPages(dlq, text) {
+  const query = { order: "newest", pageSize: SCANNED_PER_CALL };
+  const loadPage = pagesOf(`/v1/dlqs/${dlq}/messages`, "messages", { query });
+  return async (token) => {
+    const { items, next } = await loadPage(token);
+    const found = items.filter(({ clientRef }) => clientRef?.toLowerCase() === text.toLowerCase());
+    return { items: found, next, size: MAX_MATCHES };
+  };
 }
 
 /** The letters of each match in turn. A token is the number of a match, a colon, and the API's own token. */

@@ -2,12 +2,12 @@
 
 import { fitsLabel, idIn } from "../api/ids.js";
 import { h } from "../ui/dom.js";
-import { filteredList, textFilter, unquoted } from "../ui/filters.js";
+import { filteredList, textFilter } from "../ui/filters.js";
 import { excerpt, number, time } from "../ui/format.js";
-import { field, form, ID, input, invalid } from "../ui/form.js";
+import { invalid } from "../ui/form.js";
 import { pollFaster, SLOW_POLL_SECONDS } from "../ui/live.js";
 import { localText, secondAfter, secondIn } from "../ui/moments.js";
-import { card, go } from "../ui/page.js";
+import { card } from "../ui/page.js";
 import { empty } from "../ui/states.js";
 import { pagedTable, pageOfOne, pagesOf } from "../ui/table.js";
 import { messageLink } from "./message.js";
@@ -25,19 +25,6 @@ export function messageBrowser(topic) {
   }
 
   return { element: card("Messages", [bar, list]), showNewest };
-}
-
-/** Asks for a message's id, and opens that message under the subscription at `address`. */
-export function messageFinder(address, submitLabel) {
-  const control = input({ required: true });
-
-  function onSubmit() {
-    const id = idIn(control.value, "msg") ?? unquoted(control.value);
-    if (!ID.test(id)) throw invalid(control, "it has only letters, digits, - and _.");
-    go(`${address}/messages/${id}`);
-  }
-
-  return form({ fields: field("Message id", control), submitLabel, onSubmit, tone: "", inline: true });
 }
 
 /** The address holds UTC, so that a link means the same second in every zone. */

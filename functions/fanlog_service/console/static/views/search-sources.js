@@ -1,17 +1,17 @@
 // Where the search box looks. Each source has a `title`, a `loadPage`, the `columns` and `addressOf` of what it
-// finds, and perhaps the address at which to `seeAll`.
+// finds, and perhaps the address at which to `seeAll`. A `lastResort` is tried only if the others find nothing.
 
-import { getAll } from "../api/client.js";
 import { fitsLabel, idIn } from "../api/ids.js";
 import { addressOf } from "../ui/address.js";
-import { badge, stateBadge } from "../ui/badges.js";
 import { code, NONE, time, words } from "../ui/format.js";
 import { link } from "../ui/page.js";
 import { fillPage, pageOfOne, pagesOf, twoLines } from "../ui/table.js";
 import { lettersAddress, listQueues, queuesByNeed } from "./dead-letters.js";
 import { recipientOf } from "./letter.js";
-import { letterPages } from "./letter-search.js";
+import { letterSearch } from "./letter-search.js";
 import { messageAddress, messageLink } from "./message.js";
+import { outboundBadges } from "./outbound.js";
+import { listRoutes } from "./route-names.js";
 import {
   healthBadge,
   subscriptionAddress,
@@ -30,7 +30,11 @@ export function sourcesFor(text) {
   // An id may be a client reference too: an SMS subscription gives each outbound its message's.
   const clientRef = text.toLowerCase() === id ? id : text;
   const byReference = fitsLabel(clientRef) ? [messages({ clientRef }), outboundsWith(clientRef)] : [];
-  if (!id) return [subscriptions(text), topics(text), routes(routesNamed(text)), ...byReference];
+  if (!id) {
+    // Only reading a queue finds the reference of a message that has left the log.
+    const inQueues = { ...letters(text), lastResort: true };
+    return [subscriptions(text), topics(text), routes(routesNamed(text)), ...byReference, inQueues];
+  }
   const byId = {
     top: [topics(id)],
     sub: [subscriptions(id)],
@@ -72,12 +76,16 @@ const messages = (query) => ({
   ],
 });
 
-function letters(messageId) {
-  const address = ({ dlq }) => lettersAddress(dlq, messageId);
+function letters(text) {
+  const address = ({ dlq, messageId }) => lettersAddress(dlq, messageId);
 
   async function lettersIn({ name }) {
-    const { items, next } = await fillPage(letterPages(name, { messageId }));
-    return { items: items.map((letter) => ({ ...letter, dlq: name })), more: next !== null };
+    const search = letterSearch(name, text);
+    const { items, next } = await fillPage(search.loadPage);
+    return {
+      items: items.map((letter) => ({ ...letter, dlq: name })),
+      more: next !== null || search.isPartial(),
+    };
   }
 
   async function loadPage() {
@@ -92,7 +100,7 @@ function letters(messageId) {
     title: "Dead letters",
     loadPage,
     addressOf: address,
-    seeAll: lettersAddress(null, messageId),
+    seeAll: lettersAddress(null, text),
     columns: [
       [
         "Dead letter",
@@ -107,7 +115,7 @@ function letters(messageId) {
 }
 
 const routesNamed = (text) => async () => {
-  const all = await getAll("/v1/routes", "routes");
+  const all = await listRoutes();
   return { items: all.filter(({ name }) => name.toLowerCase().includes(text.toLowerCase())), next: null };
 };
 
@@ -139,7 +147,7 @@ function outbounds(loadPage) {
     columns: [
       ["Outbound", (each) => link(address(each), code(each.outboundId))],
       ["Recipient", (each) => each.recipient ?? NONE, "wide"],
-      ["State", (each) => [stateBadge(each.state), each.conflict && [" ", badge("Conflict", "warn")]]],
+      ["State", outboundBadges],
       ["Updated", (each) => time(each.updatedAt)],
     ],
   };

@@ -19,7 +19,14 @@ export function searchView({ q = "" }) {
   const sources = sourcesFor(text);
 
   async function load() {
-    const found = await Promise.all(sources.map(look));
+    let found = await Promise.all(
+      sources.map((source) => (source.lastResort ? { items: [] } : look(source))),
+    );
+    if (found.every(({ items }) => items.length === 0)) {
+      found = await Promise.all(
+        sources.map((source, index) => (source.lastResort ? look(source) : found[index])),
+      );
+    }
     const results = found.flatMap(({ items }, index) => items.map(sources[index].addressOf));
     const complete = found.every(({ error, more }) => !error && !more);
     // Replaced, so that Back does not come here and go forward again.

@@ -23,7 +23,7 @@ import { policyCard } from "./delivery-policy.js";
 import { openDeleteSubscription, openEditSubscription } from "./edit-subscription.js";
 import { filterCard } from "./filter.js";
 import { healthOf } from "./health.js";
-import { messageFinder } from "./message-browser.js";
+import { messageFinder } from "./message-finder.js";
 import { openPortalLink } from "./portal-link.js";
 import { openReplay } from "./replay.js";
 import { routeLinks } from "./route-names.js";
