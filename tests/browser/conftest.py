@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from fanlog import Client
 from fanlog.local import LocalStack
-from fanlog_service.accounts.store import AccountStore
+from fanlog.local.deployment import LocalDeployment
 from tests.browser.console import PATIENCE_SECONDS, Console
 from tests.browser.portal import Portal
 
@@ -42,8 +42,8 @@ def live():
 
 @pytest.fixture(scope="session")
 def accounts(live):
-    # Only the operator makes read-only keys and revokes keys, and the local stack has no door for that.
-    return AccountStore(live._runtime.platform("local"))
+    """The accounts and keys, as `fanlog admin --local` reaches them."""
+    return LocalDeployment(live.folder).accounts
 
 
 @pytest.fixture

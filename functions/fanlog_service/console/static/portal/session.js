@@ -1,7 +1,6 @@
 // What the link allows, and whose portal this is.
 
 import { get, getAll } from "../api/client.js";
-import { fillPage, pagesOf } from "../ui/table.js";
 
 export let session;
 
@@ -19,11 +18,7 @@ export const endpointPath = ({ subscriptionId }, rest = "") => `/v1/subscription
 
 /** With a `messageId`, each has that event's `delivery`. */
 export async function listEndpoints({ messageId } = {}) {
-  // A customer has at most 100, which one filled page holds.
-  const pages = pagesOf(topicPath("/subscriptions"), "subscriptions", {
-    query: { messageId, pageSize: 1000 },
-  });
-  const { items: endpoints } = await fillPage(pages);
+  const endpoints = await getAll(topicPath("/subscriptions"), "subscriptions", { messageId });
   return endpoints.sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt));
 }
 
