@@ -68,7 +68,7 @@ def test_the_portals_forms_also_wait_for_their_answer(portal, link, endpoint):
     expect(portal.page.get_by_label("URL", exact=True)).to_have_attribute("aria-invalid", "true")
     portal.submit("Add endpoint")
     next_call().fulfill(status=504, body="")
-    expect(portal.dialog.get_by_role("alert")).to_contain_text("It may have been done all the same")
+    expect(portal.dialog.get_by_role("alert")).to_contain_text("It may have been added all the same")
 
 
 def test_what_is_typed_is_published_as_typed_once_or_not_at_all(console, client):
