@@ -95,6 +95,7 @@ def test_a_message_is_followed_from_its_reference_to_its_dead_letter(cli, stack,
     assert [row.split()[-2:] for row in expanded] == [["0", "2"], ["2", "0"]]
 
     assert column(cli("dlq", "list", "--order", "newest", "--json"), "clientRef") == ["INV-2", "INV-1"]
+    assert column(cli("dlq", "list", "--search", "inv-2", "--json"), "clientRef") == ["INV-2"]
     [letter] = cli("dlq", "list", "--message-id", message.id, "--expand", "--json")
     assert (letter["topicName"], letter["subscription"]["externalId"]) == ("orders", "broken")
     assert (cli("dlq", "count"), cli("dlq", "count", "-s", "resting", "--json")) == ("2\n", {"count": 0})

@@ -2,9 +2,7 @@
 
 from base64 import b64encode
 from datetime import datetime
-from typing import Annotated, Literal
-
-from msgspec import Meta
+from typing import Literal
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.jobs import JobStarted
@@ -14,7 +12,7 @@ from fanlog_service.receipts.correlation import QuarantineReason
 from fanlog_service.receipts.quality import Tally, concluded, rate, seconds_to_delivery
 from fanlog_service.receipts.stores.quarantine import Quarantined
 from fanlog_service.usecases.carrier_routes import CarrierRouteUseCases
-from fanlog_service.web.model import Model
+from fanlog_service.web.model import Model, SearchText
 from fanlog_service.web.paging import Count, CountQuery, Order, PageQuery, count, paginate, scope_of
 
 
@@ -52,7 +50,7 @@ class QuarantinedReceipt(Model):
 
 class QuarantineQuery(PageQuery):
     order: Order = "oldest"
-    search: Annotated[str, Meta(max_length=2048)] = ""
+    search: SearchText = ""
 
 
 class QuarantinePage(Model):

@@ -10,7 +10,7 @@ from fanlog_service.clock import as_datetime
 from fanlog_service.messages.model import MessageView, message_fields
 from fanlog_service.subscriptions.model import Protocol
 from fanlog_service.usecases.deadletters import DeadLetterUseCases, LetterInfo, QueueSummary, RedriveRequest
-from fanlog_service.web.model import Id, Model
+from fanlog_service.web.model import Id, Model, SearchText
 from fanlog_service.web.paging import Count, CountQuery, Order, PageQuery, count, paginate, scope_of
 
 
@@ -72,6 +72,7 @@ class DeadLetterView(MessageView, kw_only=True):
 class DeadLetterQuery(PageQuery):
     subscription_id: Id | None = None
     message_id: Id | None = None
+    search: SearchText = ""
     order: Order = "oldest"
     expand: bool = False
 
@@ -99,14 +100,19 @@ class DeadLetterRoutes:
     def list_dead_letters(self, caller: Caller, name: str, query: DeadLetterQuery) -> DeadLetterPage:
         """List dead letters, each subscription's in the order of publishing, or its reverse.
 
-        Those of FIFO topics count as older than the rest. A search for a FIFO message that is no longer
-        stored reads them all, so its pages may be empty. `expand` holds a page to 25.
+        Those of FIFO topics count as older than the rest. `expand` holds a page to 25.
+
+        `search` is the start of a `clientRef`, or of a subscription's name, host or URL, or a topic's whole
+        name, in any case. It reads the queue, 2,000 letters to a page, so a page may be empty. So does
+        `messageId`, if it names a FIFO message that is no longer stored. A portal token may not `search`.
         """
         newest = query.order == "newest"
         listing = self._dead_letters.list_letters(
             caller, name, query.subscription_id, query.message_id, newest_first=newest
         )
-        scope = scope_of(f"dead letters {name} {query.subscription_id}", query.message_id, newest)
+        if search := query.search.strip():
+            listing = self._dead_letters.find_among(caller, listing, search)
+        scope = scope_of(f"dead letters {name} {query.subscription_id}", query.message_id, search, newest)
         expand = partial(self._dead_letters.read_origins, caller) if query.expand else None
         view = partial(DeadLetterView.of, caller)
         return DeadLetterPage(*paginate(query, caller.tokens, scope, listing, view, expand))

@@ -1,8 +1,8 @@
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Literal
+from typing import Literal
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, UnsetType
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.deliveries import MessageState
@@ -18,7 +18,7 @@ from fanlog_service.usecases.progress import Progress
 from fanlog_service.usecases.subscription_lists import SubscriptionLists
 from fanlog_service.usecases.subscription_requests import NewSubscription, RedrivePolicy, SubscriptionPatch
 from fanlog_service.usecases.subscriptions import SubscriptionInfo, SubscriptionUseCases
-from fanlog_service.web.model import ExpandQuery, Id, JsonObject, Label, Model
+from fanlog_service.web.model import ExpandQuery, Id, JsonObject, Label, Model, SearchText
 from fanlog_service.web.paging import PageQuery, paginate, scope_of
 from fanlog_service.web.request import Request
 
@@ -114,7 +114,7 @@ class SubscriptionView(Model, kw_only=True):
 
 class SubscriptionQuery(PageQuery):
     external_id: Label | None = None
-    search: Annotated[str, Meta(max_length=2048)] = ""
+    search: SearchText = ""
     health: Concern | None = None
     expand: bool = False
 

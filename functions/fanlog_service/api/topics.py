@@ -1,8 +1,7 @@
 from datetime import datetime
 from functools import partial
-from typing import Annotated
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
@@ -12,14 +11,14 @@ from fanlog_service.clock import as_datetime
 from fanlog_service.topics.model import AccessPolicy, Retention, Topic, TopicType
 from fanlog_service.usecases import rights
 from fanlog_service.usecases.topics import NewTopic, TopicPatch, TopicUseCases
-from fanlog_service.web.model import ExpandQuery, Model, Name
+from fanlog_service.web.model import ExpandQuery, Model, Name, SearchText
 from fanlog_service.web.paging import PageQuery, paginate, scope_of
 from fanlog_service.web.request import Request
 
 
 class TopicQuery(PageQuery):
     name: Name | None = None
-    search: Annotated[str, Meta(max_length=2048)] = ""
+    search: SearchText = ""
 
 
 class DeleteQuery(Model):

@@ -29,9 +29,10 @@ class Wanted(NamedTuple):
     concern: Concern | None = None
 
     def admits(self, subscription: Subscription, topic: Topic) -> bool:
-        return self.concern in (None, subscription.effective_concern(topic)) and bool(
-            self._matching_lists(subscription)
-        )
+        return self.concern in (None, subscription.effective_concern(topic)) and self.names(subscription)
+
+    def names(self, subscription: Subscription) -> bool:
+        return bool(self._matching_lists(subscription))
 
     def position_of(self, subscription: Subscription) -> str | None:
         """The one place at which it is listed, although both its name and its host may match."""

@@ -6,17 +6,19 @@ from msgspec import Meta, field
 
 from fanlog_service.accounts.model import Account, Caller
 from fanlog_service.accounts.send_limit import SendLimit
+from fanlog_service.aws.table import MAX_KEYS, chunks
 from fanlog_service.deadletters.counting import LetterCounter, Waiting, weight_of, within_weight
 from fanlog_service.deadletters.redrive import Redrive
 from fanlog_service.deadletters.rivals import RedriveRounds
 from fanlog_service.deadletters.store import FIFO_ID_PREFIX, DeadLetter, DeadLetterQueue, id_prefix
-from fanlog_service.errors import Invalid, NotFound
+from fanlog_service.errors import Forbidden, Invalid, NotFound
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.log.model import Moment
 from fanlog_service.messages.model import is_message_id
 from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.dlq_names import DlqNames
+from fanlog_service.subscriptions.lookups import Wanted
 from fanlog_service.subscriptions.model import DEFAULT_DLQ, Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.store import TopicStore
@@ -100,6 +102,30 @@ class DeadLetterUseCases:
                 yield from weighing(letter.id, LetterInfo(letter) if wanted else None, weight_of(letter))
 
         return entries if message_id is None or is_message_id(message_id) else lambda _: ()
+
+    def find_among(self, caller: Caller, listing: Listing[LetterInfo], search: str) -> Listing[LetterInfo]:
+        """Letters have no index by these, and outlive the messages that have one."""
+        if caller.portal:
+            # It would let a customer try guesses at the owner's labels.
+            raise Forbidden("search: a portal token may not use it")
+        text, wanted = search.casefold(), Wanted(search)
+
+        def matches(letter: DeadLetter, origin: Origin | None) -> bool:
+            message = letter.delivery.message
+            topic_name, subscription = origin or Origin(None, None)
+            return (
+                (message.content.client_ref or "").casefold().startswith(text)
+                or text in (message.id, message.topic_id, letter.subscription_id, (topic_name or "").lower())
+                or (subscription is not None and wanted.names(subscription))
+            )
+
+        def entries(after: str | None) -> Iterator[tuple[str, LetterInfo | None]]:
+            for some in chunks(listing(after), MAX_KEYS):
+                known = self.read_origins(caller, [info for _, info in some if info])
+                found = {info.letter.id for info in known if matches(*info)}
+                yield from ((position, info if position in found else None) for position, info in some)
+
+        return entries
 
     def read_origins(self, caller: Caller, page: list[LetterInfo]) -> list[LetterInfo]:
         subscriptions = self._subscriptions.get_many(x.letter.subscription_id for x in page)

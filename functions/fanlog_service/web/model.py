@@ -23,6 +23,7 @@ Id = Annotated[str, matching("A-Za-z0-9_-", longest=128)]
 Name = Annotated[str, matching("A-Za-z0-9_.-", longest=128)]
 Token = Annotated[str, Meta(min_length=1, max_length=2048)]
 Label = Annotated[str, Meta(min_length=1, max_length=256)]
+SearchText = Annotated[str, Meta(max_length=2048)]
 JsonObject = dict[str, Any]
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")

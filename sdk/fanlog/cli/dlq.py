@@ -49,12 +49,21 @@ def list_(
     expand: Annotated[
         bool, typer.Option("--expand", help="With --json, add each letter's topic name and subscription.")
     ] = False,
+    search: Annotated[
+        str | None,
+        typer.Option(help="The start of a client reference, external id or host, or a topic's name."),
+    ] = None,
 ) -> None:
     """List dead letters, and why each is one."""
     dlq, subscription_id = _select(ctx, dlq, subscription)
     client = connect(ctx)
     waiting = client.list_dead_letters(
-        dlq, subscription_id=subscription_id, message_id=message_id, order=order, expand=expand or not as_json
+        dlq,
+        subscription_id=subscription_id,
+        message_id=message_id,
+        search=search,
+        order=order,
+        expand=expand or not as_json,
     )
     show_list(
         itertools.islice(waiting, limit or None),

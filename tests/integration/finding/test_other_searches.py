@@ -78,6 +78,28 @@ def test_dead_letters_are_found_by_message_also_after_it_has_expired(
     check()
 
 
+def test_dead_letters_are_found_by_reference_customer_or_topic_after_their_messages_expire(
+    stack, client, topic, fifo, failing, listed
+):
+    failing(topic, external_id="Acme Ltd", portal=True)
+    failing(fifo, external_id="Beta")
+    client.publish(topic.id, "first", client_ref="INV-7")
+    client.publish(fifo.id, "second", client_ref="inv-8", group_id="g")
+    stack.advance(13 * DAY, max_ticks=2)
+    for search, bodies in {
+        " inv-7": ["first"],
+        "INV": ["first", "second"],
+        "acme": ["first"],
+        "Ledger": ["second"],
+        topic.id: ["first"],
+        "ledg": [],
+    }.items():
+        assert sorted(each["body"] for each in listed(LETTERS, search=search, pageSize=1)) == bodies, search
+    assert (
+        with_token(stack, portal_client(stack, topic.id).token, "GET", f"{LETTERS}?search=acme").status == 403
+    )
+
+
 def test_a_search_by_message_does_not_read_the_queue(stack, client, topic, failing, pages, monkeypatch):
     failing(topic)
     for number in range(4):
