@@ -9,7 +9,8 @@ from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
 from fanlog_service.messages.model import MessageView, message_fields
 from fanlog_service.subscriptions.model import Protocol
-from fanlog_service.usecases.deadletters import DeadLetterUseCases, LetterInfo, QueueSummary, RedriveRequest
+from fanlog_service.usecases.deadletters import DeadLetterUseCases, LetterInfo, QueueSummary
+from fanlog_service.usecases.subscription_requests import RedriveRequest
 from fanlog_service.web.model import Id, Model, SearchText
 from fanlog_service.web.paging import Count, CountQuery, Order, PageQuery, count, paginate, scope_of
 

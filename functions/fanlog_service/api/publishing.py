@@ -1,18 +1,10 @@
-from typing import Annotated
-
-from msgspec import Meta
-
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.route import route
 from fanlog_service.messages.model import Draft
 from fanlog_service.publishing.publisher import Published
-from fanlog_service.publishing.rules import MAX_MESSAGES
+from fanlog_service.publishing.rules import Batch
 from fanlog_service.usecases.publishing import PublishingUseCases
 from fanlog_service.web.model import Model
-
-
-class Batch(Model):
-    messages: Annotated[list[Draft], Meta(min_length=1, max_length=MAX_MESSAGES)]
 
 
 class PublishedBatch(Model):

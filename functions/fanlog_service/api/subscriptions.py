@@ -9,14 +9,18 @@ from fanlog_service.api.deliveries import MessageState
 from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
 from fanlog_service.filtering.policy import Scope
-from fanlog_service.log.model import Position
 from fanlog_service.subscriptions.lookups import Wanted
 from fanlog_service.subscriptions.model import Concern, ConfirmBy, Protocol, Status
 from fanlog_service.subscriptions.policy import DeliveryPolicy
 from fanlog_service.subscriptions.transitions import CONFIRMATION_SECONDS
 from fanlog_service.usecases.progress import Progress
 from fanlog_service.usecases.subscription_lists import SubscriptionLists
-from fanlog_service.usecases.subscription_requests import NewSubscription, RedrivePolicy, SubscriptionPatch
+from fanlog_service.usecases.subscription_requests import (
+    NewSubscription,
+    RedrivePolicy,
+    Seek,
+    SubscriptionPatch,
+)
 from fanlog_service.usecases.subscriptions import SubscriptionInfo, SubscriptionUseCases
 from fanlog_service.web.model import ExpandQuery, Id, JsonObject, Label, Model, SearchText
 from fanlog_service.web.paging import PageQuery, paginate, scope_of
@@ -140,10 +144,6 @@ class NewSecret(Model):
 
 class SigningSecret(Model):
     signing_secret: str
-
-
-class Seek(Model):
-    to: Position
 
 
 class SubscriptionRoutes:

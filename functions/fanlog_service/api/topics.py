@@ -10,7 +10,8 @@ from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
 from fanlog_service.topics.model import AccessPolicy, Retention, Topic, TopicType
 from fanlog_service.usecases import rights
-from fanlog_service.usecases.topics import NewTopic, TopicPatch, TopicUseCases
+from fanlog_service.usecases.topic_requests import NewTopic, TopicPatch
+from fanlog_service.usecases.topics import TopicUseCases
 from fanlog_service.web.model import ExpandQuery, Model, Name, SearchText
 from fanlog_service.web.paging import PageQuery, paginate, scope_of
 from fanlog_service.web.request import Request

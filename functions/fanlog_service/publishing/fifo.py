@@ -7,7 +7,6 @@ import msgspec
 
 from fanlog_service.aws.items import Key
 from fanlog_service.aws.table import ConditionFailed, When, Write
-from fanlog_service.clock import MINUTE
 from fanlog_service.errors import NotFound, Throttled
 from fanlog_service.ids import digest, shard
 from fanlog_service.log.model import Entry
@@ -15,11 +14,11 @@ from fanlog_service.log.store import LogStore
 from fanlog_service.messages.model import Content, Place, Publication, message_id, new_publication_id
 from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
+from fanlog_service.publishing.rules import DEDUPLICATION_SECONDS
 from fanlog_service.topics.model import Topic
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.topology import LOG_TABLE
 
-DEDUPLICATION_SECONDS = 10 * MINUTE
 MAX_TRIES = 10
 
 

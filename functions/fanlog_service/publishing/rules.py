@@ -2,22 +2,31 @@
 
 from base64 import b64decode
 from collections.abc import Sequence
+from typing import Annotated
 
+from msgspec import Meta
+
+from fanlog_service.clock import MINUTE
 from fanlog_service.errors import Invalid, TooLarge
 from fanlog_service.messages.model import Content, Draft
-from fanlog_service.topics.model import Topic
+from fanlog_service.web.model import Model
 
 MAX_MESSAGES = 10
 MAX_BYTES = 262_144
+DEDUPLICATION_SECONDS = 10 * MINUTE
 
 
-def check_draft(draft: Draft, topic: Topic, field: str = "") -> None:
+class Batch(Model):
+    messages: Annotated[list[Draft], Meta(min_length=1, max_length=MAX_MESSAGES)]
+
+
+def check_draft(draft: Draft, fifo: bool, field: str = "") -> None:
     """`field` locates the draft in its request, as in `messages[3].`."""
-    if topic.fifo and draft.group_id is None:
+    if fifo and draft.group_id is None:
         raise Invalid(f"{field}groupId: a FIFO topic needs one")
-    if not topic.fifo and draft.group_id is not None:
+    if not fifo and draft.group_id is not None:
         raise Invalid(f"{field}groupId: only a FIFO topic takes one")
-    if not topic.fifo and draft.deduplication_id is not None:
+    if not fifo and draft.deduplication_id is not None:
         raise Invalid(f"{field}deduplicationId: only a FIFO topic takes one")
     if draft.body_encoding:
         try:

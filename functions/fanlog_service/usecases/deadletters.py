@@ -1,8 +1,6 @@
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Annotated, NamedTuple
-
-from msgspec import Meta, field
+from typing import NamedTuple
 
 from fanlog_service.accounts.model import Account, Caller
 from fanlog_service.accounts.send_limit import SendLimit
@@ -13,7 +11,6 @@ from fanlog_service.deadletters.rivals import RedriveRounds
 from fanlog_service.deadletters.store import FIFO_ID_PREFIX, DeadLetter, DeadLetterQueue, id_prefix
 from fanlog_service.errors import Forbidden, Invalid, NotFound
 from fanlog_service.jobs.store import JobStore
-from fanlog_service.log.model import Moment
 from fanlog_service.messages.model import is_message_id
 from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
@@ -23,17 +20,8 @@ from fanlog_service.subscriptions.model import DEFAULT_DLQ, Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
-from fanlog_service.web.model import Id, Model
+from fanlog_service.usecases.subscription_requests import RedriveRequest
 from fanlog_service.web.paging import Listing, weighing
-
-
-class RedriveRequest(Model):
-    """Every stated condition must hold. `from` (inclusive) and `until` are about `deadLetteredAt`."""
-
-    dead_letter_ids: Annotated[list[Id], Meta(min_length=1, max_length=1000)] | None = None
-    subscription_id: Id | None = None
-    since: Moment | None = field(default=None, name="from")
-    until: Moment | None = None
 
 
 class Origin(NamedTuple):

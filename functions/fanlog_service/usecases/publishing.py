@@ -20,7 +20,7 @@ class PublishingUseCases:
 
     def publish(self, caller: Caller, topic_id: str, draft: Draft) -> Published:
         topic = self._topic(caller, topic_id, draft.group_id is not None)
-        check_draft(draft, topic)
+        check_draft(draft, topic.fifo)
         return self._publisher.publish(caller.account.id, topic, [draft], by_name=topic.id != topic_id)[0]
 
     def publish_batch(self, caller: Caller, topic_id: str, drafts: Sequence[Draft]) -> list[Published]:
@@ -28,7 +28,7 @@ class PublishingUseCases:
         if not 1 <= len(drafts) <= MAX_MESSAGES:
             raise Invalid(f"messages: a batch holds 1 to {MAX_MESSAGES}")
         for number, draft in enumerate(drafts):
-            check_draft(draft, topic, f"messages[{number}].")
+            check_draft(draft, topic.fifo, f"messages[{number}].")
         return self._publisher.publish(caller.account.id, topic, drafts, by_name=topic.id != topic_id)
 
     def _topic(self, caller: Caller, id_or_name: str, grouped: bool) -> Topic:

@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, Meta, UnsetType, field
 
 from fanlog_service.filtering.policy import Scope
-from fanlog_service.log.model import Position
+from fanlog_service.log.model import Moment, Position
 from fanlog_service.messages.event_types import Patterns
 from fanlog_service.subscriptions.model import DEFAULT_DLQ, ConfirmBy, Protocol
 from fanlog_service.subscriptions.policy import DeliveryPolicy
@@ -59,3 +59,16 @@ class SubscriptionPatch(Model):
     confirm_by: ConfirmBy | UnsetType | None = UNSET
     portal: bool | UnsetType = UNSET
     if_revision: Id | UnsetType = UNSET
+
+
+class Seek(Model):
+    to: Position
+
+
+class RedriveRequest(Model):
+    """Every stated condition must hold. `from` (inclusive) and `until` are about `deadLetteredAt`."""
+
+    dead_letter_ids: Annotated[list[Id], Meta(min_length=1, max_length=1000)] | None = None
+    subscription_id: Id | None = None
+    since: Moment | None = field(default=None, name="from")
+    until: Moment | None = None

@@ -1,8 +1,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated
 
-from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
@@ -19,14 +17,13 @@ from fanlog_service.topics.model import (
     AccessPolicy,
     Retention,
     Topic,
-    TopicType,
 )
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
 from fanlog_service.usecases.cutover import Cutover
 from fanlog_service.usecases.purge import Purge, Purger
 from fanlog_service.usecases.repeats import Stated, require_same
-from fanlog_service.web.model import JsonObject, Model, Name
+from fanlog_service.usecases.topic_requests import NewTopic, TopicPatch
 from fanlog_service.web.paging import Listing
 from fanlog_service.web.patch import patched
 
@@ -34,21 +31,6 @@ _TOPICS_AT_ONCE = 101
 _NAMES_AT_ONCE = 2000
 # Toward what one page may examine. A name is about a hundred bytes.
 _NAMES_PER_WEIGHT = 10
-
-
-class NewTopic(Model):
-    name: Name
-    type: TopicType | None = None
-    partitions: Annotated[int, Meta(ge=1, le=MAX_PARTITIONS)] | None = None
-    retention: Retention | None = None
-    access_policy: AccessPolicy | None = None
-
-
-class TopicPatch(Model):
-    """A JSON merge patch of the topic's `retention` and `accessPolicy`."""
-
-    retention: JsonObject | UnsetType | None = UNSET
-    access_policy: JsonObject | UnsetType | None = UNSET
 
 
 class TopicUseCases:
