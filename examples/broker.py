@@ -1,4 +1,4 @@
-"""Two handlers on one topic, on a throwaway local stack: python examples/broker.py"""
+"""Two handlers on one topic, in memory: python examples/broker.py"""
 
 import queue
 
@@ -16,7 +16,7 @@ class Customs:
         handled.put(f"customs got {message.payload!r} for {message.headers['region']}")
 
 
-with Broker.local() as broker:
+with Broker.embedded() as broker:
     broker.create_topic("orders", retention=Retention(max_messages=1000))
     broker.subscribe("orders", "billing", bill, start_from="earliest")
     broker.subscribe("orders", "customs", Customs(), filter_policy={"region": ["eu"]})

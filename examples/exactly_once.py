@@ -1,9 +1,9 @@
 """Apply each payment to a SQLite ledger exactly once, however often this process is killed.
 
-With `fanlog dev` running:
+    python examples/exactly_once.py publish 1000 payments.db
+    python examples/exactly_once.py consume ledger.db payments.db
 
-    python examples/exactly_once.py publish 1000
-    python examples/exactly_once.py consume ledger.db
+The last argument is an embedded Broker's file. Leave it out to use `fanlog dev` or a deployment.
 """
 
 import json
@@ -43,8 +43,12 @@ class Ledger:
         print(f"{'Applied' if advanced else 'Skipped'} payment {payment['payment']}", flush=True)
 
 
-def publish(client: Client, count: int) -> None:
-    topic = client.create_topic(TOPIC, type="fifo", partitions=2)
+def open_broker(log: str | None = None) -> Broker:
+    return Broker.embedded(log) if log else Broker(Client.from_environment(), poll_seconds=1)
+
+
+def publish(broker: Broker, count: int) -> None:
+    broker.create_topic(TOPIC, type="fifo", partitions=2)
     run = uuid.uuid4().hex
     for first in range(0, count, 10):
         account = f"account-{first // 10 % 7}"
@@ -57,13 +61,13 @@ def publish(client: Client, count: int) -> None:
             )
             for number in range(first, min(first + 10, count))
         ]
-        client.publish_batch(topic.id, drafts)
+        broker.publish_batch(TOPIC, drafts)
     print(f"Published {count} payments")
 
 
-def consume(client: Client, path: str) -> None:
+def consume(broker: Broker, path: str) -> None:
     with closing(sqlite3.connect(path, check_same_thread=False)) as db:
-        with Broker(client, poll_seconds=1) as broker:
+        with broker:
             # A short deadline, so that a successor soon gets the lease of a process that was killed.
             consumer = broker.subscribe(
                 TOPIC, "ledger", Ledger(db), start_from="earliest", buffer_size=50, ack_deadline_seconds=2
@@ -76,9 +80,10 @@ def consume(client: Client, path: str) -> None:
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["publish", count]:
-            publish(Client.from_environment(), int(count))
-        case ["consume", path]:
-            consume(Client.from_environment(), path)
+        case ["publish", count, *log] if len(log) < 2:
+            with open_broker(*log) as publisher:
+                publish(publisher, int(count))
+        case ["consume", path, *log] if len(log) < 2:
+            consume(open_broker(*log), path)
         case _:
             sys.exit(__doc__)

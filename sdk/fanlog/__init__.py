@@ -7,8 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fanlog.broker import Batch as Batch
     from fanlog.broker import Broker as Broker
+    from fanlog.broker import EvictionCandidate as EvictionCandidate
     from fanlog.broker import Message as Message
+    from fanlog.broker import RetentionPolicy as RetentionPolicy
     from fanlog.client import Client as Client
     from fanlog.client.accounts import Account as Account
     from fanlog.client.deliveries import Attempt as Attempt
@@ -44,13 +47,14 @@ if TYPE_CHECKING:
     from fanlog.errors import Invalid as Invalid
     from fanlog.errors import NotFound as NotFound
     from fanlog.errors import ServerError as ServerError
+    from fanlog.errors import StorageError as StorageError
     from fanlog.errors import Throttled as Throttled
     from fanlog.errors import TooLarge as TooLarge
     from fanlog.errors import Unauthenticated as Unauthenticated
     from fanlog.records import Offset as Offset
 
 _EXPORTS = {
-    "fanlog.broker": ["Broker", "Message"],
+    "fanlog.broker": ["Batch", "Broker", "EvictionCandidate", "Message", "RetentionPolicy"],
     "fanlog.client": ["Client"],
     "fanlog.client.accounts": ["Account"],
     "fanlog.client.deliveries": [
@@ -85,6 +89,7 @@ _EXPORTS = {
         "Invalid",
         "NotFound",
         "ServerError",
+        "StorageError",
         "Throttled",
         "TooLarge",
         "Unauthenticated",

@@ -28,6 +28,10 @@ class UnexpectedReply(FanlogError):
     may_have_applied = True
 
 
+class StorageError(FanlogError):
+    """An embedded Broker's file cannot be opened, read or written."""
+
+
 class JobFailed(FanlogError):
     """A job that was waited for failed, or was cancelled."""
 

@@ -1,58 +1,95 @@
-"""Handlers in your own process, over pull subscriptions."""
+"""Publishing and handlers in your own process, over SQLite or a Fanlog service."""
 
+import asyncio
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
+
+from fanlog.broker.backend import Backend, PullOptions, Subscriber
+from fanlog.broker.batch import Batch
 from fanlog.broker.consumer import Consumer, Pace
+from fanlog.broker.lease import logger
 from fanlog.broker.message import Handler, Message
+from fanlog.broker.ranges import check_range
+from fanlog.broker.retention import EvictionCandidate, RetentionPolicy, custom_policy
+from fanlog.broker.service import ServiceBackend, as_backend
 from fanlog.client import Client
-from fanlog.client.publishing import Published
-from fanlog.client.subscriptions import DeliveryPolicy, FilterScope, Progress, RedrivePolicy, Subscription
+from fanlog.client.deliveries import DEFAULT_DLQ, DeadLetter
+from fanlog.client.publishing import Draft, Published
+from fanlog.client.subscriptions import DeliveryPolicy, FilterScope, Progress, RedrivePolicy
 from fanlog.client.topics import Retention, Topic
-from fanlog.errors import FanlogError, Forbidden, NotFound
-from fanlog.records import Attributes, Json, Position
+from fanlog.errors import FanlogError, NotFound
+from fanlog.records import Attributes, Json, Position, changes, stated
 
-__all__ = ["Broker", "Consumer", "Handler", "Message"]
+__all__ = ["Batch", "Broker", "Consumer", "EvictionCandidate", "Handler", "Message", "RetentionPolicy"]
 
-_REMEMBERED_PUBLISHES = 32
+T = TypeVar("T")
+
 _LAST_CHANCE_SECONDS = 3
+_DRAIN_LOOK_SECONDS = 0.05
 
 
 class Broker:
     """Topics and subscriptions by name. Threads, and handlers, may share one."""
 
-    def __init__(self, client: Client, *, poll_seconds: int = 5) -> None:
-        """`poll_seconds` is the length of each long poll, and so the longest that an idle stop takes."""
-        _check_range("poll_seconds", poll_seconds, 1, 20)
-        self.client = client
+    def __init__(
+        self,
+        client: Client | Backend,
+        *,
+        poll_seconds: int = 5,
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> None:
+        """`poll_seconds` is the length of each long poll, and so the longest that an idle stop takes.
+
+        `async` handlers run on `loop`. Without one, each message gets a new loop.
+        """
+        check_range("poll_seconds", poll_seconds, 1, 20)
+        self._backend = as_backend(client)
         self._poll_seconds = poll_seconds
+        self._loop = loop
         self._topics: dict[str, Topic] = {}
+        self._subscription_ids: dict[tuple[str, str], str] = {}
         self._consumers: dict[str, Consumer] = {}
         self._lock = threading.Lock()
         self._closed = False
-        self._owned = ExitStack()
-        self._unlogged: deque[tuple[str, str]] = deque(maxlen=_REMEMBERED_PUBLISHES)
         self._disposable = False
-        # Only a stack of its own can tell a Broker of messages that others published, or an earlier run.
-        self._all_logged: Callable[[], bool] = lambda: True
 
     @classmethod
-    def local(cls, data: str | Path | None = None) -> Self:
+    def embedded(
+        cls, path: str | Path | None = None, *, loop: asyncio.AbstractEventLoop | None = None
+    ) -> Self:
+        """A Broker wholly in this process: in memory, or in a SQLite file that processes can share."""
+        from fanlog.broker.embedded import EmbeddedBackend
+
+        file = None if path in (None, ":memory:") else Path(path or "").expanduser()
+        broker = cls(EmbeddedBackend(file), poll_seconds=20, loop=loop)
+        broker._disposable = file is None
+        return broker
+
+    @classmethod
+    def local(cls, data: str | Path | None = None, *, loop: asyncio.AbstractEventLoop | None = None) -> Self:
         """A Broker on its own local stack, which ends with it. `data` is a folder to keep the state in."""
         from fanlog.local import LocalStack
 
         with ExitStack() as owned:
             stack = owned.enter_context(LocalStack(data=data))
-            broker = cls(stack.client(), poll_seconds=1)
-            broker._owned = owned.pop_all()
-            broker._disposable = data is None
-            broker._all_logged = stack.caught_up
+            client = stack.client()
+            backend = ServiceBackend(client, caught_up=stack.caught_up, on_close=owned.pop_all().close)
+        broker = cls(backend, poll_seconds=1, loop=loop)
+        broker._disposable = data is None
         return broker
+
+    @property
+    def client(self) -> Client:
+        if not isinstance(self._backend, ServiceBackend):
+            raise AttributeError("An embedded Broker has no client, since it talks to no service")
+        return self._backend.client
 
     def create_topic(
         self,
@@ -60,18 +97,25 @@ class Broker:
         *,
         type: Literal["standard", "fifo"] | None = None,
         partitions: int | None = None,
-        retention: Retention | None = None,
+        retention: Retention | RetentionPolicy | None = None,
     ) -> Topic:
         """Create the topic, or return the one of this name. `Conflict` if the stated settings differ."""
-        topic = self.client.create_topic(name, type=type, partitions=partitions, retention=retention)
-        self._topics[name] = topic
+        policy = custom_policy(retention)
+        settings = stated(type=type, partitions=partitions, retention=retention if policy is None else None)
+        topic = self._topics[name] = self._backend.create_topic(name, settings, policy)
         return topic
+
+    def update_topic(self, topic: str, *, retention: Retention | Json) -> Topic:
+        """Change the stated limits. To lift one, pass a dict: `retention={"maxMessages": None}`."""
+        if custom_policy(retention) is not None:
+            raise TypeError("A retention policy of your own is given to create_topic")
+        return self._backend.update_topic(self._topic(topic, fresh=True), {"retention": retention})
 
     def delete_topic(self, topic: str) -> None:
         """Stop the topic's handlers here, then delete it with all its subscriptions."""
         found = self._topic(topic, fresh=True)
         _stop([each for each in self._running() if each.topic_id == found.id], None)
-        self.client.delete_topic(found.id)
+        self._backend.delete_topic(found)
         self._topics = {key: each for key, each in self._topics.copy().items() if each.id != found.id}
 
     def publish(
@@ -87,31 +131,16 @@ class Broker:
         client_ref: str | None = None,
     ) -> Published:
         """Return once the message is durable, without waiting for any handler."""
-        if isinstance(payload, bytes):
-            # As text it is a quarter smaller than in base64, and body filters and webhooks can read it.
-            with suppress(UnicodeDecodeError):
-                payload = payload.decode()
+        draft = Draft(_body(payload), subject, headers, group_id, deduplication_id, event_type, client_ref)
+        return self._on_topic(topic, lambda found: self._backend.publish(found, draft))
 
-        def publish_to(found: Topic) -> Published:
-            published = self.client.publish(
-                found.id,
-                payload,
-                subject=subject,
-                attributes=headers,
-                group_id=group_id,
-                deduplication_id=deduplication_id,
-                event_type=event_type,
-                client_ref=client_ref,
-            )
-            if published.offset is None:
-                self._unlogged.append((found.id, published.id))
-            return published
-
-        try:
-            return publish_to(self._topic(topic))
-        except NotFound:
-            # The name may have been deleted and created again, under a new id.
-            return publish_to(self._topic(topic, fresh=True))
+    def publish_batch(self, topic: str, messages: Iterable[Draft | bytes | str]) -> list[Published]:
+        """Publish up to ten messages in order, all or none. A `Draft` calls its headers `attributes`."""
+        if isinstance(messages, str | bytes):
+            raise TypeError("publish_batch takes several messages; use publish for one")
+        given = (each if isinstance(each, Draft) else Draft(each) for each in messages)
+        drafts = [replace(draft, body=_body(draft.body)) for draft in given]
+        return self._on_topic(topic, lambda found: self._backend.publish_batch(found, drafts))
 
     def subscribe(
         self,
@@ -128,6 +157,7 @@ class Broker:
         ack_deadline_seconds: int = 30,
         retry_delays_seconds: Sequence[int] = (1, 2, 5, 15, 30, 60),
         event_types: Sequence[str] | None = None,
+        loop: asyncio.AbstractEventLoop | None = None,
     ) -> Consumer:
         """Run `handler` on the subscription `name`, which resumes where it left off.
 
@@ -136,88 +166,165 @@ class Broker:
         on_message = getattr(handler, "on_message", handler)
         if not callable(on_message):
             raise TypeError(f"A handler is a callable, or an object with on_message; not {handler!r}")
-        _check_range("buffer_size", buffer_size, 1, 100)
-        _check_range("ack_deadline_seconds", ack_deadline_seconds, 1, 3600)
-        if not name or not retry_delays_seconds:
-            raise ValueError("A subscription needs a name and at least one retry delay")
-        for delay in retry_delays_seconds:
-            _check_range("retry_delays_seconds", delay, 0, 3600)
+        pace = Pace(buffer_size, self._poll_seconds, ack_deadline_seconds, tuple(retry_delays_seconds or ()))
+        pace.check()
         self._check_open()
-
-        found = self._topic(topic, fresh=True)
-        subscribed = self.client.subscribe(
-            found.id,
-            external_id=name,
-            start_from=None if start_from is None or self._named(found, name) else start_from,
-            filter_policy=filter_policy,
-            filter_scope=filter_scope,
-            delivery_policy=delivery_policy,
-            redrive_policy=RedrivePolicy(dlq) if dlq else None,
-            event_types=event_types,
-        )
-        # Read back, since a subscription that resumes keeps settings that this call does not state.
-        policy = self.client.get_subscription(subscribed.id).delivery_policy or DeliveryPolicy()
+        settings = _settings(filter_policy, filter_scope, delivery_policy, dlq, event_types)
+        found, subscriber = self._subscribe(topic, name, start_from, stated(**settings))
         with self._lock:
             self._check_open()
-            if subscribed.id in self._consumers and self._consumers[subscribed.id].running:
+            if subscriber.id in self._consumers and self._consumers[subscriber.id].running:
                 raise ValueError(f"{name!r} already has a handler on {found.name!r} in this Broker")
-            consumer = self._consumers[subscribed.id] = Consumer(
-                self.client,
-                subscribed.id,
+            consumer = self._consumers[subscriber.id] = Consumer(
+                self._backend,
+                subscriber.id,
                 on_message,
-                Pace(buffer_size, self._poll_seconds, ack_deadline_seconds, tuple(retry_delays_seconds)),
+                pace,
                 topic_id=found.id,
                 topic=found.name,
                 name=name,
-                at_most_once=policy.guarantee == "atMostOnce",
+                at_most_once=subscriber.at_most_once,
+                loop=loop or self._loop,
             )
         return consumer
 
+    def create_subscription(
+        self,
+        topic: str,
+        name: str,
+        *,
+        start_from: Position | None = None,
+        filter_policy: Json | None = None,
+        filter_scope: FilterScope | None = None,
+        delivery_policy: DeliveryPolicy | Json | None = None,
+        dlq: str | None = None,
+        event_types: Sequence[str] | None = None,
+    ) -> None:
+        """`subscribe` without a handler. Its messages collect until you `pull` them, or give it one."""
+        settings = _settings(filter_policy, filter_scope, delivery_policy, dlq, event_types)
+        self._subscribe(topic, name, start_from, stated(**settings))
+
+    def update_subscription(
+        self,
+        topic: str,
+        name: str,
+        *,
+        filter_policy: Json | UnsetType | None = UNSET,
+        filter_scope: FilterScope | UnsetType | None = UNSET,
+        delivery_policy: DeliveryPolicy | Json | UnsetType | None = UNSET,
+        dlq: str | UnsetType | None = UNSET,
+        event_types: Sequence[str] | UnsetType | None = UNSET,
+    ) -> None:
+        """Merge in the stated settings; None clears one. Messages that wait keep the filter that they had."""
+        settings = changes(**_settings(filter_policy, filter_scope, delivery_policy, dlq, event_types))
+        subscription_id = self._subscriber(topic, name).id
+        self._backend.update_subscription(subscription_id, settings)
+        if consumer := self._consumers.get(subscription_id):
+            consumer.at_most_once = self._subscriber(topic, name).at_most_once
+
     def unsubscribe(self, topic: str, name: str) -> None:
         """Stop the handler and delete the subscription. To keep its place, use `Consumer.stop` instead."""
-        subscription = self._subscription(topic, name)
-        _stop([each for each in self._running() if each.subscription_id == subscription.id], None)
-        self.client.unsubscribe(subscription.id)
+        subscriber = self._subscriber(topic, name)
+        _stop([each for each in self._running() if each.subscription_id == subscriber.id], None)
+        self._backend.unsubscribe(subscriber.id)
+
+    def pull(
+        self,
+        topic: str,
+        name: str,
+        *,
+        max_messages: int = 10,
+        wait_seconds: float = 0,
+        ack_deadline_seconds: int = 30,
+    ) -> Batch:
+        """Take the subscription's next messages, waiting up to `wait_seconds` for the first."""
+        check_range("max_messages", max_messages, 1, 100)
+        check_range("ack_deadline_seconds", ack_deadline_seconds, 1, 3600)
+        if not 0 <= wait_seconds <= 20:
+            raise ValueError(f"wait_seconds takes 0 to 20, not {wait_seconds!r}")
+        options = PullOptions(max_messages, wait_seconds, ack_deadline_seconds)
+        with suppress(NotFound):
+            if known := self._subscription_ids.get((topic, name)):
+                return Batch(self._backend.pull(known, self._topic(topic).name, options))
+        # It is new to this Broker, or was deleted and perhaps created again.
+        found = self._subscription_ids[topic, name] = self._subscriber(topic, name).id
+        return Batch(self._backend.pull(found, self._topic(topic).name, options))
+
+    def seek(self, topic: str, name: str, to: Position) -> None:
+        """Move the subscription. What was handed out and not acknowledged no longer counts."""
+        subscriber = self._subscriber(topic, name)
+        consumer = self._consumers.get(subscriber.id)
+        with consumer.discarding_buffer() if consumer else ExitStack():
+            self._backend.seek(subscriber.id, to)
 
     def progress(self, topic: str, name: str) -> Progress:
         """The backlog, and each partition's committed and end offsets."""
-        return self.client.get_subscription(self._subscription(topic, name).id).progress or Progress()
+        return self._backend.progress(self._subscriber(topic, name).id)
+
+    def list_dead_letters(
+        self, topic: str | None = None, name: str | None = None, *, dlq: str | None = None
+    ) -> Iterator[DeadLetter]:
+        """Those of one subscription, or else all in a queue."""
+        return self._backend.list_dead_letters(*self._letters_of(topic, name, dlq))
+
+    def redrive(
+        self,
+        topic: str | None = None,
+        name: str | None = None,
+        *,
+        dlq: str | None = None,
+        dead_letter_ids: Sequence[str] | None = None,
+    ) -> int:
+        """Hand dead letters to their subscriptions again, ahead of the log. Returns how many."""
+        return self._backend.redrive(*self._letters_of(topic, name, dlq), dead_letter_ids)
+
+    def delete_dead_letter(self, dead_letter_id: str, *, dlq: str = DEFAULT_DLQ) -> None:
+        self._backend.delete_dead_letter(dlq, dead_letter_id)
 
     def drain(self, timeout: float) -> bool:
         """Wait for the handlers to catch up, also with what was just published. False if time ran out."""
-        deadline = time.monotonic() + timeout
-        unlogged = list(self._unlogged.copy())
-        while True:
-            unlogged = [each for each in unlogged if self._is_unlogged(*each)]
-            logged = not unlogged and (self._closed or self._all_logged())
-            if logged and not any(each.progress().backlog for each in self._running()):
-                return True
+        if any(each.needs_this_thread for each in self._running()):
+            raise RuntimeError(
+                "drain would block its handlers' loop; use asyncio.to_thread(broker.drain, ...)"
+            )
+        deadline, pause = time.monotonic() + timeout, 0.001
+        while not (self._backend.all_logged() and all(each.caught_up() for each in self._running())):
             if time.monotonic() >= deadline:
                 return False
-            time.sleep(0.05)
+            time.sleep(pause)
+            pause = min(2 * pause, _DRAIN_LOOK_SECONDS)
+        return True
 
     def close(self, timeout: float | None = None) -> None:
         """Pull no more, and wait for the handlers to finish what is in hand: at most `timeout`, if given."""
         with self._lock:
             self._closed = True
-        with self._owned:
+        try:
             _stop(self._running(), timeout)
+        finally:
+            self._backend.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        # A stack with no folder takes its backlog with it, so a short script would see no message at all.
-        if self._disposable and error is None and self._running():
-            with suppress(FanlogError):
-                self.drain(_LAST_CHANCE_SECONDS)
-        self.close()
-
-    def _is_unlogged(self, topic_id: str, message_id: str) -> bool:
         try:
-            return self.client.get_message(topic_id, message_id).offset is None
-        except (Forbidden, NotFound):
-            return False
+            if any(each.needs_this_thread for each in self._running()):
+                logger.warning(
+                    "Leaving `with` on the handlers' loop cancels them; `async with` lets them finish"
+                )
+            # A log that is kept nowhere ends here, so a short script would see no message at all.
+            elif self._disposable and error is None and self._running():
+                with suppress(FanlogError):
+                    self.drain(_LAST_CHANCE_SECONDS)
+        finally:
+            self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, error: object, *_: object) -> None:
+        await asyncio.to_thread(self.__exit__, error)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -230,17 +337,57 @@ class Broker:
     def _topic(self, name_or_id: str, *, fresh: bool = False) -> Topic:
         topic = None if fresh else self._topics.get(name_or_id)
         if topic is None:
-            topic = self._topics[name_or_id] = self.client.resolve_topic(name_or_id)
+            topic = self._topics[name_or_id] = self._backend.resolve_topic(name_or_id)
         return topic
 
-    def _subscription(self, topic: str, name: str) -> Subscription:
-        if subscription := self._named(self._topic(topic, fresh=True), name):
-            return subscription
+    def _on_topic(self, name_or_id: str, act: Callable[[Topic], T]) -> T:
+        try:
+            return act(self._topic(name_or_id))
+        except NotFound:
+            # The name may have been deleted and created again, under a new id.
+            return act(self._topic(name_or_id, fresh=True))
+
+    def _subscribe(
+        self, topic: str, name: str, start_from: Position | None, settings: dict[str, object]
+    ) -> tuple[Topic, Subscriber]:
+        if not name:
+            raise ValueError("A subscription needs a name")
+        found = self._topic(topic, fresh=True)
+        return found, self._backend.subscribe(found, name, start_from, settings)
+
+    def _subscriber(self, topic: str, name: str) -> Subscriber:
+        if subscriber := self._backend.find_subscription(self._topic(topic, fresh=True), name):
+            return subscriber
         raise NotFound(404, "NotFound", f"Topic {topic!r} has no subscription {name!r}")
 
-    def _named(self, topic: Topic, name: str) -> Subscription | None:
-        labelled = self.client.list_subscriptions(topic.id, external_id=name)
-        return next((each for each in labelled if each.protocol == "pull"), None)
+    def _letters_of(self, topic: str | None, name: str | None, dlq: str | None) -> tuple[str, str | None]:
+        """The queue, and the subscription's id."""
+        if topic is None and name is None:
+            return dlq or DEFAULT_DLQ, None
+        if topic is None or name is None:
+            raise TypeError("Give both a topic and a subscription's name, or neither")
+        subscriber = self._subscriber(topic, name)
+        return dlq or subscriber.dlq, subscriber.id
+
+
+def _body(payload: bytes | str) -> bytes | str:
+    """As text it is a quarter smaller than in base64, and body filters and webhooks can read it."""
+    try:
+        return payload.decode() if isinstance(payload, bytes) else payload
+    except UnicodeDecodeError:
+        return payload
+
+
+def _settings(
+    filter_policy: object, filter_scope: object, delivery_policy: object, dlq: object, event_types: object
+) -> dict[str, object]:
+    return {
+        "filter_policy": filter_policy,
+        "filter_scope": filter_scope,
+        "delivery_policy": delivery_policy,
+        "redrive_policy": (RedrivePolicy(dlq) if dlq else None) if isinstance(dlq, str) else dlq,
+        "event_types": event_types,
+    }
 
 
 def _stop(consumers: list[Consumer], timeout: float | None) -> None:
@@ -250,8 +397,3 @@ def _stop(consumers: list[Consumer], timeout: float | None) -> None:
     deadline = None if timeout is None else time.monotonic() + timeout
     for consumer in consumers:
         consumer.stop(None if deadline is None else max(0, deadline - time.monotonic()))
-
-
-def _check_range(name: str, value: int, least: int, most: int) -> None:
-    if not isinstance(value, int) or not least <= value <= most:
-        raise ValueError(f"{name} takes whole numbers from {least} to {most}, not {value!r}")

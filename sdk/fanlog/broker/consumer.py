@@ -3,16 +3,23 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
-from fanlog.broker.lease import Lease, logger
+from fanlog.broker.backend import Backend, PullOptions
+from fanlog.broker.coroutines import Interrupted, LoopRunner
+from fanlog.broker.lease import Buffer, LeaseKeeper, logger
 from fanlog.broker.message import Message
+from fanlog.broker.ranges import check_range
+from fanlog.broker.service import as_backend
 from fanlog.client import Client
 from fanlog.client.subscriptions import Progress
 from fanlog.errors import FanlogError, Invalid, NotFound
 
 _LONGEST_PULL_BACKOFF_SECONDS = 30
+_PULL_REPLY_SECONDS = 0.05
 
 
 class Pace(NamedTuple):
@@ -21,13 +28,21 @@ class Pace(NamedTuple):
     ack_deadline_seconds: int
     retry_delays_seconds: Sequence[int]
 
+    def check(self) -> None:
+        check_range("buffer_size", self.buffer_size, 1, 100)
+        check_range("ack_deadline_seconds", self.ack_deadline_seconds, 1, 3600)
+        if not self.retry_delays_seconds:
+            raise ValueError("A subscription needs at least one retry delay")
+        for delay in self.retry_delays_seconds:
+            check_range("retry_delays_seconds", delay, 0, 3600)
+
 
 class Consumer:
     """A running handler. `error` says why it stopped, if it was not asked to."""
 
     def __init__(
         self,
-        client: Client,
+        client: Client | Backend,
         subscription_id: str,
         handler: Callable[[Message], object],
         pace: Pace,
@@ -36,18 +51,24 @@ class Consumer:
         topic: str,
         name: str,
         at_most_once: bool,
+        loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:
         self.subscription_id = subscription_id
         self.topic_id = topic_id
         self.topic = topic
         self.name = name
         self.error: BaseException | None = None
-        self._client = client
+        self._backend = as_backend(client)
         self._handler = handler
         self._pace = pace
-        self._at_most_once = at_most_once
+        self.at_most_once = at_most_once
         self._stopping = threading.Event()
         self._abandoning = threading.Event()
+        self._runner = loop and LoopRunner(loop, self._stopping)
+        self._keeper = LeaseKeeper(subscription_id, pace.ack_deadline_seconds)
+        self._handling = False
+        self._in_use = ExitStack()
+        self._in_use.enter_context(self._backend.kept_open())
         self._worker = threading.Thread(target=self._run, name=f"fanlog-{topic}-{name}", daemon=True)
         self._worker.start()
 
@@ -55,32 +76,64 @@ class Consumer:
     def running(self) -> bool:
         return self._worker.is_alive()
 
+    @property
+    def needs_this_thread(self) -> bool:
+        """Whether the caller is on the event loop that its handler runs on."""
+        return bool(self._runner and self._runner.called_from_loop)
+
+    @contextmanager
+    def discarding_buffer(self) -> Iterator[None]:
+        """For a call that voids its lease: it handles no more of what it had in hand before."""
+        buffer = self._keeper.buffer
+        yield
+        if buffer:
+            buffer.lost = True
+
     def progress(self) -> Progress:
-        return self._client.get_subscription(self.subscription_id).progress or Progress()
+        return self._backend.progress(self.subscription_id)
+
+    def caught_up(self) -> bool:
+        """Whether it has no backlog, and nothing in hand."""
+        if self.progress().backlog:
+            return False
+        if self.at_most_once:
+            # The backlog empties at the pull, a moment before the worker has the messages.
+            time.sleep(_PULL_REPLY_SECONDS)
+            return not self._handling
+        return True
 
     def request_stop(self) -> None:
         """Pull no more, and return at once."""
         self._stopping.set()
+        self._backend.interrupt(self.topic_id)
 
     def stop(self, timeout: float | None = None) -> bool:
         """Finish what is in hand and stop; the subscription keeps collecting. False if `timeout` ran out.
 
-        In that case the running handler is left to finish, and the rest of the buffer is given back.
+        In that case the running handler is left to finish, and the rest of the buffer is given back. A call
+        from the handler's own event loop cannot wait for it, so it cancels the handler.
         """
         self.request_stop()
-        if threading.current_thread() is not self._worker:
+        in_handler = self._runner and self._runner.called_from_handler
+        if not in_handler and threading.current_thread() is not self._worker:
+            if self._runner and self._runner.called_from_loop:
+                self._runner.cancel()
             self._worker.join(timeout)
         if self.running:
             self._abandoning.set()
         return not self.running
 
     def _run(self) -> None:
+        with self._in_use, self._keeper:
+            self._work()
+
+    def _work(self) -> None:
         backoff = 1
         while not self._stopping.is_set():
             try:
                 self._pull_and_handle()
                 backoff = 1
-            except (NotFound, Invalid) as error:
+            except (NotFound, Invalid, Interrupted) as error:
                 self._end(error)
             except FanlogError as error:
                 logger.warning("%s cannot pull, and tries again in %d s: %s", self, backoff, error)
@@ -97,48 +150,45 @@ class Consumer:
 
     def _pull_and_handle(self) -> None:
         pace = self._pace
-        pulled = self._client.pull(
-            self.subscription_id,
-            max_messages=pace.buffer_size,
-            wait_seconds=pace.poll_seconds,
-            ack_deadline_seconds=pace.ack_deadline_seconds,
+        options = PullOptions(pace.buffer_size, pace.poll_seconds, pace.ack_deadline_seconds)
+        messages, lease, skipped = self._backend.pull(
+            self.subscription_id, self.topic, options, self._stopping
         )
-        messages = [Message.from_log(self.topic, logged) for logged in pulled.messages]
         if not messages:
             return
-        if pulled.skipped:
-            logger.warning("%s missed %d messages to retention or overflow", self, pulled.skipped)
-        if self._at_most_once or pulled.ack_token is None:
-            # The pull itself committed these, so none can be retried or given back.
-            for message in messages:
-                self._handled(message)
-            return
-        with Lease(
-            self._client,
-            self.subscription_id,
-            pulled.ack_token,
-            last_offset=messages[-1].offset,
-            seconds=pace.ack_deadline_seconds,
-        ) as lease:
-            self._handle_in_order(messages, lease)
+        self._handling = True
+        try:
+            if skipped:
+                logger.warning("%s missed %d messages to retention or overflow", self, skipped)
+            if self.at_most_once or lease is None:
+                # The pull itself committed these, so none can be retried or given back.
+                for message in messages:
+                    self._handled(message)
+            else:
+                with self._keeper.keeping(buffer := Buffer(lease, messages[-1].offset)):
+                    self._handle_in_order(messages, buffer)
+        finally:
+            self._handling = False
 
-    def _handle_in_order(self, messages: list[Message], lease: Lease) -> None:
+    def _handle_in_order(self, messages: Sequence[Message], buffer: Buffer) -> None:
         delays = self._pace.retry_delays_seconds
         for message in messages:
-            if lease.lost or self._abandoning.is_set():
+            if buffer.lost or self._abandoning.is_set():
                 return
             if not self._handled(message):
-                lease.failed_at = message.offset
-                lease.redeliver_after = delays[min(message.deliveries, len(delays)) - 1]
+                buffer.failed_at = message.offset
+                buffer.redeliver_after = delays[min(message.deliveries, len(delays)) - 1]
                 return
-            lease.handled_through = message.offset
+            buffer.handled_through = message.offset
 
     def _handled(self, message: Message) -> bool:
         try:
             result = self._handler(message)
             if inspect.iscoroutine(result):
                 # Left unawaited, it would be acknowledged without having run.
-                result = asyncio.run(result)
+                result = self._runner.run(result) if self._runner else asyncio.run(result)
+        except Interrupted:
+            raise
         except (Exception, asyncio.CancelledError):
             logger.exception("%s raised on message %s", self, message.id)
             return False

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from types import MappingProxyType
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from fanlog.client.log import LogMessage
 from fanlog.records import Scalar
@@ -27,15 +27,11 @@ class Message:
 
     @classmethod
     def from_log(cls, topic: str, logged: LogMessage) -> Self:
-        headers = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in logged.attributes.items()
-        }
         return cls(
             id=logged.id,
             topic=topic,
             payload=logged.payload,
-            headers=MappingProxyType(headers),
+            headers=frozen_headers(logged.attributes),
             partition=logged.partition,
             offset=logged.offset,
             timestamp=logged.published_at,
@@ -45,6 +41,12 @@ class Message:
             event_type=logged.event_type,
             client_ref=logged.client_ref,
         )
+
+
+def frozen_headers(attributes: Mapping[str, Any]) -> Mapping[str, Scalar | tuple[Scalar, ...]]:
+    return MappingProxyType(
+        {name: tuple(value) if isinstance(value, list) else value for name, value in attributes.items()}
+    )
 
 
 class Listener(Protocol):

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Literal
+from math import inf
+from typing import TYPE_CHECKING, Literal
 
 from fanlog.client.jobs import StartedJob
 from fanlog.client.session import Capability, Session, route
 from fanlog.errors import Invalid, NotFound
 from fanlog.records import Json, Record, Settings, equal_apart_from, stated
+
+if TYPE_CHECKING:
+    from fanlog.broker.retention import EvictionCandidate
 
 
 class Retention(Settings, frozen=True, kw_only=True):
@@ -19,6 +23,15 @@ class Retention(Settings, frozen=True, kw_only=True):
     max_messages: int | None = None
     max_bytes: int | None = None
     until_acked: bool | None = None
+
+    def may_evict(self, candidate: "EvictionCandidate", /) -> bool:
+        """The stated limits as a `RetentionPolicy`, for one of your own to build on."""
+        return (
+            candidate.age_seconds >= (self.max_age_seconds or inf)
+            or candidate.retained_messages > (self.max_messages or inf)
+            or candidate.retained_bytes > (self.max_bytes or inf)
+            or bool(self.until_acked and candidate.acknowledged)
+        )
 
 
 class AccessPolicy(Settings, frozen=True, kw_only=True):
