@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +23,7 @@ from fanlog.local.folder import Backlog, Folder, LocalAccount, Running, Saved
 from fanlog.local.functions import Observer
 from fanlog.local.gateway import UNAVAILABLE
 from fanlog.local.lag import all_logged
+from fanlog.local.outbounds import erasing_new_outbounds
 from fanlog.local.report import Report
 from fanlog.local.runtime import RUNTIME, Options, Runtime
 from fanlog.local.server import Server
@@ -100,6 +101,11 @@ class LocalStack:
         """Whether every message that has been accepted is in its topic's log."""
         self._require_started()
         return self._emulator.running and all_logged(self._runtime)
+
+    def erasing_new_outbounds(self) -> AbstractContextManager[None]:
+        """For a test: leaving the block erases the outbounds, and all about them, that were added in it."""
+        self._require_started()
+        return erasing_new_outbounds(self._runtime)
 
     def start(self) -> Self:
         """Return once the stack is ready. Raises `LocalStackError`."""
