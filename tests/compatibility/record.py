@@ -1,14 +1,16 @@
 """`make baselines`: add what this release offers and stores to what earlier ones did."""
 
+import gzip
 import json
 import sys
 import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fanlog.broker.embedded import database
 from fanlog.local import LocalStack, folder
 from fanlog_service.aws.items import FORMAT_VERSION
-from tests.compatibility import snapshot, surfaces
+from tests.compatibility import embedded_file, snapshot, surfaces
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -43,8 +45,17 @@ def record_folder():
                 archive.add(Path(data) / name, name)
 
 
+def record_embedded():
+    path = RELEASED / f"embedded-{database.FORMAT_VERSION}.db.gz"
+    if not path.exists():
+        with TemporaryDirectory() as data:
+            embedded_file.write(file := Path(data, "log.db"))
+            path.write_bytes(gzip.compress(file.read_bytes()))
+
+
 if __name__ == "__main__":
     record_surfaces()
     # A new kind of item needs another snapshot within the same version: give it a label.
     record_stack(sys.argv[1] if sys.argv[1:] else FORMAT_VERSION)
     record_folder()
+    record_embedded()

@@ -1,5 +1,6 @@
 """What a release stored must open in every later one. `make baselines` adds a snapshot, and changes none."""
 
+import gzip
 import json
 import re
 import tarfile
@@ -10,10 +11,11 @@ import pytest
 
 import fanlog_service.lambdas.jobs  # noqa: F401  It imports every kind of task.
 from fanlog import Client
+from fanlog.broker.embedded import database
 from fanlog.local import LocalStack
 from fanlog_service.jobs.model import Task
 from fanlog_service.provisioning.audit import read_checkpoint
-from tests.compatibility import snapshot
+from tests.compatibility import embedded_file, snapshot
 
 RELEASED = Path(__file__).with_name("released")
 SNAPSHOTS = sorted(RELEASED.glob("stack-*.json"))
@@ -135,3 +137,20 @@ def test_a_released_data_folder_opens(path, tmp_path):
         (subscription,) = client.list_subscriptions(topic.id)
         assert client.publish(topic.id, "new", group_id="g").offset == 1
         assert client.pull(subscription.id).messages[-1].body == "new"
+
+
+@pytest.mark.parametrize("version", range(1, database.FORMAT_VERSION + 1))
+def test_a_released_embedded_file_carries_on(version, tmp_path):
+    file = tmp_path / "log.db"
+    file.write_bytes(gzip.decompress((RELEASED / f"embedded-{version}.db.gz").read_bytes()))
+    with embedded_file.open_at(file, seconds_later=60) as broker:
+        assert broker.publish("ledger", "again", group_id="g", deduplication_id="3").offset == 3
+        picked = broker.pull("ledger", "picky")
+        assert [(each.payload.hex(), each.deliveries) for each in picked] == [("ff", 2), ("c3a9", 1)]
+        assert (picked.skipped, picked.messages[0].headers, picked.messages[0].client_ref) == (
+            1,
+            {"n": 2},
+            "r",
+        )
+        assert [letter.payload for letter in broker.list_dead_letters("ledger", "strict")] == [b"\xff"]
+        assert [each.payload for _ in range(2) for each in broker.pull("ledger", "strict")] == [b"a", b"d"]

@@ -56,8 +56,7 @@ def test_receiver_confirms_itself_and_verifies(client, monkeypatch, capsys, exam
     assert f"{published.id}: 'order 84721'" in capsys.readouterr().out
 
 
-@pytest.mark.slow
-def test_broker_example_runs_on_a_stack_of_its_own(python):
+def test_broker_example_runs_by_itself(python):
     output, errors = python(EXAMPLES / "broker.py").communicate(timeout=120)
     assert sorted(line.rsplit("'", 1)[0] for line in output.splitlines()) == [
         "billing got b'order 84721",
@@ -67,18 +66,19 @@ def test_broker_example_runs_on_a_stack_of_its_own(python):
 
 
 @pytest.mark.slow
-def test_ledger_applies_each_of_1000_payments_once_despite_kills(python, client, tmp_path):
+@pytest.mark.parametrize("log", [[], ["payments.db"]], ids=["service", "embedded"])
+def test_ledger_applies_each_of_1000_payments_once_despite_kills(python, client, tmp_path, log):
     example, ledger = EXAMPLES / "exactly_once.py", tmp_path / "ledger.db"
 
-    assert python(example, "publish", 1000).wait(300) == 0
+    assert python(example, "publish", 1000, *log).wait(300) == 0
     rng, printed = random.Random(84721), ""
     for _ in range(10):
-        process = python(example, "consume", ledger)
+        process = python(example, "consume", ledger, *log)
         printed += "".join(process.stdout.readline() for _ in range(rng.randint(1, 90)))
         process.kill()
         printed += process.stdout.read()
 
-    output, errors = python(example, "consume", ledger).communicate(timeout=300)
+    output, errors = python(example, "consume", ledger, *log).communicate(timeout=300)
 
     assert "holds 1000 payments" in output, errors
     with closing(sqlite3.connect(ledger)) as db:
