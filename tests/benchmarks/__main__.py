@@ -16,7 +16,7 @@ from tests.benchmarks.figures import table
 from tests.benchmarks.rig import Rig
 
 ROOT = Path(__file__).parent.parent.parent
-PARTS = ("speed", "filters", "tls", "cost", "growth", "memory", "live")
+PARTS = ("speed", "filters", "tls", "cost", "growth", "memory", "embedded", "live")
 BUILD = ROOT / "build"
 PAGE = ROOT / "docs" / "performance.md"
 
