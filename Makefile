@@ -123,7 +123,7 @@ build/python-%/bin/python:
 test-3.13: setup build/python-3.13/bin/python
 	@python=build/python-3.13/bin/python; \
 	test -x $$python || \
-		python=$$($(BIN)/python -c 'from infra.bundle import find_interpreter; print(find_interpreter("3.13") or "")'); \
+		python=$$($(BIN)/python -c 'from fanlog.cdk.bundle import find_interpreter; print(find_interpreter("3.13") or "")'); \
 	if [ -n "$$python" ]; then $(MAKE) test PYTHON="$$python" VENV=.venv-3.13 RECORDING=build/recording-3.13; \
 	else echo "Skipped: this machine has no Python 3.13 and cannot get one."; fi
 
@@ -155,4 +155,4 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-annotat
 
 lock:
 	$(BIN)/$(COMPILE) pyproject.toml --extra local --group dev -o requirements/dev.txt
-	$(BIN)/$(COMPILE) --group lambda -c requirements/dev.txt -o requirements/lambda.txt
+	$(BIN)/$(COMPILE) --group lambda -c requirements/dev.txt -o sdk/fanlog/cdk/lambda.txt

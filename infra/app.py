@@ -3,9 +3,9 @@
 from aws_cdk import App, Validations
 from cdk_nag import AwsSolutionsChecks
 
-from infra.bundle import HOST, LAMBDA, build_bundle
-from infra.options import InvalidOption, read_options
-from infra.stack import FanlogStack
+from fanlog.cdk.bundle import HOST, LAMBDA, build_bundle
+from fanlog.cdk.construct import FanlogStack
+from fanlog.cdk.options import InvalidOption, read_options
 
 
 def main() -> None:

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import trustme
 import urllib3
 
+from fanlog.cdk.bundle import HOST, build_bundle
 from fanlog_service import topology
 from fanlog_service.aws.clients import CONFIG
 from fanlog_service.settings import Settings
-from infra.bundle import HOST, build_bundle
 from tests.support.stack import Stack
 
 HERE = Path(__file__).parent

@@ -85,7 +85,7 @@ def settings_read_by(uses, function):
 @each_function
 def test_no_call_is_denied(template, uses, function):
     denied = {r[:2] for r in requests_by(template, uses, function) if not template.allows(function, r)}
-    assert not denied, f"grant {function} these in infra/access.py: {sorted(denied)}"
+    assert not denied, f"grant {function} these in sdk/fanlog/cdk/access.py: {sorted(denied)}"
 
 
 @each_function

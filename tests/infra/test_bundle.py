@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from fanlog.cdk.bundle import HOST, LAMBDA, SOURCE, Target, _cached, build_bundle, find_interpreter
 from fanlog_service.aws.clients import Clients
-from infra.bundle import HOST, LAMBDA, SOURCE, Target, _cached, build_bundle, find_interpreter
 
 HANDLERS = sorted(path.stem for path in (SOURCE / "lambdas").glob("[!_]*.py"))
 AARCH64 = 183

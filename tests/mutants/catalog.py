@@ -324,10 +324,10 @@ MUTANTS = (
     Mutant(
         "remove a grant",
         IAM,
-        r"grant fanout these in infra/access\.py: .*sqs:SendMessage",
+        r"grant fanout these in sdk/fanlog/cdk/access\.py: .*sqs:SendMessage",
         (
             Edit(
-                "infra/access.py",
+                "sdk/fanlog/cdk/access.py",
                 '},\n        subscription_queues="SendMessage ',
                 '},\n        subscription_queues="',
             ),

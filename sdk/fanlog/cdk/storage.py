@@ -7,10 +7,10 @@ from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
+from fanlog.cdk.nag import accept
+from fanlog.cdk.options import Options
 from fanlog_service import topology
 from fanlog_service.topology import QueueSpec, TableSpec
-from infra.nag import accept
-from infra.options import Options
 
 
 def removal_policy(options: Options) -> RemovalPolicy:

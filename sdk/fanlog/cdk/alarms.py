@@ -13,13 +13,13 @@ from aws_cdk import aws_sns_subscriptions as subscriptions
 from aws_cdk.aws_lambda import CfnEventSourceMapping
 from constructs import Construct
 
+from fanlog.cdk.function import Function
+from fanlog.cdk.metrics import PERIOD, aws_metric, service_metric
+from fanlog.cdk.options import Options
+from fanlog.cdk.storage import Storage, construct_id
 from fanlog_service import topology
 from fanlog_service.queues.waking import MAX_TIMER_SECONDS
 from fanlog_service.topology import HttpTrigger, InvokeTrigger, QueueTrigger, StreamTrigger
-from infra.function import Function
-from infra.metrics import PERIOD, aws_metric, service_metric
-from infra.options import Options
-from infra.storage import Storage, construct_id
 
 # The service's own alerts, each with the number of periods in a row that make it more than a blip.
 ALERT_PERIODS = {

@@ -9,10 +9,10 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
+from fanlog.cdk.nag import accept, accept_wildcard
+from fanlog.cdk.options import Options
+from fanlog.cdk.storage import construct_id, removal_policy
 from fanlog_service.topology import FunctionSpec, InvokeTrigger
-from infra.nag import accept, accept_wildcard
-from infra.options import Options
-from infra.storage import construct_id, removal_policy
 
 
 class Function(Construct):

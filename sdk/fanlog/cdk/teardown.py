@@ -4,11 +4,11 @@ from aws_cdk import CustomResource, Duration, Stack
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from fanlog.cdk.function import Function
+from fanlog.cdk.grants import allow_on_mappings, allow_on_subscription_queues
+from fanlog.cdk.options import Options
+from fanlog.cdk.storage import Storage
 from fanlog_service.topology import FunctionSpec
-from infra.function import Function
-from infra.grants import allow_on_mappings, allow_on_subscription_queues
-from infra.options import Options
-from infra.storage import Storage
 
 # A full core: with many queues, the CPU that each call takes sets the pace.
 TEARDOWN = FunctionSpec("teardown", 1769, 900, triggers=())

@@ -6,10 +6,10 @@ from aws_cdk import Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from constructs import Construct
 
+from fanlog.cdk.function import Function
+from fanlog.cdk.metrics import aws_metric, service_metrics_of
+from fanlog.cdk.storage import Storage
 from fanlog_service.topology import StreamTrigger
-from infra.function import Function
-from infra.metrics import aws_metric, service_metrics_of
-from infra.storage import Storage
 
 
 def add_dashboard(

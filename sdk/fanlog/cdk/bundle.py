@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 from uv import find_uv_bin
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[3]
 SOURCE = ROOT / "functions" / "fanlog_service"
-REQUIREMENTS = ROOT / "requirements" / "lambda.txt"
+REQUIREMENTS = Path(__file__).with_name("lambda.txt")
 CACHE = ROOT / "build" / "bundles"
 
 # botocore describes some 400 services, which would be most of the bundle.

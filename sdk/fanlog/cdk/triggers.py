@@ -11,6 +11,8 @@ from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk.aws_lambda import CfnEventSourceMapping as Mapping
 
+from fanlog.cdk.function import Function
+from fanlog.cdk.storage import Storage, construct_id
 from fanlog_service.topology import (
     STREAM_RETRIES,
     InvokeTrigger,
@@ -18,8 +20,6 @@ from fanlog_service.topology import (
     ScheduleTrigger,
     StreamTrigger,
 )
-from infra.function import Function
-from infra.storage import Storage, construct_id
 
 QUEUE_POLLING = ("sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage")
 STREAM_POLLING = (

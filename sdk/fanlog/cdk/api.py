@@ -9,11 +9,11 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from fanlog.cdk.function import Function
+from fanlog.cdk.nag import accept
+from fanlog.cdk.options import Options
 from fanlog_service.ids import digest
 from fanlog_service.topology import HttpTrigger
-from infra.function import Function
-from infra.nag import accept
-from infra.options import Options
 
 
 class Api(Construct):

@@ -6,19 +6,19 @@ from aws_cdk import AssetHashType, CfnOutput, Stack
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from fanlog.cdk import triggers
+from fanlog.cdk.access import ACCESS
+from fanlog.cdk.alarms import Alarms
+from fanlog.cdk.api import Api
+from fanlog.cdk.dashboard import add_dashboard
+from fanlog.cdk.function import Function
+from fanlog.cdk.grants import Grants
+from fanlog.cdk.options import Options
+from fanlog.cdk.storage import Storage, construct_id
+from fanlog.cdk.teardown import add_teardown
 from fanlog_service import topology
 from fanlog_service.operations.outputs import Outputs
 from fanlog_service.topology import HttpTrigger, InvokeTrigger, QueueTrigger, ScheduleTrigger, StreamTrigger
-from infra import triggers
-from infra.access import ACCESS
-from infra.alarms import Alarms
-from infra.api import Api
-from infra.dashboard import add_dashboard
-from infra.function import Function
-from infra.grants import Grants
-from infra.options import Options
-from infra.storage import Storage, construct_id
-from infra.teardown import add_teardown
 
 
 class FanlogStack(Stack):

@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from aws_cdk import Stack
 
+from fanlog.cdk.access import QUERY_INDEX, Access
+from fanlog.cdk.function import Function
+from fanlog.cdk.options import Options
+from fanlog.cdk.storage import Storage
 from fanlog_service import topology
-from infra.access import QUERY_INDEX, Access
-from infra.function import Function
-from infra.options import Options
-from infra.storage import Storage
 
 SUBSCRIBER_TAG = "fanlog-subscriber"
 

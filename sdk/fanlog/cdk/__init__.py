@@ -1,0 +1,1 @@
+"""Fanlog in CDK."""
