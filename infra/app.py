@@ -3,9 +3,9 @@
 from aws_cdk import App, Validations
 from cdk_nag import AwsSolutionsChecks
 
-from fanlog.cdk.bundle import HOST, LAMBDA, build_bundle
-from fanlog.cdk.construct import FanlogStack
-from fanlog.cdk.options import InvalidOption, read_options
+from fanlog.cdk.options import InvalidOption
+from infra.options import read_options
+from infra.stack import FanlogStack
 
 
 def main() -> None:
@@ -14,7 +14,7 @@ def main() -> None:
         options = read_options(app.node.get_all_context())
     except InvalidOption as error:
         raise SystemExit(f"Invalid stack option: {error}") from None
-    FanlogStack(app, options=options, bundle=build_bundle(HOST if options.emulator else LAMBDA))
+    FanlogStack(app, options=options)
     Validations.of(app).add_plugins(AwsSolutionsChecks(app))
     app.synth()
 

@@ -19,8 +19,9 @@ from tests.compatibility.surfaces import command_surface
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-# These need an AWS account, or are what runs this suite. `make e2e` runs their counterparts.
-NOT_RUN = re.compile(r"^(make|npx|git) |fanlog admin", re.MULTILINE)
+# These need an AWS account, or are what runs this suite. `make e2e` runs their counterparts,
+# and `make package` the CDK app.
+NOT_RUN = re.compile(r"^(make|npx|git) |fanlog admin|fanlog\.cdk", re.MULTILINE)
 
 
 def blocks(page, *languages):

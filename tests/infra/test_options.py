@@ -3,7 +3,8 @@ import re
 import msgspec
 import pytest
 
-from fanlog.cdk.options import InvalidOption, Options, read_options
+from fanlog.cdk.options import InvalidOption, Options
+from infra.options import read_options
 from tests.infra.template import ROOT
 
 DATA = ("AWS::DynamoDB::Table", "AWS::KMS::Key", "AWS::S3::Bucket", "AWS::Logs::LogGroup")

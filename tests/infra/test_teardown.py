@@ -26,6 +26,7 @@ class Account:
         self.clock = FakeClock()
         self.started = self.clock.now()
         self.status = status
+        self.prefixes_in_template = [PREFIX]
         self.queues = {f"{PREFIX}{n}" for n in range(subscriptions)} | STRANGERS
         self.mappings = set(self.queues)
         self.objects = {"batch"}
@@ -48,6 +49,10 @@ class Account:
 
     def describe_stacks(self, StackName):
         return {"Stacks": [{"StackStatus": self.status}]}
+
+    def get_template(self, StackName, TemplateStage):
+        resources = [{"Properties": {"QueuePrefix": prefix}} for prefix in self.prefixes_in_template]
+        return {"TemplateBody": {"Resources": dict(enumerate(resources))}}
 
     def get_paginator(self, operation):
         return SimpleNamespace(paginate=getattr(self, operation))
@@ -190,10 +195,21 @@ def test_it_has_a_full_core(template):
     assert template.function("teardown")["MemorySize"] == 1769
 
 
-def test_nothing_is_removed_unless_the_stack_is_being_destroyed():
+def test_nothing_is_removed_by_an_upgrade_that_replaces_the_resource():
     account = Account(2, status="UPDATE_COMPLETE_CLEANUP_IN_PROGRESS")
     assert {account.destroy(request)["Status"] for request in ("Create", "Update", "Delete")} == {"SUCCESS"}
     assert len(account.queues) == len(account.mappings) == 4
+
+
+@pytest.mark.parametrize(
+    ("status", "removed"),
+    [("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", True), ("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS", False)],
+)
+def test_a_construct_that_is_taken_out_of_a_stack_takes_its_queues_along(status, removed):
+    account = Account(2, status=status)
+    account.prefixes_in_template = ["Fanlog-eu_sub_", f"Old-{PREFIX}"]
+    assert account.destroy()["Status"] == "SUCCESS"
+    assert (account.queues == account.mappings == STRANGERS) == removed
 
 
 def test_role_allows_these_calls_and_no_others(customized):
@@ -202,6 +218,7 @@ def test_role_allows_these_calls_and_no_others(customized):
         Request("logs:CreateLogStream", "TeardownLogs.Arn"),
         Request("logs:PutLogEvents", "TeardownLogs.Arn"),
         Request("cloudformation:DescribeStacks", "stack"),
+        Request("cloudformation:GetTemplate", "stack"),
         Request("lambda:ListEventSourceMappings", "*"),
         Request(
             "lambda:DeleteEventSourceMapping",

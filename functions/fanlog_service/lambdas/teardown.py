@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from typing import Any
 
 import urllib3
@@ -33,7 +34,7 @@ def answer(event: dict[str, Any], client: ClientFactory, clock: Clock) -> dict[s
     reply = {name: event[name] for name in ("StackId", "RequestId", "LogicalResourceId")}
     reply["PhysicalResourceId"] = event.get("PhysicalResourceId", "run-time-resources")
     try:
-        if event["RequestType"] == "Delete" and _is_being_destroyed(event["StackId"], client):
+        if event["RequestType"] == "Delete" and _is_being_removed(event, client):
             wanted = event["ResourceProperties"]
             teardown = Teardown(client, clock, deadline=clock.now() + WORKING_SECONDS)
             teardown.remove_queues(
@@ -47,7 +48,13 @@ def answer(event: dict[str, Any], client: ClientFactory, clock: Clock) -> dict[s
     return {**reply, "Status": "SUCCESS"}
 
 
-def _is_being_destroyed(stack_id: str, client: ClientFactory) -> bool:
+def _is_being_removed(event: dict[str, Any], client: ClientFactory) -> bool:
     """An upgrade that renamed this resource would also send `Delete`, and must not cost anyone a backlog."""
-    (stack,) = client("cloudformation", None).describe_stacks(StackName=stack_id)["Stacks"]
+    cloudformation = client("cloudformation", None)
+    (stack,) = cloudformation.describe_stacks(StackName=event["StackId"])["Stacks"]
+    if stack["StackStatus"] == "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS":
+        # The stack stays. The construct has been taken out of it if nothing in it claims these queues.
+        template = cloudformation.get_template(StackName=event["StackId"], TemplateStage="Processed")
+        claim = rf"(?<![\w-]){re.escape(event['ResourceProperties']['QueuePrefix'])}"
+        return not re.search(claim, str(template["TemplateBody"]))
     return bool(stack["StackStatus"] == "DELETE_IN_PROGRESS")

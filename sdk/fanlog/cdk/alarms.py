@@ -64,7 +64,9 @@ class Alarms(Construct):
     ) -> None:
         super().__init__(scope, id)
         self.names: list[str] = []
-        self._topic = self._destination(options)
+        self._options = options
+        self._alarms: list[cloudwatch.Alarm] = []
+        self._topic: sns.ITopic | None = None
         for function in functions:
             self._watch_function(function)
         for name, mapping in streams.items():
@@ -75,6 +77,16 @@ class Alarms(Construct):
         self._alarm("GatewayErrors", aws_metric("ApiGateway", "5xx", ApiId=api_id), periods=2)
         if not options.emulator:  # ministack refuses metric math.
             self._watch_quarantine()
+        if options.alarm_topic_arn or options.alarm_email:
+            self.provide_topic()
+
+    def provide_topic(self) -> sns.ITopic:
+        """The topic that every alarm goes to. There is none until it is asked for."""
+        if self._topic is None:
+            self._topic = self._destination()
+            for alarm in self._alarms:
+                alarm.add_alarm_action(actions.SnsAction(self._topic))
+        return self._topic
 
     def _watch_function(self, function: Function) -> None:
         name, resource = function.spec.name, function.resource
@@ -87,7 +99,8 @@ class Alarms(Construct):
             self._watch_invocations(function)
         alerts = {ALERTS_BY_TRIGGER.get(type(trigger)) for trigger in function.spec.triggers}
         for alert in sorted(filter(None, alerts | {ALERTS_BY_FUNCTION.get(name)})):
-            self._alarm(alert, service_metric(self, name, alert), about=name, periods=ALERT_PERIODS[alert])
+            metric = service_metric(self._options.name, name, alert)
+            self._alarm(alert, metric, about=name, periods=ALERT_PERIODS[alert])
 
     def _watch_invocations(self, function: Function) -> None:
         def watch(name: str, statistic: str, above: float = 0, periods: int = 1) -> None:
@@ -137,7 +150,9 @@ class Alarms(Construct):
     def _watch_quarantine(self) -> None:
         # A job folds what `fold` could not.
         metrics = {
-            f"{outcome.lower()}_{function.name}": service_metric(self, function.name, f"Receipts{outcome}")
+            f"{outcome.lower()}_{function.name}": service_metric(
+                self._options.name, function.name, f"Receipts{outcome}"
+            )
             for outcome in ("Folded", "Quarantined")
             for function in (topology.FOLD, topology.JOBS)
         }
@@ -176,7 +191,7 @@ class Alarms(Construct):
         )
 
     def _add(self, kind: str, about: str, **condition: Any) -> None:
-        name = "-".join(filter(None, [Stack.of(self).stack_name, kind, about]))
+        name = "-".join(filter(None, [self._options.name, kind, about]))
         alarm = cloudwatch.Alarm(
             self,
             kind + construct_id(about),
@@ -184,17 +199,16 @@ class Alarms(Construct):
             alarm_description=f"Runbook: docs/operations.md#{kind.lower()}",
             **condition,
         )
-        if self._topic:
-            alarm.add_alarm_action(actions.SnsAction(self._topic))
+        self._alarms.append(alarm)
         self.names.append(name)
 
-    def _destination(self, options: Options) -> sns.ITopic | None:
+    def _destination(self) -> sns.ITopic:
+        options = self._options
         if options.alarm_topic_arn:
             return sns.Topic.from_topic_arn(self, "Topic", options.alarm_topic_arn)
-        if not options.alarm_email:
-            return None
         topic = sns.Topic(self, "Topic", enforce_ssl=True)
-        topic.add_subscription(subscriptions.EmailSubscription(options.alarm_email))
+        if options.alarm_email:
+            topic.add_subscription(subscriptions.EmailSubscription(options.alarm_email))
         # Enforcing TLS replaces the default policy, which is what would have let CloudWatch in.
         topic.add_to_resource_policy(
             iam.PolicyStatement(

@@ -20,7 +20,7 @@ class Api(Construct):
     def __init__(self, scope: Construct, id: str, *, options: Options) -> None:
         super().__init__(scope, id)
         self._options = options
-        self._api = gateway.CfnApi(self, "Http", name=options.stack_name, protocol_type="HTTP")
+        self._api = gateway.CfnApi(self, "Http", name=options.name, protocol_type="HTTP")
         self.id = self._api.ref
         self.url = f"https://{options.domain_name}" if options.domain_name else self._api.attr_api_endpoint
         # A named stage would prefix the path that callers sign.

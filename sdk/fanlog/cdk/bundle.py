@@ -9,19 +9,24 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from uv import find_uv_bin
 
-ROOT = Path(__file__).parents[3]
-SOURCE = ROOT / "functions" / "fanlog_service"
+import fanlog_service
+
+SOURCE = Path(fanlog_service.__file__).parent
 REQUIREMENTS = Path(__file__).with_name("lambda.txt")
-CACHE = ROOT / "build" / "bundles"
 
 # botocore describes some 400 services, which would be most of the bundle.
 AWS_SERVICES = {"cloudformation", "dynamodb", "kms", "lambda", "s3", "sqs", "sts"}
 KEPT_BUILDS = 4
+
+
+class BundleFailed(RuntimeError):
+    """The dependencies could not be installed."""
 
 
 class Target(NamedTuple):
@@ -51,10 +56,9 @@ def build_bundle(target: Target) -> Path:
         _install_dependencies(folder, target)
         _compile(folder, folder, interpreter)
 
+    shelves = _cache_folder() / target.name
     recipe = [target.name.encode(), b"pyc" if interpreter else b"", Path(__file__).read_bytes()]
-    dependencies = _cached(
-        CACHE / target.name / "dependencies", [*recipe, REQUIREMENTS.read_bytes()], install
-    )
+    dependencies = _cached(shelves / "dependencies", [*recipe, REQUIREMENTS.read_bytes()], install)
     sources = {
         path.relative_to(SOURCE.parent): path.read_bytes()
         for path in sorted(SOURCE.rglob("*"))
@@ -69,9 +73,10 @@ def build_bundle(target: Target) -> Path:
         _compile(folder / SOURCE.name, folder, interpreter)
 
     inputs = [dependencies.name.encode(), *map(bytes, sources), *sources.values()]
-    return _cached(CACHE / target.name / "code", inputs, assemble)
+    return _cached(shelves / "code", inputs, assemble)
 
 
+@cache
 def find_interpreter(version: str) -> Path | None:
     for candidate in _interpreters(version):
         # A version manager's shim may be on the path and yet refuse to run.
@@ -92,6 +97,12 @@ def _interpreters(version: str) -> Iterator[Path]:
         yield Path(managed)
 
 
+def _cache_folder() -> Path:
+    if chosen := os.environ.get("FANLOG_BUNDLE_CACHE"):
+        return Path(chosen).resolve()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fanlog" / "bundles"
+
+
 def _cached(shelf: Path, inputs: list[bytes], build: Callable[[Path], None]) -> Path:
     digest = hashlib.sha256(b"".join(hashlib.sha256(each).digest() for each in inputs))
     folder = shelf / digest.hexdigest()[:32]
@@ -103,9 +114,12 @@ def _cached(shelf: Path, inputs: list[bytes], build: Callable[[Path], None]) -> 
             draft.mkdir()
             build(draft)
             _make_readable(draft)
-            if not folder.exists():
+            try:
                 draft.rename(folder)
-    folder.touch()
+            except OSError:
+                if not folder.exists():  # Otherwise another process has built the same meanwhile.
+                    raise
+    os.utime(folder)
     for stale in sorted(shelf.iterdir(), key=lambda each: each.stat().st_mtime)[:-KEPT_BUILDS]:
         shutil.rmtree(stale, ignore_errors=True)
     return folder
@@ -121,7 +135,13 @@ def _install_dependencies(folder: Path, target: Target) -> None:
     command = [find_uv_bin(), "pip", "install", "--quiet", "--no-deps", "--only-binary=:all:"]
     command += ["--link-mode=copy", f"--python={sys.executable}", f"--python-version={target.python}"]
     command += [f"--python-platform={target.platform}"] if target.platform else []
-    subprocess.run([*command, f"--target={folder}", f"--requirements={REQUIREMENTS}"], check=True)
+    command += [f"--target={folder}", f"--requirements={REQUIREMENTS}"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise BundleFailed(
+            "Fanlog could not download its functions' dependencies. If you use a mirror of PyPI, name it in "
+            f"UV_DEFAULT_INDEX.\n{done.stderr}"
+        )
     shutil.rmtree(folder / "bin", ignore_errors=True)
     for service in [*folder.glob("botocore/data/*/"), *folder.glob("boto3/data/*/")]:
         if service.name not in AWS_SERVICES:

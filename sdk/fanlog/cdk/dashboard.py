@@ -15,6 +15,7 @@ from fanlog_service.topology import StreamTrigger
 def add_dashboard(
     scope: Construct,
     *,
+    deployment: str,
     storage: Storage,
     api_id: str,
     functions: list[Function],
@@ -55,12 +56,12 @@ def add_dashboard(
         "Read units": by_table("ConsumedReadCapacityUnits"),
         "Throttled writes": by_table("WriteThrottleEvents"),
         "Throttled reads": by_table("ReadThrottleEvents"),
-        **{f"Counted by {f.spec.name}": [service_metrics_of(scope, f.spec.name)] for f in functions},
+        **{f"Counted by {f.spec.name}": [service_metrics_of(deployment, f.spec.name)] for f in functions},
     }
-    stack = Stack.of(scope)
     # Dashboards are not regional, so one name would clash across regions.
-    dashboard = cloudwatch.Dashboard(scope, "Dashboard", dashboard_name=f"{stack.stack_name}-{stack.region}")
-    alarms = [cloudwatch.Alarm.from_alarm_name(dashboard, name, name) for name in alarm_names]
+    name = f"{deployment}-{Stack.of(scope).region}"
+    dashboard = cloudwatch.Dashboard(scope, "Dashboard", dashboard_name=name)
+    alarms = [cloudwatch.Alarm.from_alarm_name(dashboard, each, each) for each in alarm_names]
     by_state = cloudwatch.AlarmStatusWidgetSortBy.STATE_UPDATED_TIMESTAMP
     dashboard.add_widgets(
         cloudwatch.AlarmStatusWidget(title="Alarms", alarms=alarms, sort_by=by_state, width=24, height=6)

@@ -19,7 +19,7 @@ class Function(Construct):
     def __init__(self, scope: Construct, *, spec: FunctionSpec, code: lambda_.Code, options: Options) -> None:
         super().__init__(scope, construct_id(spec.name))
         self.spec = spec
-        self._role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+        self.role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
         self.logs = logs.LogGroup(self, "Logs", removal_policy=removal_policy(options))
         group = self.logs.node.default_child
         assert isinstance(group, logs.CfnLogGroup)
@@ -29,7 +29,7 @@ class Function(Construct):
         self.resource = lambda_.Function(
             self,
             "Function",
-            description=f"{options.stack_name} {spec.name}",
+            description=f"{options.name} {spec.name}",
             runtime=lambda_.Runtime.PYTHON_3_13,
             architecture=lambda_.Architecture.ARM_64,
             code=code,
@@ -37,8 +37,8 @@ class Function(Construct):
             memory_size=spec.memory_mb,
             timeout=Duration.seconds(spec.timeout_seconds),
             reserved_concurrent_executions=options.reserved_concurrency.get(spec.name),
-            environment={"FANLOG_STACK": options.stack_name},
-            role=self._role,
+            environment={"FANLOG_STACK": options.name},
+            role=self.role,
             # Lambda would otherwise end a chain of wake-ups and timers after about 16 rounds.
             recursive_loop=lambda_.RecursiveLoop.ALLOW if invoked else None,
             log_group=self.logs,
@@ -48,10 +48,6 @@ class Function(Construct):
         )
         accept(self.resource, "L1", "The bundle's wheels and bytecode are built and tested for Python 3.13.")
 
-    @property
-    def role_arn(self) -> str:
-        return self._role.role_arn
-
     def allow(
         self,
         actions: Iterable[str],
@@ -60,22 +56,22 @@ class Function(Construct):
         why_wildcard: str | None = None,
     ) -> None:
         """`why_wildcard` is the reason that cdk-nag requires for a resource with a `*` in it."""
-        self._role.add_to_principal_policy(
+        self.role.add_to_principal_policy(
             iam.PolicyStatement(actions=sorted(actions), resources=list(resources), conditions=when)
         )
         if why_wildcard:
             for resource in resources:
-                accept_wildcard(self._role, resource, why_wildcard)
+                accept_wildcard(self.role, resource, why_wildcard)
 
     def allow_invoking_itself(self) -> None:
         """In a policy of its own, since the function is made after its role's main policy."""
         statement = iam.PolicyStatement(
             actions=["lambda:InvokeFunction"], resources=[self.resource.function_arn]
         )
-        iam.Policy(self, "InvokeItself", roles=[self._role], statements=[statement])
+        iam.Policy(self, "InvokeItself", roles=[self.role], statements=[statement])
 
     def deny(self, actions: Iterable[str], *resources: str) -> None:
-        self._role.add_to_principal_policy(
+        self.role.add_to_principal_policy(
             iam.PolicyStatement(effect=iam.Effect.DENY, actions=sorted(actions), resources=list(resources))
         )
 

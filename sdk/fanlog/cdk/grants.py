@@ -1,4 +1,4 @@
-"""Turns a function's entry in `infra.access` into IAM statements and environment variables."""
+"""Turns a function's entry in `access.py` into IAM statements and environment variables."""
 
 from collections.abc import Collection
 

@@ -1,8 +1,7 @@
 """The metrics that the alarms and the dashboard read."""
 
-from aws_cdk import Duration, Stack
+from aws_cdk import Duration
 from aws_cdk import aws_cloudwatch as cloudwatch
-from constructs import Construct
 
 NAMESPACE = "Fanlog"
 PERIOD = Duration.minutes(5)
@@ -18,14 +17,14 @@ def aws_metric(service: str, name: str, **dimensions: str) -> cloudwatch.Metric:
     )
 
 
-def service_metric(scope: Construct, function: str, name: str) -> cloudwatch.Metric:
-    dimensions = {"service": function, "stack": Stack.of(scope).stack_name}
+def service_metric(deployment: str, function: str, name: str) -> cloudwatch.Metric:
+    dimensions = {"service": function, "stack": deployment}
     return cloudwatch.Metric(
         namespace=NAMESPACE, metric_name=name, dimensions_map=dimensions, statistic="Sum", period=PERIOD
     )
 
 
-def service_metrics_of(scope: Construct, function: str) -> cloudwatch.MathExpression:
+def service_metrics_of(deployment: str, function: str) -> cloudwatch.MathExpression:
     """Every metric that a function writes, for a graph."""
-    terms = f'{{{NAMESPACE},service,stack}} service="{function}" stack="{Stack.of(scope).stack_name}"'
+    terms = f'{{{NAMESPACE},service,stack}} service="{function}" stack="{deployment}"'
     return cloudwatch.MathExpression(expression=f"SEARCH('{terms}', 'Sum')", label="", period=PERIOD)

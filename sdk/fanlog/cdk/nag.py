@@ -1,4 +1,7 @@
-"""Findings of cdk-nag that are accepted, each where it arises and with its reason."""
+"""Findings of cdk-nag that are accepted, each where it arises and with its reason.
+
+They are only notes on the constructs, so an app that does not run cdk-nag need not install it.
+"""
 
 from aws_cdk import Acknowledgment, Stack, Validations
 from constructs import Construct

@@ -1,8 +1,8 @@
-"""The stack's options: CDK context, from cdk.json or `-c name=value`. docs/operations.md lists them."""
+"""The options of one deployment, and their checks. docs/operations.md lists them."""
 
-import difflib
 import ipaddress
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,10 +12,17 @@ from fanlog_service import topology
 from fanlog_service.topology import HttpTrigger
 
 Count = Annotated[int, Meta(ge=1)]
+LogRetentionDays = Literal[1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 731, 1827, 3653]
+
+NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9-]*\Z"
+# What leaves room for a subscription's id within the 80 characters of a queue's name.
+LONGEST_NAME = 29
+# How CDK writes a value that is known only at deployment, such as the ARN of another construct.
+_TOKEN = r"\$\{Token\["
 
 
 class InvalidOption(ValueError):
-    pass
+    """The text names the option and the cause."""
 
 
 class WarmThroughput(Struct, frozen=True, forbid_unknown_fields=True):
@@ -26,16 +33,19 @@ class WarmThroughput(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Options(Struct, frozen=True, rename="camel"):
-    stack_name: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9-]*\Z", max_length=29)] = "Fanlog"
+    name: Annotated[str, Meta(pattern=NAME_PATTERN, max_length=LONGEST_NAME)] = msgspec.field(
+        default="Fanlog", name="stackName"
+    )
+    """What the names of its queues and alarms start with. The ready-made app gives it to its stack too."""
     keep_data: bool = True
-    alarm_email: Annotated[str, Meta(pattern=r"^\S+@\S+$")] | None = None
-    alarm_topic_arn: Annotated[str, Meta(pattern=r"^arn:[^:]+:sns:")] | None = None
+    alarm_email: Annotated[str, Meta(pattern=rf"^(\S+@\S+$|{_TOKEN})")] | None = None
+    alarm_topic_arn: Annotated[str, Meta(pattern=rf"^(arn:[^:]+:sns:|{_TOKEN})")] | None = None
     domain_name: str | None = None
-    certificate_arn: Annotated[str, Meta(pattern=r"^arn:[^:]+:acm:")] | None = None
+    certificate_arn: Annotated[str, Meta(pattern=rf"^(arn:[^:]+:acm:|{_TOKEN})")] | None = None
     allow_http: bool = False
     extra_ranges: tuple[str, ...] = ()
     dead_letter_days: Count | None = None
-    log_retention_days: Literal[1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 731, 1827, 3653] = 30
+    log_retention_days: LogRetentionDays = 30
     max_mappings: Annotated[int, Meta(ge=0, le=topology.MAX_MAPPINGS)] = topology.DEFAULT_MAX_MAPPINGS
     reserved_concurrency: dict[str, Count] = {}
     provisioned_concurrency: dict[str, Count] = {}
@@ -50,7 +60,8 @@ class Options(Struct, frozen=True, rename="camel"):
             raise ValueError("give alarmEmail or alarmTopicArn, not both")
         for cidr in self.extra_ranges:
             try:
-                ipaddress.ip_network(cidr)
+                if not re.search(_TOKEN, cidr):
+                    ipaddress.ip_network(cidr)
             except ValueError as error:
                 raise ValueError(f"extraRanges: {error}") from None
         serving = [f for f in topology.FUNCTIONS if any(isinstance(t, HttpTrigger) for t in f.triggers)]
@@ -63,29 +74,24 @@ class Options(Struct, frozen=True, rename="camel"):
 
     @property
     def queue_prefix(self) -> str:
-        # No stack's name has an underscore, so one stack's prefix is never the start of another's.
-        return f"{self.stack_name}_"
+        # No name has an underscore, so one deployment's prefix is never the start of another's.
+        return f"{self.name}_"
 
 
-def read_options(context: Mapping[str, Any]) -> Options:
-    names = [field.encode_name for field in msgspec.structs.fields(Options)]
-    # The context holds the CLI's own keys too, so only what looks like a slip can be refused.
-    for key in context.keys() - names:
-        if meant := difflib.get_close_matches(key, names, n=1, cutoff=0.8):
-            raise InvalidOption(f"there is no {key}; did you mean {meant[0]}?")
+def from_keywords(**keywords: Any) -> Options:
+    """Errors name an option as Python spells it."""
+    spelled = {field.name: field.encode_name for field in msgspec.structs.fields(Options)}
+    given = {spelled[name]: value for name, value in keywords.items() if value is not None}
+    if warm := given.get("warmThroughput"):
+        # A struct's limits are checked only when it is converted from plain data.
+        given["warmThroughput"] = msgspec.to_builtins(warm)
     try:
-        given = {name: _decoded(name, context[name]) for name in names if name in context}
-        return msgspec.convert(given, Options, strict=False)
+        return msgspec.convert(given, Options)
     except msgspec.ValidationError as error:
-        raise InvalidOption(str(error)) from None
-
-
-def _decoded(name: str, value: Any) -> Any:
-    """The command line gives lists and objects as text."""
-    try:
-        return msgspec.json.decode(value) if isinstance(value, str) and value[:1] in ("[", "{") else value
-    except msgspec.DecodeError as error:
-        raise InvalidOption(f"{name}: {error}") from None
+        text = str(error)
+        for name, encode_name in spelled.items():
+            text = text.replace(encode_name, name)
+        raise InvalidOption(re.sub(r"^(.*) - at `\$\.(.*)`$", r"\2: \1", text)) from None
 
 
 def _check_names(option: str, given: Iterable[str], known: list[str]) -> None:

@@ -33,7 +33,7 @@ class Storage(Construct):
         self.key = kms.Key(
             self,
             "Key",
-            description=f"Seals the secrets in the tables of {options.stack_name}",
+            description=f"Seals the secrets in the tables of {options.name}",
             enable_key_rotation=True,
             removal_policy=removal_policy(options),
         )

@@ -1,4 +1,4 @@
-"""Removes, when the stack is destroyed, the queues and mappings that the reconciler made at run time."""
+"""Removes, when the construct is deleted, the queues and mappings that the reconciler made at run time."""
 
 from aws_cdk import CustomResource, Duration, Stack
 from aws_cdk import aws_lambda as lambda_
@@ -27,7 +27,7 @@ def add_teardown(
     provision: Function,
 ) -> None:
     function = Function(scope, spec=TEARDOWN, code=code, options=options)
-    function.allow(["cloudformation:DescribeStacks"], Stack.of(scope).stack_id)
+    function.allow(["cloudformation:DescribeStacks", "cloudformation:GetTemplate"], Stack.of(scope).stack_id)
     allow_on_subscription_queues(function, ["ListQueues", "DeleteQueue"], storage)
     allow_on_mappings(function, ["ListEventSourceMappings", "DeleteEventSourceMapping"], push)
     if not options.keep_data:

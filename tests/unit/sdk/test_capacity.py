@@ -7,9 +7,9 @@ from fanlog.capacity import sleeping
 from fanlog.capacity.flows import Load
 from fanlog.capacity.model import plan
 from fanlog.capacity.usage import MILLION, cost, sns_cost
-from fanlog.cdk.options import read_options
 from fanlog.cli import app
 from fanlog_service.provisioning import audit
+from infra.options import read_options
 
 
 def capacity(*arguments):
