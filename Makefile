@@ -7,6 +7,8 @@ WORKERS ?= 2
 PRECOMPILE ?= --compile-bytecode
 # Where `test` notes each function's AWS calls, for `infra` to read.
 RECORDING := build/recording
+# The construct would keep its Lambda bundles in the user's own cache.
+export FANLOG_BUNDLE_CACHE ?= $(CURDIR)/build/bundles
 
 # Nothing that make starts may reach a real AWS account or report home.
 OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test \
@@ -70,6 +72,7 @@ app: setup
 deploy: setup $(CDK)
 	$(CDK) bootstrap $(ARGS)
 	$(CDK) deploy $(ARGS)
+	@echo "To see whether it works: $(BIN)/fanlog admin check (with --stack NAME if you set stackName)"
 
 infra: setup
 	test -d $(RECORDING) || $(MAKE) test
@@ -154,5 +157,5 @@ format: setup
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 
 lock:
-	$(BIN)/$(COMPILE) pyproject.toml --extra local --group dev -o requirements/dev.txt
+	$(BIN)/$(COMPILE) pyproject.toml --extra cdk --extra local --group dev -o requirements/dev.txt
 	$(BIN)/$(COMPILE) --group lambda -c requirements/dev.txt -o sdk/fanlog/cdk/lambda.txt

@@ -34,7 +34,7 @@ def deployment(tmp_path_factory, _loopback_names):
     try:
         eventually(deployment.is_listening)
         deployment.cdk("bootstrap")
-        deployment.deploy()
+        deployment.deploy(deployment.as_last_synthesized)
         yield deployment
     finally:
         deployment.close()

@@ -23,8 +23,11 @@ OPTIONS = {"emulator": "true", "allowHttp": "true", "extraRanges": '["127.0.0.0/
 
 # The command line as the base install has it: importing any of these fails.
 BASE_INSTALL = """
-import sys
-sys.modules.update(dict.fromkeys(["aiohttp", "aws_lambda_powertools", "cryptography", "ministack"]))
+import socket, sys
+# The API's host is under `.localhost`, which not every resolver knows.
+resolve = socket.getaddrinfo
+socket.getaddrinfo = lambda host, *rest, **named: resolve("127.0.0.1", *rest, **named)
+sys.modules.update(dict.fromkeys(["aiohttp", "aws_lambda_powertools", "cryptography", "ministack", "aws_cdk"]))
 from fanlog.cli import main
 main()
 """
@@ -44,6 +47,8 @@ class Deployment:
         self.folder = folder
         self.log = folder / "ministack.log"
         self.outputs = {}
+        self.as_last_synthesized = f"--app={folder / 'cdk.out'}"
+        """Spares a command from running the app again, which is most of its time."""
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         self._endpoint = f"http://127.0.0.1:{self._port}"
@@ -63,9 +68,9 @@ class Deployment:
         output = f"--output={self.folder / 'cdk.out'}"
         return self._run(ROOT / "node_modules" / ".bin" / "cdk", *arguments, *context, output, "--no-notices")
 
-    def deploy(self, **options):
+    def deploy(self, *arguments, **options):
         file = self.folder / "outputs.json"
-        self.cdk("deploy", "--require-approval=never", f"--outputs-file={file}", **options)
+        self.cdk("deploy", "--require-approval=never", f"--outputs-file={file}", *arguments, **options)
         self.outputs = json.loads(file.read_text())["Fanlog"]
 
     def admin(self, *arguments, exit_code=0):

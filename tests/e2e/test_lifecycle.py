@@ -33,7 +33,7 @@ def test_destroy_leaves_no_queue_or_mapping_and_keeps_the_data(deployment, clien
     assert f"Fanlog_{subscription.id}" in queue_names(deployment)
     assert any(mapping["EventSourceArn"].endswith(subscription.id) for mapping in mappings(deployment))
 
-    deployment.cdk("destroy", "--force")
+    deployment.cdk("destroy", "--force", deployment.as_last_synthesized)
 
     assert queue_names(deployment) == ["someone-elses"]
     assert mappings(deployment) == []

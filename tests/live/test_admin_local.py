@@ -70,3 +70,26 @@ def test_a_stopped_stack_is_reported_and_its_revoked_key_is_replaced_at_the_next
 
     with LocalStack(data=tmp_path) as second:
         assert second.client().get_account().account_id == first.accounts[0].account_id
+
+
+def test_check_passes_and_leaves_no_account_and_removes_no_other(fanlog_stack):
+    local = ["admin", "--local", "--data", str(fanlog_stack.folder)]
+    before = admin(*local[1:], "accounts", "list", "--json")
+
+    result = CliRunner().invoke(app, [*local, "check"], catch_exceptions=False)
+
+    assert result.exit_code == 0, result.output
+    assert [line.split()[0] for line in result.stdout.splitlines()] == ["ok"] * 7 + ["skipped"] * 2 + ["ok"]
+    refused = CliRunner().invoke(app, [*local, "check", "--remove", "dev-1"])
+    assert (refused.exit_code, "not an account that" in refused.stderr) == (2, True)
+    assert admin(*local[1:], "accounts", "list", "--json") == before
+
+
+def test_check_cleans_up_when_it_is_terminated(fanlog_stack, python):
+    process = python("-m", "fanlog.cli", "admin", "--local", "check")
+    next(line for line in process.stdout if "publish" in line)
+    process.terminate()
+    assert process.stdout.readlines()[-1].split()[:2] == ["ok", "clean-up"]
+    assert process.wait() == 130
+    accounts = admin("--local", "--data", fanlog_stack.folder, "accounts", "list", "--json")
+    assert [each for each in accounts if each["name"].startswith("check-fanlog")] == []

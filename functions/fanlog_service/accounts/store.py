@@ -9,12 +9,14 @@ from msgspec.structs import asdict, replace
 from fanlog_service.accounts.model import AccessKey, Account, NewKey, Quotas, Usage
 from fanlog_service.aws.items import Key
 from fanlog_service.aws.table import ABSENT, When, Write, chunks, unchanged
-from fanlog_service.errors import NotFound, QuotaExceeded
+from fanlog_service.errors import Conflict, NotFound, QuotaExceeded
 from fanlog_service.ids import new_id, random_hex
 from fanlog_service.platform import Platform
 from fanlog_service.topology import CONTROL_TABLE
 
 _DIRECTORY = "ACCOUNTS"
+# All that an empty account's partition may hold. The name of a dead-letter queue outlives its subscriptions.
+_OF_EMPTY_ACCOUNT = ("ACCOUNT", "USAGE", "KEY#", "DLQ#")
 
 
 def account_partition(account_id: str) -> str:
@@ -62,7 +64,8 @@ class AccountStore:
         for entries in chunks(self._table.query(_DIRECTORY), 100):
             keys = [_account_key(entry["sk"]) for entry in entries]
             items = self._table.get_many(keys)
-            yield from (msgspec.json.decode(items[key]["doc"], type=Account) for key in keys)
+            # One may have been deleted since the query.
+            yield from (msgspec.json.decode(items[key]["doc"], type=Account) for key in keys if key in items)
 
     def update_account(
         self,
@@ -88,6 +91,27 @@ class AccountStore:
             return new
 
         return self._table.retrying(change)
+
+    def require_empty(self, account_id: str) -> None:
+        """Raises `Conflict` if it has a topic, subscription, route, event type or portal settings."""
+        for item in self._table.query(account_partition(account_id)):
+            if not item["sk"].startswith(_OF_EMPTY_ACCOUNT):
+                raise Conflict(f"the account {account_id} is not empty: it has {item['sk']}")
+
+    def delete_account(self, account_id: str) -> None:
+        """Delete an empty account with its keys. Its dead letters and outbounds stay. It may be repeated.
+
+        Functions trust a key for 30 seconds more, so nobody may still be using one.
+        """
+        self.require_empty(account_id)
+        last = [_account_key(account_id), _usage_key(account_id), Key(_DIRECTORY, account_id)]
+        for item in list(self._table.query(account_partition(account_id))):
+            if item["sk"].startswith("KEY#"):
+                self._table.write(self._table.delete(Key(item["sk"])), self._table.delete(Key.of(item)))
+            elif item["sk"].startswith("DLQ#"):
+                self._table.write(self._table.delete(Key.of(item)))
+        # The account goes last, so that a deletion which is cut short can still be found and finished.
+        self._table.write(*map(self._table.delete, last))
 
     def create_key(self, account_id: str, read_only: bool = False) -> NewKey:
         if self.account(account_id) is None:

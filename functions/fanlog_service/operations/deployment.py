@@ -13,6 +13,7 @@ from fanlog_service.aws.clients import Clients
 from fanlog_service.clock import SystemClock
 from fanlog_service.operations import streams, unsequenced
 from fanlog_service.operations.outputs import read_outputs
+from fanlog_service.operations.wiring import Wiring
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.stores.admissions import AdmissionStore
 from fanlog_service.receipts.stores.outbound import OutboundStore
@@ -29,10 +30,11 @@ _CONFIG = Config(
 
 
 class Deployment:
-    def __init__(self, session: boto3.Session, stack: str) -> None:
+    def __init__(self, session: boto3.Session, stack: str, construct: str | None = None) -> None:
         self._session: Any = session
+        self._stack = stack
         self.region = session.region_name
-        self.outputs = read_outputs(self._client("cloudformation"), stack)
+        self.outputs = read_outputs(self._client("cloudformation"), stack, construct)
 
     @property
     def accounts(self) -> AccountStore:
@@ -45,6 +47,14 @@ class Deployment:
     @property
     def outbound(self) -> OutboundStore:
         return OutboundStore(self._platform())
+
+    @property
+    def sqs(self) -> Any:
+        return self._client("sqs")
+
+    @property
+    def wiring(self) -> Wiring:
+        return Wiring(self._client, self._stack, self.outputs)
 
     def parked_batches(self) -> Iterator[dict[str, Any]]:
         return streams.parked_batches(self._client("s3"), self.outputs.parked_bucket)

@@ -7,6 +7,7 @@ import typer
 from fanlog.cli import (
     account,
     admin,
+    admin_check,
     admin_receipts,
     capacity,
     dlq,
@@ -64,6 +65,7 @@ for group in (topics, subscriptions, event_types, portal, dlq, jobs, routes, out
     app.add_typer(group.app, rich_help_panel="Resources")
 for stack_command in (local.dev, local.demo, account.whoami, capacity.capacity):
     app.command(rich_help_panel="The stack")(stack_command)
+admin.app.command()(admin_check.check)
 admin.app.add_typer(admin_receipts.app)
 app.add_typer(admin.app, rich_help_panel="The stack")
 

@@ -49,6 +49,9 @@ GapEnd = Annotated[str, typer.Option("--until", metavar="TIME", help=f"The end o
 def admin(
     ctx: typer.Context,
     stack: Annotated[str, typer.Option(envvar="FANLOG_STACK", help="The CloudFormation stack.")] = "Fanlog",
+    construct: Annotated[
+        str | None, typer.Option(envvar="FANLOG_CONSTRUCT", help="The construct's id, if it has several.")
+    ] = None,
     region: Annotated[str | None, typer.Option(envvar="AWS_REGION", help="Its AWS region.")] = None,
     instance_role: Annotated[
         bool,
@@ -71,7 +74,7 @@ def admin(
         # One that comes from the environment was not meant for this command, and is ignored.
         if (source := ctx.get_parameter_source(name)) and source.name == "COMMANDLINE":
             raise BadInput(f"--{name.replace('_', '-')} is for a stack on AWS, so it contradicts --local")
-    ctx.obj = Local(data) if local else OnAws(stack, region, instance_role)
+    ctx.obj = Local(data) if local else OnAws(stack, region, instance_role, construct)
 
 
 @accounts.command("create")
@@ -116,7 +119,7 @@ def list_accounts(ctx: typer.Context, as_json: AsJson = False) -> None:
 def disable_account(ctx: typer.Context, account_id: AccountId, as_json: AsJson = False) -> None:
     """Refuse all of an account's keys, within 30 seconds. Its data stays."""
     with deployed(ctx) as stack:
-        account = _account(stack, account_id)
+        account = find_account(stack, account_id)
         show(_account_view(stack.accounts.update_account(account.id, disabled=True)), as_json)
 
 
@@ -124,7 +127,7 @@ def disable_account(ctx: typer.Context, account_id: AccountId, as_json: AsJson =
 def enable_account(ctx: typer.Context, account_id: AccountId, as_json: AsJson = False) -> None:
     """Undo `disable`."""
     with deployed(ctx) as stack:
-        account = _account(stack, account_id)
+        account = find_account(stack, account_id)
         show(_account_view(stack.accounts.update_account(account.id, disabled=False)), as_json)
 
 
@@ -134,7 +137,7 @@ def confirm_by_reply(
 ) -> None:
     """Say whether an account's URLs may confirm with a 2xx reply, which proves less consent than a link."""
     with deployed(ctx) as stack:
-        account = _account(stack, account_id)
+        account = find_account(stack, account_id)
         changed = stack.accounts.update_account(account.id, confirm_by_reply=setting == "allow")
         show(_account_view(changed), as_json)
 
@@ -157,7 +160,7 @@ def account_quotas(
     if no_request_limit and requests_per_second is not None:
         raise BadInput("give --requests-per-second or --no-request-limit, not both")
     with deployed(ctx) as stack:
-        account = _account(stack, account_id)
+        account = find_account(stack, account_id)
         quotas = _changed(
             account.quotas,
             topics=topics,
@@ -182,7 +185,9 @@ def create_key(
 ) -> None:
     """Add a key. The account's other keys go on working."""
     with deployed(ctx) as stack:
-        _show_new_key(stack, stack.accounts.create_key(_account(stack, account_id).id, read_only), as_json)
+        _show_new_key(
+            stack, stack.accounts.create_key(find_account(stack, account_id).id, read_only), as_json
+        )
 
 
 @keys.command("list")
@@ -196,7 +201,7 @@ def list_keys(ctx: typer.Context, account_id: AccountId, as_json: AsJson = False
                 "readOnly": key.read_only,
                 "createdAt": datetime.fromtimestamp(key.created_at, UTC),
             }
-            for key in stack.accounts.keys(_account(stack, account_id).id)
+            for key in stack.accounts.keys(find_account(stack, account_id).id)
         ]
         columns = _columns(ID="accessKeyId", STATUS="status", READ_ONLY="readOnly", CREATED="createdAt")
         show_list(rows, columns, as_json, empty="This account has no keys.")
@@ -249,7 +254,7 @@ def resequence(ctx: typer.Context) -> None:
         tell(f"Sent back {counted(stack.redrive_unsequenced(), 'message')}.")
 
 
-def _account(stack: "Deployment | LocalDeployment", id_or_name: str) -> "Account":
+def find_account(stack: "Deployment | LocalDeployment", id_or_name: str) -> "Account":
     if account := stack.accounts.account(id_or_name):
         return account
     named = [account for account in stack.accounts.accounts() if account.name == id_or_name]

@@ -27,6 +27,7 @@ class OnAws(NamedTuple):
     stack: str
     region: str | None
     instance_role: bool
+    construct: str | None
 
 
 class Local(NamedTuple):
@@ -64,7 +65,7 @@ def _explained() -> Iterator[None]:
 
     from fanlog_service.aws.clients import AWS_FAILURES
     from fanlog_service.errors import NotFound
-    from fanlog_service.operations.outputs import NotDeployed
+    from fanlog_service.operations.outputs import NotDeployed, SeveralConstructs
 
     try:
         yield
@@ -75,6 +76,8 @@ def _explained() -> Iterator[None]:
         ) from error
     except (NotFound, NotDeployed) as error:
         raise Missing(str(error)) from error
+    except SeveralConstructs as error:
+        raise BadInput(str(error)) from error
     except AWS_FAILURES as error:
         raise FanlogError(str(error)) from error
 
@@ -82,7 +85,7 @@ def _explained() -> Iterator[None]:
 def _on_aws(target: OnAws) -> "Deployment":
     from fanlog_service.operations.deployment import Deployment
 
-    return Deployment(_aws_session(target), target.stack)
+    return Deployment(_aws_session(target), target.stack, target.construct)
 
 
 def _aws_session(target: OnAws) -> "boto3.Session":

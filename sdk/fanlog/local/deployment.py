@@ -40,6 +40,8 @@ class LocalDeployment:
         self.accounts = AccountStore(platform)
         self.admissions = AdmissionStore(platform)
         self.outbound = OutboundStore(platform)
+        self.sqs = self._client("sqs")
+        self.wiring = None
 
     def redrive_unsequenced(self) -> int:
         source = self._stack.environ[topology.UNSEQUENCED_QUEUE.setting]

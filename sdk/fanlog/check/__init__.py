@@ -1,0 +1,1 @@
+"""What `fanlog admin check` does: it uses a deployment as a tenant would, and says where that fails."""
