@@ -27,7 +27,8 @@ import socket, sys
 # The API's host is under `.localhost`, which not every resolver knows.
 resolve = socket.getaddrinfo
 socket.getaddrinfo = lambda host, *rest, **named: resolve("127.0.0.1", *rest, **named)
-sys.modules.update(dict.fromkeys(["aiohttp", "aws_lambda_powertools", "cryptography", "ministack", "aws_cdk"]))
+absent = ["aiohttp", "aws_cdk", "aws_lambda_powertools", "cryptography", "ministack"]
+sys.modules.update(dict.fromkeys(absent))
 from fanlog.cli import main
 main()
 """

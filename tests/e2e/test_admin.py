@@ -48,7 +48,10 @@ def test_confirming_by_reply_is_refused_until_the_operator_allows_it(deployment,
         client.subscribe("acme", endpoint.url, confirm_by="reply")
 
     assert deployment.admin_json("accounts", "confirm-by-reply", "no-code", "allow")["confirmByReply"]
-    eventually(lambda: client.get_account().confirm_by_reply)
+    # With a new key, since the function keeps what it knows of the first for 30 seconds.
+    client = deployment.client_for(deployment.admin_json("keys", "create", "no-code"))
+    assert client.get_account().confirm_by_reply
+    client.subscribe("acme", endpoint.url, confirm_by="reply")
     assert not deployment.admin_json("accounts", "confirm-by-reply", "no-code", "deny")["confirmByReply"]
 
 

@@ -116,8 +116,8 @@ def test_the_ready_made_stack_takes_stack_keywords_and_keeps_its_logical_ids(out
 
 
 def test_the_ready_made_stack_keeps_its_outputs(customized):
-    released = """ApiUrl KeyId ControlTable MessagesTable ReceiptsTable OutboundTable ParkedBucket FanoutFunction
-        SequenceQueue UnsequencedQueue PushRoleArn DomainTarget"""
+    released = """ApiUrl KeyId ControlTable MessagesTable ReceiptsTable OutboundTable ParkedBucket
+        FanoutFunction SequenceQueue UnsequencedQueue PushRoleArn DomainTarget"""
     assert set(released.split()) <= customized.document["Outputs"].keys()
 
 

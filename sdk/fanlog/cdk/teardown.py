@@ -1,6 +1,6 @@
 """Removes, when the construct is deleted, the queues and mappings that the reconciler made at run time."""
 
-from aws_cdk import CustomResource, Duration, Stack
+from aws_cdk import Acknowledgment, CustomResource, Duration, Stack, Validations
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
@@ -50,6 +50,8 @@ def add_teardown(
             "Bucket": "" if options.keep_data else storage.parked.bucket_name,
         },
     )
+    reason = "CDK itself writes ServiceTimeout as a string, which CloudFormation takes."
+    Validations.of(resource).acknowledge(Acknowledgment(id="CloudFormation-Validate::W9003", reason=reason))
     # CloudFormation deletes in reverse. So the reconciler, with its triggers and its role, is gone before
     # the teardown starts, and cannot put back what that removes.
     provision.node.add_dependency(resource)
