@@ -89,7 +89,7 @@ def test_a_pushed_message_is_not_dead_lettered_once_it_is_redriven(
     client.pause(subscription.id)
     client.redrive()
     stack.settle()
-    assert told(subscription, message) == ("noRecord", "unknown")
+    assert told(subscription, message) == ("noRecord", "queued")
     client.resume(subscription.id)
     stack.advance(MINUTE)
     assert told(subscription, message) == ("delivered", "delivered")

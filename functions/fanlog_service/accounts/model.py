@@ -35,7 +35,7 @@ class Account(Struct, frozen=True):
     confirm_by_reply: bool | None = None
     """Whether a 2xx answer may confirm its subscriptions. None leaves it to the kind of stack."""
     has_lookups: bool = False
-    """Whether it is too new to have any subscription from before lookups were written."""
+    """Whether it was made by a release that gives subscriptions their lookups."""
 
     def may_confirm_by_reply(self, settings: Settings) -> bool:
         # On the local stack there is no stranger whose endpoint it could subscribe.

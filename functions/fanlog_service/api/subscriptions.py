@@ -116,15 +116,21 @@ class SubscriptionView(Model, kw_only=True):
         )
 
 
-class SubscriptionQuery(PageQuery):
-    external_id: Label | None = None
+class SearchingQuery(PageQuery):
     search: SearchText = ""
     health: Concern | None = None
     expand: bool = False
 
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(self.search.strip(), self.health)
 
-class TopicSubscriptionQuery(PageQuery):
-    expand: bool = False
+
+class SubscriptionQuery(SearchingQuery):
+    external_id: Label | None = None
+
+
+class TopicSubscriptionQuery(SearchingQuery):
     message_id: Id | None = None
 
     def __post_init__(self) -> None:
@@ -173,13 +179,20 @@ class SubscriptionRoutes:
         """List a topic's subscriptions: all for its owner, and their own for other accounts.
 
         To the caller's own, `expand` adds `progress`, and `messageId` adds what became of that message as
-        `delivery`. With either, a page holds at most 25.
+        `delivery`. With either, a page holds at most 25. `search` and `health` are as on the account's list:
+        they find only the caller's own, and a portal token may not use them.
         """
-        listing = self._lists.on_topic(caller, topic_id, query.page_size)
+        if any(query.wanted):
+            listing = self._lists.own_on_topic(caller, topic_id, query.wanted)
+        else:
+            listing = self._lists.on_topic(caller, topic_id, query.page_size)
         expand = partial(self._lists.with_progress, caller) if query.expand else None
         if query.message_id:
             expand = partial(self._lists.with_delivery, caller, query.message_id)
-        scope, view = f"subscriptions {topic_id}", partial(SubscriptionView.of, caller)
+        scope, view = (
+            scope_of(f"subscriptions {topic_id}", *query.wanted),
+            partial(SubscriptionView.of, caller),
+        )
         return SubscriptionPage(*paginate(query, caller.tokens, scope, listing, view, expand))
 
     @route("GET", "/v1/subscriptions")
@@ -189,10 +202,9 @@ class SubscriptionRoutes:
         `search` is the start of a name, or of a webhook's host or URL, in any case. `externalId` is exact.
         `expand` adds `progress`, and holds a page to 25. A page may be short and still have a next one.
         """
-        wanted = Wanted(query.search.strip(), query.health)
-        listing = self._lists.own(caller, query.external_id, wanted)
+        listing = self._lists.own(caller, query.external_id, query.wanted)
         expand = partial(self._lists.with_progress, caller) if query.expand else None
-        scope = scope_of(f"labelled {query.external_id!r}", *wanted)
+        scope = scope_of(f"labelled {query.external_id!r}", *query.wanted)
         view = partial(SubscriptionView.of, caller)
         return SubscriptionPage(*paginate(query, caller.tokens, scope, listing, view, expand))
 

@@ -17,6 +17,7 @@ from fanlog_service.platform import Platform
 from fanlog_service.queues import run_names
 from fanlog_service.queues.backlog import Backlog
 from fanlog_service.queues.envelope import Delivery
+from fanlog_service.queues.states import DeliveryStateStore
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topology import DELIVERIES_TABLE
@@ -61,6 +62,7 @@ class Redriver:
         self._table = platform.table(DELIVERIES_TABLE)
         self._subscriptions = SubscriptionStore(platform)
         self._inbox = Inbox(platform)
+        self._states = DeliveryStateStore(platform)
         self._jobs = JobStore(platform)
         self._locks = RedriveLocks(platform)
         self._rounds = RedriveRounds(platform)
@@ -112,6 +114,8 @@ class Redriver:
                 writes = [self._inbox.adding(subscription.id, *each) for each in deliveries.items()]
             else:
                 unsent = Backlog(self._platform, subscription).try_add(list(deliveries.values()))
+                queued = (each for each in deliveries.values() if each not in unsent)
+                writes = [self._states.noting_queued(subscription.id, each) for each in queued]
             if sent := [letter_id for letter_id, delivery in deliveries.items() if delivery not in unsent]:
                 processed += len(sent)
                 self._table.write(*writes, *map(queue.removing, sent), self._jobs.checkpoint(job, processed))

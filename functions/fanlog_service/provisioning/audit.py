@@ -8,7 +8,9 @@ from contextlib import suppress
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
+from fanlog_service.accounts.model import Account
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.aws.items import Key
 from fanlog_service.clock import MINUTE
@@ -41,6 +43,14 @@ class Checkpoint(msgspec.Struct, frozen=True):
     mappings: str | None = None
     lookups: Literal["missing", "adding", "complete"] = "missing"
     """Complete once a whole pass has added them. An earlier release drops this, so it is done again."""
+    upgraded_at: float = 0
+    """When that pass began, if an earlier release had run before it."""
+
+    def has_lookups(self, account: Account) -> bool:
+        """Whether all of the account's subscriptions do."""
+        if self.lookups == "missing":
+            return account.has_lookups and not self.ran_at
+        return self.lookups == "complete" or (account.has_lookups and account.created_at >= self.upgraded_at)
 
 
 def read_checkpoint(platform: Platform) -> Checkpoint:
@@ -61,17 +71,16 @@ class Audit:
         now = self._platform.clock.now()
         last = read_checkpoint(self._platform)
         if last.lookups == "missing":
-            last = Checkpoint(lookups="adding")
+            last = Checkpoint(lookups="adding", upgraded_at=now if last.ran_at else 0)
         elif now - last.ran_at < EVERY_SECONDS:
             return
         # AWS's page tokens expire. If one has, the run fails here and the next starts those lists again.
-        self._save(Checkpoint(now, last.table, lookups=last.lookups))
+        self._save(begun := replace(last, ran_at=now, queues=None, mappings=None))
         queues, queues_token = self._resources.queue_names(last.queues)
         mapped, mappings_token = self._resources.mapped_names(last.mappings)
-        self._save(Checkpoint(now, last.table, queues_token, mappings_token, last.lookups))
+        self._save(listed := replace(begun, queues=queues_token, mappings=mappings_token))
         table_key = self._check_subscriptions(last.table, now + RUN_SECONDS)
-        lookups = last.lookups if table_key else "complete"
-        self._save(Checkpoint(now, table_key, queues_token, mappings_token, lookups))
+        self._save(replace(listed, table=table_key, lookups=last.lookups if table_key else "complete"))
         existing = sorted({*queues, *mapped})
         known = self._subscriptions.get_many(map(subscription_of, existing))
         for name in existing:

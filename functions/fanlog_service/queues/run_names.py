@@ -9,7 +9,7 @@
 | `resend_…` | A resend |
 | `test` | A test |
 
-Two more name a state that stands for no run: `dropped`, and `asked_<run>` for a resend that is untried.
+Two more name a state that stands for no run: `dropped`, and `asked_<run>` for an untried resend or redrive.
 """
 
 import re

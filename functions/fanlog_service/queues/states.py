@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fanlog_service.aws.items import Key
-from fanlog_service.aws.table import When
+from fanlog_service.aws.table import When, Write
 from fanlog_service.clock import DAY
 from fanlog_service.ids import random_hex
 from fanlog_service.platform import Platform
@@ -29,7 +29,7 @@ class DeliveryState(Struct, frozen=True):
     status: Literal["sending", "retrying", "delivered", "deadLettered", "dropped", "resent", "asked"] = (
         msgspec.field(name="state")
     )
-    """`resent` ends a run that a resend has replaced. `asked` stands for a resend until it has been tried."""
+    """`resent` ends a run that a resend has replaced. `asked` stands for an untried resend or redrive."""
     updated_at: float
     count: int = 0
     attempts: tuple[Attempt, ...] = ()
@@ -99,8 +99,13 @@ class DeliveryStateStore:
         )
 
     def note_resend(self, subscription_id: str, queued: Delivery) -> None:
+        self._table.write_each([self.noting_queued(subscription_id, queued)])
+
+    def noting_queued(self, subscription_id: str, queued: Delivery) -> Write:
+        """For a resend or a redrive, which would otherwise have no record until it is tried."""
         asked = DeliveryState("asked", self._platform.clock.now(), epoch=queued.epoch)
-        self.save(subscription_id, {replace(queued, run=run_names.asking_for(queued.run)): asked})
+        key = _key(subscription_id, replace(queued, run=run_names.asking_for(queued.run)))
+        return self._table.put(key, _values(asked))
 
     def revise(
         self, subscription_id: str, message_id: str, change: Callable[[str, DeliveryState], DeliveryState]

@@ -8,7 +8,7 @@ from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
 from fanlog_service.provisioning.audit import read_checkpoint
 from fanlog_service.subscriptions.lookups import SubscriptionLookups, Wanted
-from fanlog_service.subscriptions.model import Subscription
+from fanlog_service.subscriptions.model import Subscription, topic_of
 from fanlog_service.subscriptions.store import SubscriptionStore, is_listing_position
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
@@ -48,16 +48,24 @@ class SubscriptionLists:
 
         return entries
 
-    def own(self, caller: Caller, external_id: str | None, wanted: Wanted) -> Listing[SubscriptionInfo]:
+    def own_on_topic(self, caller: Caller, topic_id: str, wanted: Wanted) -> Listing[SubscriptionInfo]:
+        rights.topic(caller, "see", topic_id, self._topics.get(topic_id))
+        return self.own(caller, None, wanted, topic_id)
+
+    def own(
+        self, caller: Caller, external_id: str | None, wanted: Wanted, topic_id: str | None = None
+    ) -> Listing[SubscriptionInfo]:
         account = rights.account(caller, "read")
 
         def entries(after: str | None) -> Iterator[tuple[str, SubscriptionInfo | None]]:
             # A list that was begun one way is finished that way.
             unordered = is_listing_position(after) if after else not self._has_lookups(account)
             if external_id or unordered:
-                found = self._subscriptions.of_account(account.id, after, external_id=external_id)
+                found = self._subscriptions.of_account(
+                    account.id, after, external_id=external_id, topic_id=topic_id
+                )
             else:
-                found = self._looked_up(account, wanted, after)
+                found = self._looked_up(account, wanted, after, topic_id)
             for chunk in chunks(found, _READ_AT_ONCE):
                 topics = self._topics.get_many(s.topic_id for _, s in chunk if s)
                 for position, s in chunk:
@@ -95,12 +103,14 @@ class SubscriptionLists:
         )
 
     def _has_lookups(self, account: Account) -> bool:
-        return account.has_lookups or read_checkpoint(self._platform).lookups == "complete"
+        return read_checkpoint(self._platform).has_lookups(account)
 
-    def _looked_up(self, account: Account, wanted: Wanted, after: str | None) -> Entries:
+    def _looked_up(
+        self, account: Account, wanted: Wanted, after: str | None, topic_id: str | None
+    ) -> Entries:
         entries = self._lookups.entries(account.id, wanted, after, 2 * _READ_AT_ONCE)
         for chunk in chunks(entries, _READ_AT_ONCE):
-            found = self._subscriptions.get_many(subscription_id for _, subscription_id in chunk)
+            found = self._subscriptions.get_many(id_ for _, id_ in chunk if topic_id in (None, topic_of(id_)))
             for position, subscription_id in chunk:
                 s = found.get(subscription_id)
                 yield position, s if s and wanted.position_of(s) == position else None

@@ -159,7 +159,7 @@ class Tracer:
         if subscription.pull and any(self._inbox.get(subscription.id, name) for _, name in letters):
             return "queued"
         if dead:
-            # The letter was redriven or deleted, and neither leaves a record.
+            # The letter was deleted, or was redriven and is no longer queued.
             return "unknown"
         if any(state.status == "asked" for state in runs.values()):
             # The same goes for a resend that is no longer queued.

@@ -63,6 +63,20 @@ def test_a_message_that_a_pause_holds_has_no_next_attempt(stack, client, topic, 
     ]
 
 
+def test_a_redriven_message_is_queued_until_it_is_tried(stack, client, topic, endpoint):
+    subscription = stack.subscribe(topic.id, endpoint, delivery_policy={"retryDelaysSeconds": []})
+    endpoint.status = 500
+    message = client.publish(topic.id, "x")
+    seen = []
+    for step in (client.pause, lambda _: client.redrive(), client.resume):
+        stack.advance(600, max_ticks=3)
+        step(subscription.id)
+        stack.advance(600, max_ticks=3)
+        state = client.get_message_state(subscription.id, message.id)
+        seen.append((state.detail, state.held_by))
+    assert seen == [("deadLettered", None), ("queued", "paused"), ("deadLettered", None)]
+
+
 def test_one_call_says_what_became_of_several_messages(stack, client, topic, endpoint):
     subscription = stack.subscribe(topic.id, endpoint, event_types=["invoice.*"])
     ids = [

@@ -133,13 +133,13 @@ def test_a_search_reads_only_what_it_finds(stack, client, topic, names):
     )
 
 
-def as_an_earlier_release_stored_it(stack):
+def as_an_earlier_release_stored_it(stack, new_account=False):
     platform = stack.platform()
     control, deliveries = platform.table(CONTROL_TABLE), platform.table(DELIVERIES_TABLE)
     deliveries.write_each(deliveries.delete(Key(x["pk"]["S"], x["sk"]["S"])) for x in lookups(stack))
     for item in list(control.scan()):
         item.pop("lookups", None)
-        if item["sk"] == "ACCOUNT":
+        if item["sk"] == "ACCOUNT" and not new_account:
             item["doc"] = item["doc"].replace(b',"has_lookups":true', b"")
         control.write(control.put(Key.of(item), item))
     stack.recycle()
@@ -168,6 +168,29 @@ def test_what_an_earlier_release_stored_is_found_before_during_and_after_the_aud
     assert (names(), names(search="customer-1"), names(health="paused")) == (labels, labels[10:], labels[3:5])
     rest = stack.signed("GET", f"{ALL}?pageToken={begun['nextPageToken']}").json()
     assert sorted(each["externalId"] for each in begun["subscriptions"] + rest["subscriptions"]) == labels
+
+
+def test_what_was_made_during_a_rollback_is_listed_at_once(stack, client, topic, names, monkeypatch):
+    stack.sweep()
+    labels = [client.subscribe(topic.id, protocol="pull", external_id=label) and label for label in "abc"]
+    as_an_earlier_release_stored_it(stack, new_account=True)
+    control = stack.platform().table(CONTROL_TABLE)
+    control.write(control.put(Key("AUDIT"), {"doc": f'{{"ran_at": {stack.clock.now()}}}'.encode()}))
+    monkeypatch.setattr(audit, "ITEMS_PER_PAGE", 1)
+    monkeypatch.setattr(audit, "PAGES_PER_RUN", 1)
+    for state in ("missing", "adding"):
+        assert (audit.read_checkpoint(stack.platform()).lookups, sorted(names())) == (state, labels)
+        stack.advance(MINUTE + 1)
+
+
+def test_a_topics_list_is_searched_too_but_not_by_a_token(stack, client, topic, fifo, listed):
+    for on, label in ((topic, "acme-1"), (topic, "beta"), (fifo, "acme-2")):
+        client.subscribe(on.id, protocol="pull", external_id=label)
+    path, message = f"/v1/topics/{topic.id}/subscriptions", client.publish(topic.id, "x")
+    found = listed(path, search="acme", messageId=message.id)
+    assert [(each["externalId"], each["delivery"]["detail"]) for each in found] == [("acme-1", "queued")]
+    assert listed(path, health="failing") == []
+    assert with_token(stack, portal_client(stack, topic.id).token, "GET", f"{path}?search=a").status == 403
 
 
 def test_an_entry_that_an_earlier_release_left_behind_shows_nothing(stack, client, topic, names):
