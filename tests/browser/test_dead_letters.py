@@ -73,13 +73,18 @@ def test_letters_are_searched_and_a_redrive_takes_only_those_listed(console, cli
         (gone.endpoint, [third], True),
         ("inv-1", [first], False),
         ("topic-of-acme-two", [third], True),
-        ("acm", [second, first, third], False),
-        ("ACME", [second, first], True),
+        ("inv-", [third, second, first], False),
+        (f"/subscriptions/{gone.id}", [third], True),
+        ("acm", [third, second, first], False),
+        ("ACME-T", [third], True),
+        ("ACME", [third, second, first], False),
     ]:
         console.enter(SEARCH, text)
         expect(rows).to_have_text([re.compile(f"^{each.id}") for each in found])
         expect(redrive_all).to_be_enabled(enabled=one_subscription)
 
+    console.follow("Dead letters of acme")
+    expect(rows).to_have_text([re.compile(f"^{each.id}") for each in (second, first)])
     redrive_all.click()
     expect(console.dialog).to_contain_text("Redrive 2 dead letters?")
     console.press("Redrive")

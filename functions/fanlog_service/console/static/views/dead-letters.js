@@ -1,19 +1,20 @@
 // The dead letters of one queue, with a tab for each of the others.
 
 import { getAll } from "../api/client.js";
-import { addressOf, currentAddress, keepInAddress } from "../ui/address.js";
+import { idIn } from "../api/ids.js";
+import { currentAddress, keepInAddress } from "../ui/address.js";
 import { badge } from "../ui/badges.js";
 import { fill, h } from "../ui/dom.js";
 import { filteredList, textFilter } from "../ui/filters.js";
 import { atLeast } from "../ui/format.js";
 import { live, reload, SLOW_POLL_SECONDS } from "../ui/live.js";
 import { card, link, pageHeader, refreshButton } from "../ui/page.js";
+import { empty } from "../ui/states.js";
 import { pagedTable } from "../ui/table.js";
 import { letterColumns } from "./letter.js";
-import { letterSearch } from "./letter-search.js";
+import { letterPages, lettersAddress, soleSubscription, whoseLetters } from "./letter-search.js";
 import { redriveAllButton } from "./redrive.js";
 
-export const lettersAddress = (dlq, search) => addressOf("/dead-letters", { dlq, search });
 export const deadLettersAddress = ({ redrivePolicy, subscriptionId }) =>
   lettersAddress(redrivePolicy.dlq, subscriptionId);
 
@@ -41,7 +42,7 @@ export async function deadLettersView({ dlq, search, subscriptionId }) {
   const filters = {
     search: textFilter(
       "Message id, client reference or subscription",
-      "For a subscription, its name, host or id",
+      "An id, a topic, or the start of a reference, name or host",
     ),
   };
   const { bar, list } = filteredList(filters, ({ search }) => {
@@ -84,27 +85,29 @@ function queueTabs(current, initial) {
 }
 
 function lettersTable(dlq, text, { tabs, redriveAll }) {
-  const search = letterSearch(dlq, text);
   const note = h("div");
-  const whenEmpty = h("div");
   const offer = redriveAll.reset();
 
   function onPage({ items, next, number }) {
     const whole = number === 1 && next === null;
     if (whole && !text) tabs.expect(items.length);
-    fill(note, search.note());
-    fill(whenEmpty, search.nothingFound());
-    offer({ empty: whole && items.length === 0, ...search.redrivable() });
+    fill(note, whoseLetters(dlq, text, items));
+    offer({ empty: whole && items.length === 0, all: !text, subscription: soleSubscription(text, items) });
   }
 
   const list = pagedTable({
     label: "Dead letters",
     poll: true,
-    pollSeconds: search.costly ? SLOW_POLL_SECONDS : undefined,
-    loadPage: search.loadPage,
+    pollSeconds: text && !idIn(text, "sub") ? SLOW_POLL_SECONDS : undefined,
+    loadPage: letterPages(dlq, text),
     onPage,
     columns: letterColumns(dlq),
-    whenEmpty,
+    whenEmpty: text
+      ? empty(
+          "No dead letters match in this queue",
+          "Give an id, a topic's name, or the start of a client reference or of a subscription's name or host.",
+        )
+      : empty("No dead letters", "A message lands here when its retries run out."),
   });
   return [note, list];
 }

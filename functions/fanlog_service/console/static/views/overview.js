@@ -1,7 +1,6 @@
 // The home page: what needs attention.
 
 import { get } from "../api/client.js";
-import { addressOf } from "../ui/address.js";
 import { h } from "../ui/dom.js";
 import { atLeast, capitalised, muted, NONE, time } from "../ui/format.js";
 import { live, refresh, SLOW_POLL_SECONDS } from "../ui/live.js";
@@ -10,6 +9,7 @@ import { empty, failure } from "../ui/states.js";
 import { fillPage, pagesOf, table } from "../ui/table.js";
 import { listQueues, queuesByNeed } from "./dead-letters.js";
 import { CONCERNS } from "./health.js";
+import { lettersAddress } from "./letter-search.js";
 import { subscriptionCell, subscriptionsAddress, topicColumn } from "./subscriptions.js";
 import { newTopicButton } from "./topics.js";
 
@@ -69,7 +69,7 @@ const letters = () => ({
     return { items, count, capped: items.some(({ waitingCapped }) => waitingCapped) };
   },
   columns: [
-    ["Queue", ({ name }) => link(addressOf("/dead-letters", { dlq: name }), name), "wide"],
+    ["Queue", ({ name }) => link(lettersAddress(name), name), "wide"],
     ["Waiting", ({ waiting, waitingCapped }) => atLeast(waiting, waitingCapped), "end"],
   ],
 });

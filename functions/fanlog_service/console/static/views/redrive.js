@@ -2,7 +2,7 @@
 
 import { countAll, post } from "../api/client.js";
 import { currentSession } from "../api/session.js";
-import { openForm } from "../ui/dialog.js";
+import { onceLoaded, openForm } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { code, counted, number } from "../ui/format.js";
 import { followJob } from "../ui/job.js";
@@ -25,7 +25,7 @@ export async function redriveOne(dlq, { deadLetterId }) {
  * holds: `{empty, all, subscription}`. An earlier list's function does nothing.
  */
 export function redriveAllButton(dlq) {
-  const element = writeButton("Redrive all", () => confirmRedrive(dlq, listed.subscription), {
+  const element = writeButton("Redrive all", () => openRedrive(dlq, listed.subscription), {
     class: "primary",
   });
   let listed = null;
@@ -58,11 +58,12 @@ function obstacle(dlq, listed) {
   return listed.all || listed.subscription ? "" : "Clear the search, or search for one subscription";
 }
 
-async function confirmRedrive(dlq, subscription) {
-  const opened = location.hash;
-  const subscriptionId = subscription?.subscriptionId;
-  const { count, capped } = await countAll(`/v1/dlqs/${dlq}/count`, { subscriptionId });
-  if (location.hash !== opened) return;
+function openRedrive(dlq, subscription) {
+  const counting = countAll(`/v1/dlqs/${dlq}/count`, { subscriptionId: subscription?.subscriptionId });
+  return onceLoaded(counting, (waiting) => confirmRedrive(dlq, subscription, waiting));
+}
+
+function confirmRedrive(dlq, subscription, { count, capped }) {
   if (count === 0 && !capped) {
     toast("No dead letters are waiting any more.", "info");
     return refresh();
@@ -81,7 +82,7 @@ async function confirmRedrive(dlq, subscription) {
       " is sent again, with a fresh retry schedule.",
     ),
     submitLabel: "Redrive",
-    submit: () => post(`/v1/dlqs/${dlq}/redrive`, { subscriptionId }),
+    submit: () => post(`/v1/dlqs/${dlq}/redrive`, { subscriptionId: subscription?.subscriptionId }),
     done: (started) => followRedriveAll(dlq, started, capped ? null : count),
   });
 }

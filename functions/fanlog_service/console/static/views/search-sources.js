@@ -6,9 +6,9 @@ import { addressOf } from "../ui/address.js";
 import { code, NONE, time, words } from "../ui/format.js";
 import { link } from "../ui/page.js";
 import { fillPage, pageOfOne, pagesOf, twoLines } from "../ui/table.js";
-import { lettersAddress, listQueues, queuesByNeed } from "./dead-letters.js";
+import { listQueues, queuesByNeed } from "./dead-letters.js";
 import { recipientOf } from "./letter.js";
-import { letterSearch } from "./letter-search.js";
+import { letterPages, lettersAddress } from "./letter-search.js";
 import { messageAddress, messageLink } from "./message.js";
 import { outboundBadges } from "./outbound.js";
 import { listRoutes } from "./route-names.js";
@@ -80,12 +80,8 @@ function letters(text) {
   const address = ({ dlq, messageId }) => lettersAddress(dlq, messageId);
 
   async function lettersIn({ name }) {
-    const search = letterSearch(name, text);
-    const { items, next } = await fillPage(search.loadPage);
-    return {
-      items: items.map((letter) => ({ ...letter, dlq: name })),
-      more: next !== null || search.isPartial(),
-    };
+    const { items, next } = await fillPage(letterPages(name, text));
+    return { items: items.map((letter) => ({ ...letter, dlq: name })), more: next !== null };
   }
 
   async function loadPage() {
