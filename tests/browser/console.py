@@ -96,14 +96,18 @@ class Console:
     def search(self, text):
         self.enter("Search everything", text)
 
-    def poll_until(self, part, text):
-        """Have the page poll now, as it does when its tab comes back into view, until a part has the text."""
+    def poll(self):
+        """Have the page poll now, as it does when its tab comes back into view."""
+        self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
-        def poll():
-            self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
-            return any(text in each for each in part.all_text_contents())
+    def poll_until(self, part, text, times=1):
+        """Poll until the text is in that many of the elements that `part` locates."""
 
-        eventually(poll)
+        def look():
+            self.poll()
+            return sum(text in each for each in part.all_text_contents()) >= times
+
+        eventually(look)
 
     def choose(self, label, option):
         self.page.get_by_label(label, exact=True).select_option(option)

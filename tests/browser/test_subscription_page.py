@@ -6,8 +6,6 @@ from playwright.sync_api import expect
 
 from tests.browser.console import confirm, eventually
 
-POLL = "() => document.dispatchEvent(new Event('visibilitychange'))"
-
 
 def test_the_answer_about_a_message_is_the_real_one(console, client, endpoint):
     topic = client.create_topic("orders")
@@ -31,6 +29,18 @@ def test_the_answer_about_a_message_is_the_real_one(console, client, endpoint):
     paused = "Not yet. The subscription is paused, so it waits until you resume it."
     expect(ask(held)).to_have_text(paused)
 
+    answer = f"**/v1/subscriptions/{subscription.id}/messages/*"
+    next_answer = console.hold("GET", answer)
+    for held_by, reason in {
+        "disabled": "The subscription is disabled, so it waits until you resume it.",
+        "breaker": "The endpoint keeps failing, so delivery is held back until a probe gets through.",
+    }.items():
+        console.press("Refresh")
+        call = next_answer()
+        call.fulfill(json={**call.fetch().json(), "heldBy": held_by})
+        expect(console.main.locator(".notice")).to_have_text(f"Not yet. {reason}")
+    console.page.unroute(answer)
+
     console.page.route(f"**/v1/topics/*/messages/{failed.id}", lambda route: route.abort())
     console.page.route(f"**/v1/subscriptions/{subscription.id}", lambda route: route.abort())
     expect(ask(failed)).to_have_text(paused)
@@ -50,7 +60,7 @@ def test_a_redrive_a_resend_and_a_replay_are_marked_and_counted(console, client,
     endpoint.status = 200
     client.wait_for_job(client.redrive("default").id)
     eventually(lambda: client.get_subscription(subscription.id).progress.delivered)
-    console.page.evaluate(POLL)
+    console.poll()
     expect(console.figure("Dead letters waiting")).to_have_text("0")
     expect(console.figure("Dead letters waiting").get_by_role("link")).to_have_count(0)
     expect(console.figure("Dead-lettered Lifetime total")).to_have_text("1")
@@ -132,14 +142,19 @@ def test_routes_are_chosen_and_shown_by_name(console, client, endpoint):
     send = {"from": "+15555550100", "accountSid": "user", "authToken": "secret"}
     send["baseUrl"] = f"http://127.0.0.1:{endpoint.port}"
     main, spare = (client.create_route(name, "twilio", secret="s", send=send) for name in ("Main", "Spare"))
+    client.create_route("Status", "twilio", secret="s", send=send, status_topic_id=topic.id)
     client.create_route("Receipts only", "generic", url_token=True)
     console.go(f"/topics/{topic.id}")
     console.press("New subscription")
     console.choose("Protocol", "SMS")
     console.fill({"Phone number": "+1 (555) 555-0101"})
     options = console.page.get_by_label("Route", exact=True).get_by_role("option")
-    expect(options).to_have_text(["Choose one", "Main", "Spare"])
+    expect(options).to_have_text(["Choose one", "Main", "Spare", "Status"])
     console.choose("Route", "Spare")
+    console.choose("Fallback route 1", "Status")
+    console.press("Subscribe")
+    refusal = "Fallback route 1: the route “Status” has this topic as its status topic"
+    expect(console.dialog.get_by_role("alert")).to_contain_text(refusal)
     console.choose("Fallback route 1", "Main")
     console.press("Subscribe")
     console.follow("Open the subscription")

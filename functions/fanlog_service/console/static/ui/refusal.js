@@ -1,5 +1,6 @@
 // Says why a form was refused, at the control that caused it.
 
+import { idIn } from "../api/ids.js";
 import { capitalised } from "./format.js";
 
 export const MAY_BE_DONE = "It may have been done all the same, so check before you try again.";
@@ -18,10 +19,15 @@ export const asSentence = (text) => (/^\w+[:.[]/.test(text) ? text : capitalised
 /**
  * An error's message in a form's words. The API starts its message with the field that it refuses, and a
  * control answers to that if it is its `name`, such as "deliveryPolicy.timeoutSeconds", or its label.
+ * An id that was chosen from a list is given the name that the list shows.
  */
 export function explained({ status, message }, form) {
-  const controls = status ? form.querySelectorAll("input, select, textarea") : [];
-  for (const control of controls) {
+  const controls = status ? [...form.querySelectorAll("input, select, textarea")] : [];
+  const id = idIn(message);
+  const list = controls.find((control) => control.matches("select") && control.value === id);
+  if (list) message = message.replace(id, () => `“${list.selectedOptions[0].text}”`);
+  // Several lists may have one name, as a route and its fallbacks do.
+  for (const control of list ? [list, ...controls] : controls) {
     const name = [control.name, labelOf(control)].find((each) => each && message.startsWith(each));
     const [, path, cause] = (name && message.slice(name.length).match(/^([.[].*?)??: (.*)/s)) || [];
     if (cause) return asSentence(invalid(control, cause, path && placeAt(path)).message);

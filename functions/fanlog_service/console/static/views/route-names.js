@@ -26,7 +26,9 @@ export function routeFields(routes, chosen = []) {
   const isShared = (name) => senders.filter((each) => each.name === name).length > 1;
   const options = [
     ...senders.map(({ routeId, name }) => [routeId, isShared(name) ? `${name} (${routeId})` : name]),
-    ...chosen.filter((id) => !routeName(senders, id)).map((id) => [id, `${id} (cannot send)`]),
+    ...chosen
+      .filter((id) => !routeName(senders, id))
+      .map((id) => [id, `${routeName(routes, id) ?? id} (cannot send)`]),
   ];
   const lists = [];
   const element = h("div", { class: "stack" });
