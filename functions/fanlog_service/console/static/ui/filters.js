@@ -35,6 +35,14 @@ export function choiceFilter(label, options) {
   };
 }
 
+/** For a list of attempts. */
+export const outcomeFilter = (label) =>
+  choiceFilter(label, [
+    ["", "All"],
+    ["failed", "Failed"],
+    ["delivered", "Delivered"],
+  ]);
+
 /**
  * `filters` maps parameters of the address to filters, and `listOf(values)` makes the list for their values,
  * which are "" where blank. Gives the `bar`, the `list`, and `clear()`.

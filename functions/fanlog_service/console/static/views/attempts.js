@@ -3,7 +3,7 @@
 import { get } from "../api/client.js";
 import { stateBadge } from "../ui/badges.js";
 import { attemptsChart } from "../ui/chart.js";
-import { choiceFilter, filteredList } from "../ui/filters.js";
+import { filteredList, outcomeFilter } from "../ui/filters.js";
 import { code, excerpt, number, time } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { card, link } from "../ui/page.js";
@@ -12,11 +12,6 @@ import { pagedTable, pagesOf } from "../ui/table.js";
 
 const CHARTED = 200;
 const LISTED = 10;
-const OUTCOMES = [
-  ["", "All"],
-  ["failed", "Failed"],
-  ["delivered", "Delivered"],
-];
 
 /** What the endpoint did, in a few words. */
 export const resultOf = ({ statusCode, error }) => error ?? (statusCode ? `HTTP ${statusCode}` : "Accepted");
@@ -29,7 +24,7 @@ export function chartCard(subscriptionId) {
 }
 
 export function attemptsCard(subscriptionId) {
-  const { bar, list } = filteredList({ outcome: choiceFilter("Outcome", OUTCOMES) }, ({ outcome }) =>
+  const { bar, list } = filteredList({ outcome: outcomeFilter("Outcome") }, ({ outcome }) =>
     attemptsTable(subscriptionId, outcome),
   );
   return card("Attempts", list, bar);

@@ -1,13 +1,12 @@
 // An endpoint that has yet to confirm, and asking it again.
 
 import { post } from "../api/client.js";
+import { isUnconfirmed } from "../api/status.js";
 import { h } from "../ui/dom.js";
 import { code, time } from "../ui/format.js";
 import { pollFaster, refresh } from "../ui/live.js";
 import { toast } from "../ui/toast.js";
 import { writeButton } from "./write-button.js";
-
-export const isUnconfirmed = ({ status }) => status === "PendingConfirmation";
 
 export const askAgain = ({ subscriptionId }) => post(`/v1/subscriptions/${subscriptionId}/confirmation`);
 

@@ -1,6 +1,7 @@
 // "Did this subscriber get this message?"
 
 import { get } from "../api/client.js";
+import { isUnconfirmed, isWaiting } from "../api/status.js";
 import { badge, stateBadge, toneOf } from "../ui/badges.js";
 import { h } from "../ui/dom.js";
 import { code, muted, number, time, verbatim } from "../ui/format.js";
@@ -8,7 +9,6 @@ import { live } from "../ui/live.js";
 import { card, columns, link, padded, pageHeader, refreshButton, timeline } from "../ui/page.js";
 import { empty, notice } from "../ui/states.js";
 import { resultOf } from "./attempts.js";
-import { isUnconfirmed } from "./confirmation.js";
 import { deadLettersAddress } from "./dead-letters.js";
 import { messageDetails } from "./message.js";
 import { openResend } from "./replay.js";
@@ -102,7 +102,7 @@ function verdict(delivery) {
     ];
     return ["Yes.", [pull ? "A consumer acknowledged it." : "It was delivered.", again]];
   }
-  if (detail === "queued" || detail === "retrying") return ["Not yet.", wait(delivery)];
+  if (isWaiting(delivery)) return ["Not yet.", wait(delivery)];
   if (detail === "deadLettered") {
     const letters = subscription ? deadLettersAddress(subscription) : "/dead-letters";
     return ["No.", ["It was dead-lettered. ", link(letters, "Open the dead letters")]];

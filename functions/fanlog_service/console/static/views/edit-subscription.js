@@ -1,19 +1,17 @@
 // Changing where a subscription sends and what, and deleting it.
 
 import { get, remove } from "../api/client.js";
+import { isUnconfirmed, latestEndpoint } from "../api/status.js";
 import { onceLoaded, openForm } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { code, counted } from "../ui/format.js";
 import { go } from "../ui/page.js";
 import { notice } from "../ui/states.js";
 import { toast } from "../ui/toast.js";
-import { isUnconfirmed } from "./confirmation.js";
 import { listRoutes, routeFields, routeName } from "./route-names.js";
 import { openEditor } from "./subscription-editor.js";
 import { endpointField, eventTypesField, kindOf } from "./subscription-fields.js";
 import { subscriptionName } from "./subscriptions.js";
-
-const latestEndpoint = ({ pendingEndpoint, endpoint }) => pendingEndpoint ?? endpoint;
 
 export function openEditSubscription(subscription) {
   let routes = [];

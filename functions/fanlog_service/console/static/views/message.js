@@ -2,6 +2,7 @@
 
 import { get, nullIfAbsent } from "../api/client.js";
 import { pretty } from "../api/json.js";
+import { isWaiting } from "../api/status.js";
 import { badge } from "../ui/badges.js";
 import { h } from "../ui/dom.js";
 import { code, muted, NONE, number, time, verbatim } from "../ui/format.js";
@@ -73,7 +74,7 @@ function deliveries(topicId, messageId) {
     each.delivery
       ? link(`/subscriptions/${each.subscriptionId}/messages/${messageId}`, subscriptionName(each))
       : subscriptionName(each);
-  const unsettled = ({ delivery }) => ["queued", "retrying"].includes(delivery?.detail);
+  const unsettled = ({ delivery }) => delivery && isWaiting(delivery);
   return pagedTable({
     label: "Deliveries",
     poll: ({ items }) => items.some(unsettled),

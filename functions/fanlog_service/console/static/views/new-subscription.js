@@ -1,11 +1,12 @@
 import { post } from "../api/client.js";
+import { isUnconfirmed } from "../api/status.js";
 import { openDetails, openForm } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { field, input, select } from "../ui/form.js";
 import { live, refresh } from "../ui/live.js";
 import { copyable, link } from "../ui/page.js";
 import { toast } from "../ui/toast.js";
-import { askAgain, isUnconfirmed, showAsked } from "./confirmation.js";
+import { askAgain, showAsked } from "./confirmation.js";
 import { filterFields } from "./filter.js";
 import { listRoutes, routeFields } from "./route-names.js";
 import { endpointField, eventTypesField, kindOf, retryDelaysField } from "./subscription-fields.js";

@@ -1,6 +1,7 @@
 // Sending messages to a subscription again: one of them, or the log since a time.
 
 import { get, patch, post } from "../api/client.js";
+import { isStopped } from "../api/status.js";
 import { onceLoaded, openForm } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { code, counted } from "../ui/format.js";
@@ -11,7 +12,6 @@ import { notice } from "../ui/states.js";
 import { toast } from "../ui/toast.js";
 
 const pathOf = ({ subscriptionId }, rest = "") => `/v1/subscriptions/${subscriptionId}${rest}`;
-const isStopped = ({ status }) => status === "Paused" || status === "Disabled";
 
 function heldNote(subscription) {
   if (isStopped(subscription)) return notice("warn", "Nothing is sent until you resume the subscription.");

@@ -1,4 +1,5 @@
 import { get, patch } from "../api/client.js";
+import { isUnconfirmed } from "../api/status.js";
 import { h } from "../ui/dom.js";
 import { atLeast, code, counted, number, time } from "../ui/format.js";
 import { live, refresh, reload } from "../ui/live.js";
@@ -17,7 +18,7 @@ import { notice } from "../ui/states.js";
 import { table } from "../ui/table.js";
 import { toast } from "../ui/toast.js";
 import { attemptsCard, chartCard } from "./attempts.js";
-import { confirmationNotice, isUnconfirmed } from "./confirmation.js";
+import { confirmationNotice } from "./confirmation.js";
 import { deadLettersAddress } from "./dead-letters.js";
 import { policyCard } from "./delivery-policy.js";
 import { openDeleteSubscription, openEditSubscription } from "./edit-subscription.js";

@@ -3,7 +3,7 @@
 import { button } from "../../ui/buttons.js";
 import { openDetails } from "../../ui/dialog.js";
 import { h } from "../../ui/dom.js";
-import { choiceFilter, filteredList } from "../../ui/filters.js";
+import { filteredList, outcomeFilter } from "../../ui/filters.js";
 import { muted, number, time, verbatim } from "../../ui/format.js";
 import { card, facts } from "../../ui/page.js";
 import { empty } from "../../ui/states.js";
@@ -13,11 +13,6 @@ import { eventLink } from "./events.js";
 import { answerOf, outcomeBadge } from "./status.js";
 
 const LISTED = 10;
-const OUTCOMES = [
-  ["", "All"],
-  ["failed", "Failed"],
-  ["delivered", "Delivered"],
-];
 
 export const timedAnswer = (attempt) => [answerOf(attempt), muted(` · ${number(attempt.durationMs)} ms`)];
 export const responseOf = ({ response }) => (response ? verbatim(response) : null);
@@ -42,7 +37,7 @@ export function attemptsCard(endpoint) {
         "Each request to this endpoint shows here for seven days.",
       ),
     });
-  const { bar, list } = filteredList({ outcome: choiceFilter("Show", OUTCOMES) }, attemptsTable);
+  const { bar, list } = filteredList({ outcome: outcomeFilter("Show") }, attemptsTable);
   return card("Attempts", list, bar);
 }
 

@@ -1,6 +1,7 @@
 // What to do about a URL that has not been confirmed.
 
 import { get, patch, post } from "../../api/client.js";
+import { isUnconfirmed } from "../../api/status.js";
 import { button } from "../../ui/buttons.js";
 import { h } from "../../ui/dom.js";
 import { code, time } from "../../ui/format.js";
@@ -11,7 +12,6 @@ import { notice } from "../../ui/states.js";
 import { toast } from "../../ui/toast.js";
 import { endpointPath, ifWritable } from "../session.js";
 import { sentence } from "../wording.js";
-import { isUnconfirmed } from "./status.js";
 
 /** What `confirmationCard` shows, or false if nothing is pending. */
 export function confirmationOf(endpoint) {

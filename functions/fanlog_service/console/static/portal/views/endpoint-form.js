@@ -1,6 +1,7 @@
 // Adding an endpoint, and editing one.
 
 import { post } from "../../api/client.js";
+import { isUnconfirmed, latestEndpoint } from "../../api/status.js";
 import { openForm } from "../../ui/dialog.js";
 import { h, uniqueId } from "../../ui/dom.js";
 import { unquoted } from "../../ui/filters.js";
@@ -11,7 +12,6 @@ import { carefulSave } from "../../ui/revision.js";
 import { toast } from "../../ui/toast.js";
 import { listEndpoints, listEventTypes, session, topicPath } from "../session.js";
 import { eventTypePicker } from "./event-type-picker.js";
-import { isUnconfirmed } from "./status.js";
 
 const MAX_PER_SECOND = 100;
 
@@ -52,7 +52,7 @@ export async function openEditEndpoint(subscriptionId) {
     submit() {
       const { endpoint: url, ...wanted } = read();
       // Giving a URL again would void the confirmation link that it was sent.
-      return save((seen) => (url === latestUrl(seen) ? wanted : { endpoint: url, ...wanted }));
+      return save((seen) => (url === latestEndpoint(seen) ? wanted : { endpoint: url, ...wanted }));
     },
     done() {
       toast("Saved.");
@@ -63,14 +63,12 @@ export async function openEditEndpoint(subscriptionId) {
 }
 
 const summaryOf = (endpoint) => ({
-  URL: latestUrl(endpoint),
+  URL: latestEndpoint(endpoint),
   "Event types": endpoint.eventTypes?.join(", ") ?? "All events",
   "Rate limit": String(endpoint.deliveryPolicy.maxPerSecond ?? "None"),
   Headers: endpoint.headerNames.join(", "),
   Confirmation: endpoint.confirmBy === "reply" ? "By its answer" : "By a link",
 });
-
-const latestUrl = (endpoint) => endpoint.pendingEndpoint ?? endpoint.endpoint;
 
 /** `current` is null for a new endpoint. */
 function endpointFields(current, catalogue, others) {
@@ -78,7 +76,7 @@ function endpointFields(current, catalogue, others) {
     required: true,
     inputmode: "url",
     placeholder: "https://example.com/webhooks",
-    value: current && latestUrl(current),
+    value: current && latestEndpoint(current),
   });
   const urlHint = [
     current && !isUnconfirmed(current)
@@ -100,7 +98,7 @@ function endpointFields(current, catalogue, others) {
   function readUrl() {
     const value = unquoted(url.value);
     if (!/^https?:\/\//i.test(value)) throw invalid(url, "it must start with https://.");
-    const changed = !current || value !== latestUrl(current);
+    const changed = !current || value !== latestEndpoint(current);
     if (changed && others.some((each) => [each.endpoint, each.pendingEndpoint].includes(value))) {
       throw invalid(url, "another of your endpoints has it already.");
     }

@@ -1,6 +1,7 @@
 // One endpoint: how it is doing, what it needs, and its settings.
 
 import { get, patch, remove } from "../../api/client.js";
+import { isStopped, isUnconfirmed } from "../../api/status.js";
 import { button } from "../../ui/buttons.js";
 import { openForm } from "../../ui/dialog.js";
 import { h } from "../../ui/dom.js";
@@ -17,7 +18,7 @@ import { openEditEndpoint } from "./endpoint-form.js";
 import { endpointName, endpointTitle } from "./endpoints.js";
 import { openReplay, recoverButton } from "./recover.js";
 import { secretCard } from "./secret.js";
-import { endpointBadge, isStopped, isUnconfirmed } from "./status.js";
+import { endpointBadge } from "./status.js";
 import { openTest } from "./test.js";
 import { failedCard, missedCard, missedSince } from "./undelivered.js";
 

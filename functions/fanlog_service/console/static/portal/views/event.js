@@ -2,6 +2,7 @@
 
 import { get, nullIfAbsent } from "../../api/client.js";
 import { indented, pretty } from "../../api/json.js";
+import { isUnconfirmed, isWaiting } from "../../api/status.js";
 import { badge, toneOf } from "../../ui/badges.js";
 import { button, copyButton } from "../../ui/buttons.js";
 import { h } from "../../ui/dom.js";
@@ -14,7 +15,7 @@ import { responseOf, timedAnswer } from "./attempts.js";
 import { endpointLink, endpointName } from "./endpoints.js";
 import { eventName } from "./events.js";
 import { resend } from "./recover.js";
-import { deliveryBadge, isUnconfirmed } from "./status.js";
+import { deliveryBadge } from "./status.js";
 
 const EXPLANATIONS = {
   deadLettered: "It is no longer being retried, and is kept until it is resent.",
@@ -31,8 +32,6 @@ const HOLDS = {
   breaker: "The endpoint keeps failing, so this is held back until a request gets through.",
 };
 const RUNS = { redrive: "Resent", resend: "Resent", replay: "Replayed", seek: "Replayed" };
-
-const isWaiting = ({ detail }) => detail === "queued" || detail === "retrying";
 
 export async function eventView({ messageId }) {
   const load = () => get(topicPath(`/messages/${messageId}`)).catch(nullIfAbsent);

@@ -1,6 +1,7 @@
 // Sending events again: one, those that failed since a time, or all since a time.
 
 import { get, post } from "../../api/client.js";
+import { isStopped } from "../../api/status.js";
 import { button } from "../../ui/buttons.js";
 import { openForm } from "../../ui/dialog.js";
 import { h } from "../../ui/dom.js";
@@ -12,7 +13,6 @@ import { notice } from "../../ui/states.js";
 import { toast } from "../../ui/toast.js";
 import { endpointPath } from "../session.js";
 import { sentence } from "../wording.js";
-import { isStopped } from "./status.js";
 
 export async function resend(endpoint, messageId) {
   await post(endpointPath(endpoint, `/messages/${messageId}/resend`));

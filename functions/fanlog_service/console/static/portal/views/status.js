@@ -1,11 +1,9 @@
 // The state of an endpoint, of an event at an endpoint, and of one attempt, in a word or two.
 
+import { isUnconfirmed } from "../../api/status.js";
 import { badge } from "../../ui/badges.js";
 import { capitalised } from "../../ui/format.js";
 import { inPlainWords } from "../wording.js";
-
-export const isUnconfirmed = ({ status }) => status === "PendingConfirmation";
-export const isStopped = ({ status }) => status === "Paused" || status === "Disabled";
 
 export function endpointBadge(endpoint) {
   if (isUnconfirmed(endpoint)) return badge("Needs confirming", "warn");

@@ -1,5 +1,6 @@
 // Events that an endpoint has not had: those that wait while it is stopped, and those that ran out of retries.
 
+import { isStopped } from "../../api/status.js";
 import { button } from "../../ui/buttons.js";
 import { h } from "../../ui/dom.js";
 import { muted, time } from "../../ui/format.js";
@@ -10,7 +11,7 @@ import { pagedTable, pagesOf } from "../../ui/table.js";
 import { ifWritable, summariesAt, topicPath } from "../session.js";
 import { eventLink } from "./events.js";
 import { recoverButton, resend } from "./recover.js";
-import { answerOf, deliveryBadge, isStopped } from "./status.js";
+import { answerOf, deliveryBadge } from "./status.js";
 
 const LISTED = 10;
 const UNDELIVERED = ["queued", "retrying", "deadLettered", "dropped"];
