@@ -20,6 +20,30 @@ NO_BACKGROUND_NETWORKING = [
     "--no-first-run",
     "--disable-quic",
 ]
+# This list replaces Playwright's own, so it repeats that one first.
+DISABLED_FEATURES = [
+    "AimEnabled",
+    "AvoidCorsURLLoaderRestartOnRedirect",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "HttpsFirstBalancedModeAutoEnable",
+    "HttpsUpgrades",
+    "LensOverlay",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PaintHolding",
+    "PreconnectToSearch",
+    "ThirdPartyStoragePartitioning",
+    # Each test has a new window, for which Chromium would render its address bar and start a spare process.
+    "InitialWebUI",
+    "SpareRendererForSitePerProcess",
+    "WebUIOmniboxAimPopup",
+    "WebUIOmniboxFullPopup",
+    "WebUIOmniboxPopup",
+    "WebUIReloadButton",
+]
+NO_NEEDLESS_WORK = ["--disable-gpu", f"--disable-features={','.join(DISABLED_FEATURES)}"]
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
@@ -31,7 +55,8 @@ def browser():
     if executable is None:
         pytest.exit(f"Found no {' or '.join(names)}. Install Chromium, or set FANLOG_CHROMIUM to it.", 1)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=NO_BACKGROUND_NETWORKING)
+        args = NO_BACKGROUND_NETWORKING + NO_NEEDLESS_WORK
+        yield playwright.chromium.launch(executable_path=executable, args=args)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ def test_a_broken_receiver_is_found_and_its_message_redriven(console, client, en
     [letter] = eventually(lambda: list(client.list_dead_letters("default")))
 
     console.follow("Subscriptions")
-    expect(console.rows("Subscriptions")).to_contain_text(["Failing"])
+    console.poll_until(console.rows("Subscriptions"), "Failing")
     console.follow("warehouse")
     expect(console.figure("Dead-lettered")).to_have_text("1")
     expect(console.page.get_by_role("img", name="0 delivered, 2 failed")).to_be_visible()
@@ -42,7 +42,7 @@ def test_a_broken_receiver_is_found_and_its_message_redriven(console, client, en
     expect(console.toasts).to_contain_text("Redrove 1 message.")
     expect(console.main).to_contain_text("No dead letters")
     console.page.go_back()
-    expect(console.main).to_contain_text("Yes. It was delivered.")
+    console.poll_until(console.main, "Yes. It was delivered.")
     arrived = endpoint.notifications[2]
     assert Webhook(secret).verify(arrived.body, arrived.headers)["body"] == "order 84721 für Zoë"
 
@@ -58,7 +58,7 @@ def test_dead_letters_are_deleted_or_all_redriven_only_after_a_question(console,
     eventually(lambda: len(list(client.list_dead_letters("shop"))) == 3)
     endpoint.status = 200
 
-    console.open("/dead-letters")
+    console.go("/dead-letters")
     console.press("Redrive all")
     console.press("Cancel")
     console.press(f"Delete {unwanted.id}")
@@ -77,26 +77,26 @@ def test_it_says_why_a_subscriber_did_not_get_a_message(console, client):
     message = client.publish(topic.id, "order", attributes={"region": "us"})
 
     for message_id, answer in [(message.id, "does not match"), ("msg_mistyped", "Check the id")]:
-        console.open(f"/subscriptions/{subscription.id}")
+        console.go(f"/subscriptions/{subscription.id}")
         console.fill({"Message id": message_id})
         console.press("Check")
         expect(console.main).to_contain_text(answer)
 
-    console.open(f"/topics/{topic.id}/messages/{message.id}")
+    console.go(f"/topics/{topic.id}/messages/{message.id}")
     expect(console.rows("Deliveries")).to_contain_text([re.compile("europe.*Does not match")])
 
 
 def test_a_paused_subscription_shows_its_lag_and_resumes(console, client):
     topic = client.create_topic("orders")
     subscription = client.subscribe(topic.id)
-    console.open(f"/subscriptions/{subscription.id}")
+    console.go(f"/subscriptions/{subscription.id}")
     console.press("Pause")
     expect(console.button("Resume")).to_be_focused()
     assert client.get_subscription(subscription.id).status == "Paused"
 
     client.publish_batch(topic.id, ["a", "b", "c"])
+    console.poll_until(console.rows("Lag"), "3 messages")
     expect(console.figure("Backlog")).to_have_text("3")
-    expect(console.rows("Lag")).to_contain_text(["3 messages"])
 
     expect(console.button("Resume")).to_be_focused()
     console.page.keyboard.press("Enter")

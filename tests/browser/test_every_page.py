@@ -105,24 +105,21 @@ def test_a_slow_call_shows_loading_and_a_failed_one_can_be_tried_again(console):
 
 def test_figures_that_cannot_be_updated_stay_and_say_so(console, client):
     subscription = client.subscribe(client.create_topic("orders").id)
-    console.open(f"/subscriptions/{subscription.id}")
+    console.go(f"/subscriptions/{subscription.id}")
     console.page.route("**/v1/**", lambda route: route.abort())
     console.poll_until(console.main, "Not up to date")
     expect(console.figure("Backlog")).to_have_text("0")
 
 
-@pytest.mark.parametrize(
-    ("address", "explanation"),
-    [
-        ("/topics/top_absent", "no such topic"),
-        ("/topics/%zz/..", "no such page"),
-        ("/nowhere", "no such page"),
-    ],
-)
-def test_a_bad_address_is_explained(console, address, explanation):
-    console.open(address)
-    expect(console.heading).to_have_text("Not found")
-    expect(console.main).to_contain_text(explanation)
+def test_a_bad_address_is_explained(console):
+    for address, explanation in {
+        "/topics/top_absent": "no such topic",
+        "/topics/%zz/..": "no such page",
+        "/nowhere": "no such page",
+    }.items():
+        console.open(address)
+        expect(console.heading).to_have_text("Not found")
+        expect(console.main).to_contain_text(explanation)
 
 
 def test_colours_follow_the_systems_scheme(console):

@@ -23,7 +23,7 @@ def test_saving_a_filter_untouched_changes_nothing_in_it(console, client):
     policy = {"order": {"id": [2**53 + 1]}, "note": ['a,\n  "b" ]', "[", {"anything-but": ["x", "y"]}]}
     topic = client.create_topic("orders")
     subscription = client.subscribe(topic.id, filter_policy=policy, filter_scope="body")
-    console.open(f"/subscriptions/{subscription.id}")
+    console.go(f"/subscriptions/{subscription.id}")
     console.press("Edit filter")
     console.press("Save filter")
     expect(console.toasts).to_contain_text("Saved the filter")
@@ -33,7 +33,7 @@ def test_saving_a_filter_untouched_changes_nothing_in_it(console, client):
 
 def test_a_filter_is_set_tried_and_removed(console, client):
     subscription = client.subscribe(client.create_topic("orders").id)
-    console.open(f"/subscriptions/{subscription.id}")
+    console.go(f"/subscriptions/{subscription.id}")
     console.press("Edit filter")
     console.fill({"Filter policy": '{"region": ["eu", "uk"]}'})
     console.press("Save filter")
@@ -51,7 +51,7 @@ def test_a_filter_is_set_tried_and_removed(console, client):
 
 def test_a_repeated_key_is_refused_by_name_and_nothing_is_saved(console, client):
     subscription = client.subscribe(client.create_topic("orders").id)
-    console.open(f"/subscriptions/{subscription.id}")
+    console.go(f"/subscriptions/{subscription.id}")
     console.press("Edit filter")
     console.fill(
         {"Filter policy": '{"$or": [{"a": [1]}, {"sku": ["}"], "b": {"c": [1]}, "\\u0073ku" : [2]}]}'}
@@ -67,7 +67,7 @@ def test_a_repeated_key_is_refused_by_name_and_nothing_is_saved(console, client)
 
 def test_the_editor_starts_from_the_present_filter_and_notices_a_colleagues_change(console, client):
     subscription = client.subscribe(client.create_topic("orders").id, filter_policy={"region": ["eu"]})
-    console.open(f"/subscriptions/{subscription.id}")
+    console.go(f"/subscriptions/{subscription.id}")
     client.update_subscription(subscription.id, filter_policy={"region": ["uk"]})
     console.press("Edit filter")
     expect(console.page.get_by_label("Filter policy")).to_have_value(re.compile('"uk"'))

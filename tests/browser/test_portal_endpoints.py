@@ -43,8 +43,9 @@ def test_an_endpoint_is_added_tested_moved_when_it_fails_and_recovered(
         client.publish(
             customer.id, f'{{"n":{number}}}', event_type="invoice.paid", client_ref=f"INV-{number}"
         )
+    portal.poll_until(portal.rows("Attempts"), "Failed", times=3)
     expect(portal.rows("Attempts").filter(has_text="Failed")).to_have_count(3)
-    expect(portal.status).to_have_text("Failing")
+    portal.poll_until(portal.status, "Failing")
     portal.rows("Attempts").get_by_role("button", name="HTTP 503").first.click()
     expect(portal.dialog).to_contain_text("database is down")
     portal.submit("Close")

@@ -73,7 +73,7 @@ def test_an_origin_that_the_tenant_did_not_name_cannot_frame_it(tab, link, clien
 
 
 def test_the_console_opens_a_topics_portal(console, customer):
-    console.open(f"/topics/{customer.id}")
+    console.go(f"/topics/{customer.id}")
     console.press("Portal link")
     console.page.get_by_label("Read-only").check()
     console.press("Create link")

@@ -97,7 +97,7 @@ def test_lists_update_and_keep_their_page_and_filter(portal, link, client, custo
     for size in (10, 10, 10, 10, 1):
         client.publish_batch(customer.id, [Draft("{}", event_type="invoice.paid")] * size)
     eventually(lambda: len(list(client.find_messages(customer.id))) == 41)
-    portal.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    portal.poll()
     expect(portal.rows("Events")).to_have_count(20)
 
     for page in (2, 3):

@@ -25,7 +25,7 @@ def test_an_outbounds_ledger_is_a_timeline_that_keeps_a_contradiction(console, c
     expect(console.main).to_contain_text("Conflict.")
     expect(console.main.get_by_role("link", name="carrier")).to_be_visible()
 
-    console.open("/outbound")
+    console.go("/outbound")
     console.fill({"Outbound id or client reference": f' "{outbound.id.upper()}" '})
     console.press("Find")
     expect(console.heading).to_have_text(reference)
@@ -66,10 +66,10 @@ def test_a_quarantine_updates_explains_itself_and_is_searched(console, client):
     def quarantine(total, *receipts):
         urlopen(route.receipt_url, json.dumps(receipts).encode()).close()
         eventually(lambda: client.count_quarantine(route.id) == total)
-        console.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        console.poll()
 
     route = client.create_route("carrier", "generic", url_token=True)
-    console.open(f"/routes/{route.id}")
+    console.go(f"/routes/{route.id}")
     card, rows = console.page.get_by_role("region", name="Quarantine"), console.rows("Quarantine")
     expect(card).to_contain_text("0 held")
     expect(console.button("Retry all")).to_be_disabled()
@@ -99,7 +99,7 @@ def test_a_quarantine_updates_explains_itself_and_is_searched(console, client):
 
 def test_a_route_is_created_and_its_url_is_shown_once(console, client):
     client.create_topic("sms-status")
-    console.open("/routes")
+    console.go("/routes")
     console.press("New route")
     console.choose("Provider", "generic")
     console.page.get_by_label("Put a token in the receipt URL").check()

@@ -25,7 +25,7 @@ def test_the_log_is_browsed_newest_first_even_when_replies_stop_short(console, c
     topic = client.create_topic("orders", type="fifo", partitions=1)
     for number in range(23):
         client.publish(topic.id, f"order-{number:02} ".ljust(60_000, "."), group_id="all")
-    console.open(f"/topics/{topic.id}")
+    console.go(f"/topics/{topic.id}")
     expect(console.rows("Messages")).to_contain_text([f"order-{n:02}" for n in range(22, 2, -1)])
     console.press("Next")
     expect(console.rows("Messages")).to_contain_text(["order-02", "order-01", "order-00"])
@@ -36,7 +36,7 @@ def test_the_log_shows_every_partition_and_what_was_just_published(console, clie
     topic = client.create_topic("orders", type="fifo", partitions=64)
     earlier = client.publish(topic.id, "first", group_id="customer-7")
     assert earlier.partition != 0
-    console.open(f"/topics/{topic.id}")
+    console.go(f"/topics/{topic.id}")
     console.press("Publish")
     console.fill({"Body": "second", "Group id": "customer-7"})
     console.press("Publish message")
@@ -45,7 +45,7 @@ def test_the_log_shows_every_partition_and_what_was_just_published(console, clie
 
 def test_a_refused_form_keeps_what_was_typed_and_names_the_cause(console, client):
     topic = client.create_topic("orders")
-    console.open(f"/topics/{topic.id}")
+    console.go(f"/topics/{topic.id}")
     console.press("Publish")
     console.fill({"Body": "order"})
     for attributes, cause in {
@@ -66,7 +66,7 @@ def test_an_owner_sees_another_accounts_subscription_but_not_its_deliveries(cons
     topic = client.create_topic("orders", access_policy={"subscribe": ["*"]})
     live.client().subscribe(topic.id)
     message = client.publish(topic.id, "order")
-    console.open(f"/topics/{topic.id}")
+    console.go(f"/topics/{topic.id}")
     expect(console.rows("Subscriptions")).to_contain_text([f"account {live.accounts[0].account_id}"])
     console.follow(message.id)
     expect(console.rows("Deliveries")).to_contain_text(["Another account's"])
@@ -78,7 +78,7 @@ def test_event_types_references_and_a_pending_endpoint_are_shown(console, client
     subscription = client.subscribe(topic.id, old.url, event_types=["invoice.*"])
     confirm(client, old)
     client.update_subscription(subscription.id, endpoint=new.url)
-    console.open(f"/subscriptions/{subscription.id}")
+    console.go(f"/subscriptions/{subscription.id}")
     expect(console.main).to_contain_text(f"{new.url} becomes the endpoint once it confirms.")
     expect(console.main).to_contain_text("invoice.*")
 
@@ -92,7 +92,7 @@ def test_event_types_references_and_a_pending_endpoint_are_shown(console, client
 @pytest.mark.parametrize("timezone", ["Asia/Kolkata"])
 def test_the_log_takes_a_time_as_people_write_it(console, client):
     topic = client.create_topic("orders")
-    console.open(f"/topics/{topic.id}")
+    console.go(f"/topics/{topic.id}")
     ago = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=23)
     local = ago.astimezone(ZoneInfo("Asia/Kolkata"))
     for text, second in {
