@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fanlog.broker.embedded import database
+from fanlog.broker.embedded import schema
 from fanlog.local import LocalStack, folder
 from fanlog_service.aws.items import FORMAT_VERSION
 from tests.compatibility import embedded_file, snapshot, surfaces
@@ -46,7 +46,7 @@ def record_folder():
 
 
 def record_embedded():
-    path = RELEASED / f"embedded-{database.FORMAT_VERSION}.db.gz"
+    path = RELEASED / f"embedded-{schema.FORMAT_VERSION}.db.gz"
     if not path.exists():
         with TemporaryDirectory() as data:
             embedded_file.write(file := Path(data, "log.db"))

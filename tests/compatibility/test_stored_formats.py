@@ -11,7 +11,7 @@ import pytest
 
 import fanlog_service.lambdas.jobs  # noqa: F401  It imports every kind of task.
 from fanlog import Client
-from fanlog.broker.embedded import database
+from fanlog.broker.embedded import schema
 from fanlog.local import LocalStack
 from fanlog_service.jobs.model import Task
 from fanlog_service.provisioning.audit import read_checkpoint
@@ -139,7 +139,7 @@ def test_a_released_data_folder_opens(path, tmp_path):
         assert client.pull(subscription.id).messages[-1].body == "new"
 
 
-@pytest.mark.parametrize("version", range(1, database.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, schema.FORMAT_VERSION + 1))
 def test_a_released_embedded_file_carries_on(version, tmp_path):
     file = tmp_path / "log.db"
     file.write_bytes(gzip.decompress((RELEASED / f"embedded-{version}.db.gz").read_bytes()))

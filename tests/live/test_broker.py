@@ -206,10 +206,32 @@ def test_async_handlers_share_the_loop_that_they_are_given(broker):
     asyncio.run(main())
 
 
-def test_a_seek_discards_what_a_handler_has_in_hand(broker):
+def test_what_a_stop_gives_back_untried_keeps_its_deliveries(broker):
+    inbox, release = Inbox(), threading.Event()
+    publish(broker, b"a", b"b", b"c")
+    consumer = broker.subscribe(
+        "orders", "billing", lambda m: inbox.put(m) or release.wait(60), start_from="earliest"
+    )
+    assert (inbox.take(1), consumer.stop(0)) == ([b"a"], False)
+    release.set()
+    assert consumer.stop(60)
+    assert [(each.payload, each.deliveries) for each in broker.pull("orders", "billing")] == [
+        (b"b", 1),
+        (b"c", 1),
+    ]
+
+
+@pytest.mark.parametrize("guarantee", ["atLeastOnce", "atMostOnce"])
+def test_a_seek_discards_what_a_handler_has_in_hand(broker, guarantee):
     inbox, sought = Inbox(), threading.Event()
     publish(broker, b"a", b"b", b"c")
-    broker.subscribe("orders", "billing", lambda m: inbox.put(m) or sought.wait(60), start_from="earliest")
+    broker.subscribe(
+        "orders",
+        "billing",
+        lambda m: inbox.put(m) or sought.wait(60),
+        start_from="earliest",
+        delivery_policy={"guarantee": guarantee},
+    )
     assert inbox.take(1) == [b"a"]
     broker.seek("orders", "billing", Offset(0, 2))
     sought.set()

@@ -85,6 +85,10 @@ def test_the_base_install_is_light_and_says_what_it_lacks(wheel, tmp_path):
     installed = succeed(UV, "pip", "freeze", "--python", commands / "python").lower()
     assert [name for name in ("cdk", "moto", "ministack", "aiohttp") if name in installed] == []
     succeed(commands / "python", "-c", "from fanlog import Broker, Client, receiver", cwd=tmp_path)
+    (sample,) = re.findall(
+        r"```python\n(from fanlog import Broker.*?)```", (ROOT / "README.md").read_text(), re.S
+    )
+    assert "order 84721" in succeed(commands / "python", "-c", sample, cwd=tmp_path)
     succeed(commands / "fanlog", "admin", "accounts", "--help", cwd=tmp_path)
     assert 'pip install ".[cdk]"' in run(commands / "python", "-c", "import fanlog.cdk", cwd=tmp_path).stderr
     demo = run(commands / "fanlog", "demo", cwd=tmp_path)

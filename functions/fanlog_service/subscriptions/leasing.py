@@ -126,11 +126,13 @@ def tried_through(cursor: Cursor, lease_id: str, through: int) -> Cursor:
     """Take out of a lease what lies past `through`, as if it had never been handed out."""
     lease = _own_lease(cursor, lease_id)
     tried = tuple(offset for offset in lease.offsets if offset <= through)
-    if not tried or tried == lease.offsets:
+    if tried == lease.offsets:
         return cursor
-    start, end = tried[-1] + 1, lease.offsets[-1] + 1
+    # There are none if all that were tried have been acknowledged.
+    start, end = tried[-1] + 1 if tried else lease.offsets[0], lease.offsets[-1] + 1
     runs = {stop: times - (start < stop <= end) for stop, times in cursor.handed}
-    runs[start] = cursor.times_handed(tried[-1])
+    if tried:
+        runs[start] = cursor.times_handed(tried[-1])
     return replace(
         cursor,
         lease=replace(lease, offsets=tried, end=start),

@@ -1,9 +1,10 @@
 """Publishing and handlers in your own process, over SQLite or a Fanlog service."""
 
 import asyncio
+import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal, Self, TypeVar
@@ -52,11 +53,11 @@ class Broker:
         check_range("poll_seconds", poll_seconds, 1, 20)
         self._backend = as_backend(client)
         self._poll_seconds = poll_seconds
-        self._loop = loop
+        self._loop = _checked(loop)
         self._topics: dict[str, Topic] = {}
         self._subscription_ids: dict[tuple[str, str], str] = {}
         self._consumers: dict[str, Consumer] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._closed = False
         self._disposable = False
 
@@ -67,7 +68,9 @@ class Broker:
         """A Broker wholly in this process: in memory, or in a SQLite file that processes can share."""
         from fanlog.broker.embedded import EmbeddedBackend
 
-        file = None if path in (None, ":memory:") else Path(path or "").expanduser()
+        if "://" in (text := str(path)) or text.endswith(("/", os.sep)):
+            raise ValueError(f"Broker.embedded takes the path of a file, such as 'log.db'; not {text!r}")
+        file = None if path is None or text == ":memory:" else Path(path).expanduser()
         broker = cls(EmbeddedBackend(file), poll_seconds=20, loop=loop)
         broker._disposable = file is None
         return broker
@@ -87,9 +90,16 @@ class Broker:
 
     @property
     def client(self) -> Client:
-        if not isinstance(self._backend, ServiceBackend):
-            raise AttributeError("An embedded Broker has no client, since it talks to no service")
-        return self._backend.client
+        return self._service().client
+
+    @client.setter
+    def client(self, client: Client) -> None:
+        self._service().client = client
+
+    @client.deleter
+    def client(self) -> None:
+        # `mock.patch.object` deletes it, and then sets it again.
+        del self._service().client
 
     def create_topic(
         self,
@@ -136,7 +146,7 @@ class Broker:
 
     def publish_batch(self, topic: str, messages: Iterable[Draft | bytes | str]) -> list[Published]:
         """Publish up to ten messages in order, all or none. A `Draft` calls its headers `attributes`."""
-        if isinstance(messages, str | bytes):
+        if isinstance(messages, str | bytes | Mapping):
             raise TypeError("publish_batch takes several messages; use publish for one")
         given = (each if isinstance(each, Draft) else Draft(each) for each in messages)
         drafts = [replace(draft, body=_body(draft.body)) for draft in given]
@@ -168,6 +178,7 @@ class Broker:
             raise TypeError(f"A handler is a callable, or an object with on_message; not {handler!r}")
         pace = Pace(buffer_size, self._poll_seconds, ack_deadline_seconds, tuple(retry_delays_seconds or ()))
         pace.check()
+        loop = _checked(loop) or self._loop
         self._check_open()
         settings = _settings(filter_policy, filter_scope, delivery_policy, dlq, event_types)
         found, subscriber = self._subscribe(topic, name, start_from, stated(**settings))
@@ -184,7 +195,7 @@ class Broker:
                 topic=found.name,
                 name=name,
                 at_most_once=subscriber.at_most_once,
-                loop=loop or self._loop,
+                loop=loop,
             )
         return consumer
 
@@ -288,7 +299,7 @@ class Broker:
                 "drain would block its handlers' loop; use asyncio.to_thread(broker.drain, ...)"
             )
         deadline, pause = time.monotonic() + timeout, 0.001
-        while not (self._backend.all_logged() and all(each.caught_up() for each in self._running())):
+        while not self._is_drained():
             if time.monotonic() >= deadline:
                 return False
             time.sleep(pause)
@@ -326,6 +337,19 @@ class Broker:
     async def __aexit__(self, error: object, *_: object) -> None:
         await asyncio.to_thread(self.__exit__, error)
 
+    def _service(self) -> ServiceBackend:
+        if not isinstance(self._backend, ServiceBackend):
+            raise AttributeError("An embedded Broker has no client, since it talks to no service")
+        return self._backend
+
+    def _is_drained(self) -> bool:
+        def look() -> list[Progress | None]:
+            return [each.caught_up() for each in self._running()] if self._backend.all_logged() else [None]
+
+        first = look()
+        # A handler may have published to a topic just after that topic's own handler was looked at.
+        return None not in first and (len(first) < 2 or look() == first)
+
     def _check_open(self) -> None:
         if self._closed:
             raise FanlogError("This Broker is closed")
@@ -335,6 +359,8 @@ class Broker:
             return [each for each in self._consumers.values() if each.running]
 
     def _topic(self, name_or_id: str, *, fresh: bool = False) -> Topic:
+        if not isinstance(name_or_id, str):
+            raise TypeError(f"A topic is given by its name or id; not {name_or_id!r}")
         topic = None if fresh else self._topics.get(name_or_id)
         if topic is None:
             topic = self._topics[name_or_id] = self._backend.resolve_topic(name_or_id)
@@ -368,6 +394,12 @@ class Broker:
             raise TypeError("Give both a topic and a subscription's name, or neither")
         subscriber = self._subscriber(topic, name)
         return dlq or subscriber.dlq, subscriber.id
+
+
+def _checked(loop: asyncio.AbstractEventLoop | None) -> asyncio.AbstractEventLoop | None:
+    if not isinstance(loop, asyncio.AbstractEventLoop | None):
+        raise TypeError(f"loop takes an event loop, such as asyncio.get_running_loop(); not {loop!r}")
+    return loop
 
 
 def _body(payload: bytes | str) -> bytes | str:

@@ -40,7 +40,7 @@ class Lease(Protocol):
 
 
 class Fetched(NamedTuple):
-    messages: Sequence[Message] = ()
+    messages: list[Message]
     lease: Lease | None = None
     skipped: int = 0
 
@@ -90,6 +90,9 @@ class Backend(Protocol):
         """Returns how many, once all are back with their subscriptions."""
 
     def delete_dead_letter(self, dlq: str, dead_letter_id: str) -> None: ...
+
+    def blocks_workers(self) -> bool:
+        """Whether they wait for a call that this thread has begun, as in a signal handler."""
 
     def kept_open(self) -> AbstractContextManager[None]:
         """For a worker, whose last acknowledgement may come after `close`."""

@@ -6,6 +6,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from math import inf
 from typing import NamedTuple
 
 from fanlog.broker.backend import Backend, PullOptions
@@ -20,6 +22,10 @@ from fanlog.errors import FanlogError, Invalid, NotFound
 
 _LONGEST_PULL_BACKOFF_SECONDS = 30
 _PULL_REPLY_SECONDS = 0.05
+_JOIN_LOOK_SECONDS = 0.05
+
+# Tasks, and `asyncio.to_thread`, take it along from the worker's thread.
+_handling_for: ContextVar["Consumer | None"] = ContextVar("handling_for", default=None)
 
 
 class Pace(NamedTuple):
@@ -66,7 +72,9 @@ class Consumer:
         self._abandoning = threading.Event()
         self._runner = loop and LoopRunner(loop, self._stopping)
         self._keeper = LeaseKeeper(subscription_id, pace.ack_deadline_seconds)
-        self._handling = False
+        self._is_async = inspect.iscoroutinefunction(handler)
+        self._in_hand: list[Message] = []
+        self._stopping_another = False
         self._in_use = ExitStack()
         self._in_use.enter_context(self._backend.kept_open())
         self._worker = threading.Thread(target=self._run, name=f"fanlog-{topic}-{name}", daemon=True)
@@ -79,28 +87,29 @@ class Consumer:
     @property
     def needs_this_thread(self) -> bool:
         """Whether the caller is on the event loop that its handler runs on."""
-        return bool(self._runner and self._runner.called_from_loop)
+        return bool(self._is_async and self._runner and self._runner.called_from_loop)
 
     @contextmanager
     def discarding_buffer(self) -> Iterator[None]:
         """For a call that voids its lease: it handles no more of what it had in hand before."""
-        buffer = self._keeper.buffer
+        buffer, in_hand = self._keeper.buffer, self._in_hand
         yield
         if buffer:
             buffer.lost = True
+        elif self.at_most_once:
+            in_hand.clear()
 
     def progress(self) -> Progress:
         return self._backend.progress(self.subscription_id)
 
-    def caught_up(self) -> bool:
-        """Whether it has no backlog, and nothing in hand."""
-        if self.progress().backlog:
-            return False
-        if self.at_most_once:
+    def caught_up(self) -> Progress | None:
+        """Its progress, if it has no backlog and nothing in hand."""
+        progress = self.progress()
+        if self.at_most_once and not progress.backlog:
             # The backlog empties at the pull, a moment before the worker has the messages.
             time.sleep(_PULL_REPLY_SECONDS)
-            return not self._handling
-        return True
+            return None if self._in_hand else progress
+        return None if progress.backlog else progress
 
     def request_stop(self) -> None:
         """Pull no more, and return at once."""
@@ -114,16 +123,30 @@ class Consumer:
         from the handler's own event loop cannot wait for it, so it cancels the handler.
         """
         self.request_stop()
-        in_handler = self._runner and self._runner.called_from_handler
-        if not in_handler and threading.current_thread() is not self._worker:
+        caller = _handling_for.get()
+        if caller is not self and not self._backend.blocks_workers():
             if self._runner and self._runner.called_from_loop:
                 self._runner.cancel()
-            self._worker.join(timeout)
+            if caller:
+                caller._wait_for(self, timeout)
+            else:
+                self._worker.join(timeout)
         if self.running:
             self._abandoning.set()
         return not self.running
 
+    def _wait_for(self, other: "Consumer", timeout: float | None) -> None:
+        """Two handlers that stop each other must not both wait."""
+        deadline = time.monotonic() + (inf if timeout is None else timeout)
+        self._stopping_another = True
+        try:
+            while other.running and not other._stopping_another and time.monotonic() < deadline:
+                other._worker.join(_JOIN_LOOK_SECONDS)
+        finally:
+            self._stopping_another = False
+
     def _run(self) -> None:
+        _handling_for.set(self)
         with self._in_use, self._keeper:
             self._work()
 
@@ -156,7 +179,7 @@ class Consumer:
         )
         if not messages:
             return
-        self._handling = True
+        self._in_hand = messages
         try:
             if skipped:
                 logger.warning("%s missed %d messages to retention or overflow", self, skipped)
@@ -165,18 +188,18 @@ class Consumer:
                 for message in messages:
                     self._handled(message)
             else:
-                with self._keeper.keeping(buffer := Buffer(lease, messages[-1].offset)):
+                with self._keeper.keeping(buffer := Buffer(lease, messages[0].offset, messages[-1].offset)):
                     self._handle_in_order(messages, buffer)
         finally:
-            self._handling = False
+            self._in_hand = []
 
     def _handle_in_order(self, messages: Sequence[Message], buffer: Buffer) -> None:
         delays = self._pace.retry_delays_seconds
         for message in messages:
             if buffer.lost or self._abandoning.is_set():
                 return
+            buffer.tried_through = message.offset
             if not self._handled(message):
-                buffer.failed_at = message.offset
                 buffer.redeliver_after = delays[min(message.deliveries, len(delays)) - 1]
                 return
             buffer.handled_through = message.offset
@@ -185,6 +208,7 @@ class Consumer:
         try:
             result = self._handler(message)
             if inspect.iscoroutine(result):
+                self._is_async = True
                 # Left unawaited, it would be acknowledged without having run.
                 result = self._runner.run(result) if self._runner else asyncio.run(result)
         except Interrupted:

@@ -3,16 +3,17 @@
 import asyncio
 import threading
 from collections.abc import Coroutine
-from contextvars import ContextVar
 
 from fanlog.errors import FanlogError
 
 _LOOK_SECONDS = 0.1
-_running_for: ContextVar["LoopRunner | None"] = ContextVar("running_for", default=None)
 
 
 class Interrupted(FanlogError):
     """A handler's loop cannot finish it. That is no failure of the message."""
+
+    def __init__(self) -> None:
+        super().__init__("The handler's event loop has stopped")
 
 
 class LoopRunner:
@@ -29,28 +30,29 @@ class LoopRunner:
         except RuntimeError:
             return False
 
-    @property
-    def called_from_handler(self) -> bool:
-        return _running_for.get() is self
-
     def cancel(self) -> None:
         """For a caller that is about to block the loop."""
         self._blocked = True
 
     def run(self, coroutine: Coroutine[object, object, object]) -> object:
-        # The task takes a copy of this thread's context.
-        _running_for.set(self)
+        async def unless_cancelled() -> object:
+            # A task that is cancelled before it exists still takes its first step.
+            if self._blocked:
+                coroutine.close()
+                raise Interrupted
+            return await coroutine
+
         if self._cannot_run():
             coroutine.close()
-            raise Interrupted("The handler's event loop has stopped")
-        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+            raise Interrupted
+        future = asyncio.run_coroutine_threadsafe(unless_cancelled(), self._loop)
         ended = threading.Event()
         future.add_done_callback(lambda _: ended.set())
         while not ended.wait(_LOOK_SECONDS):
             if self._cannot_run():
                 if not self._loop.is_closed():
                     future.cancel()
-                raise Interrupted("The handler's event loop has stopped")
+                raise Interrupted
         return future.result()
 
     def _cannot_run(self) -> bool:

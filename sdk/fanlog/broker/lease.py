@@ -15,9 +15,10 @@ logger = logging.getLogger("fanlog.broker")
 class Buffer:
     """How far the handler has got with one pull's messages."""
 
-    def __init__(self, lease: Lease, last_offset: int) -> None:
+    def __init__(self, lease: Lease, first_offset: int, last_offset: int) -> None:
         self.handled_through: int | None = None
-        self.failed_at: int | None = None
+        self.tried_through = first_offset
+        """Later messages use none of their deliveries. The first cannot be taken back."""
         self.redeliver_after = 0
         self.lost = False
         self._lease = lease
@@ -34,7 +35,7 @@ class Buffer:
             self._lease.ack()
         else:
             self._commit()
-            self._lease.nack(self.redeliver_after, self.failed_at)
+            self._lease.nack(self.redeliver_after, self.tried_through)
 
     def _commit(self) -> None:
         offset = self.handled_through

@@ -1,5 +1,6 @@
 """Retention as a strategy. `fanlog.Retention` is one, and an embedded Broker also takes your own."""
 
+import inspect
 from typing import Protocol, runtime_checkable
 
 from fanlog.broker.message import Message
@@ -36,5 +37,10 @@ class RetentionPolicy(Protocol):
 
 def custom_policy(retention: object) -> RetentionPolicy | None:
     """The argument, if it is code of the caller's and not limits that can be stored."""
+    decide = getattr(retention, "may_evict", None)
+    if isinstance(retention, type) or (callable(retention) and decide is None):
+        raise TypeError(f"retention takes a Retention, or an object with may_evict; not {retention!r}")
+    if inspect.iscoroutinefunction(decide):
+        raise TypeError("may_evict cannot be async, since it runs inside publishes and pulls")
     built_in = getattr(type(retention), "may_evict", None) is Retention.may_evict
     return retention if isinstance(retention, RetentionPolicy) and not built_in else None

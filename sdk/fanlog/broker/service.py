@@ -145,6 +145,9 @@ class ServiceBackend(Backend):
     def delete_dead_letter(self, dlq: str, dead_letter_id: str) -> None:
         self.client.delete_dead_letter(dead_letter_id, dlq=dlq)
 
+    def blocks_workers(self) -> bool:
+        return False
+
     def kept_open(self) -> AbstractContextManager[None]:
         return nullcontext()
 

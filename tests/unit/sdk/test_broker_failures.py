@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+from unittest import mock
 
 import pytest
 
@@ -136,6 +137,12 @@ def test_handler_may_close_its_own_broker(broker, script):
     consumer = broker.subscribe("orders", "billing", lambda _: broker.close())
     wait_until(lambda: not consumer.running)
     assert (consumer.error, len(script.sent(f"{SUB}/ack"))) == (None, 1)
+
+
+def test_its_client_can_be_patched(broker, script):
+    with mock.patch.object(broker, "client") as client:
+        broker.create_topic("orders")
+    assert (client.create_topic.call_count, broker.client) == (1, script.client)
 
 
 def test_misuse_is_refused_before_anything_is_created(broker, script):

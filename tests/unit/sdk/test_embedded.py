@@ -1,11 +1,11 @@
 """What only the embedded Broker has: a file, policies in code, and no service."""
 
 import asyncio
-import os
 import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -138,6 +138,8 @@ def test_a_policy_in_code_decides_from_the_oldest_on(path):
         assert retained(broker) == [b"d", b"e", b"f"]
         with pytest.raises(Conflict, match="different kind"):
             without.create_topic("t", retention=Retention(max_messages=1))
+        with pytest.raises(Conflict, match="policy in code"):
+            without.update_topic("t", retention=Retention(max_messages=1))
 
 
 def test_a_policy_that_raises_or_calls_its_broker_evicts_nothing(fanlog_embedded, caplog):
@@ -172,7 +174,7 @@ def test_a_full_disk_refuses_the_publish_and_loses_nothing(path):
     with Broker(backend) as broker:
         broker.create_topic("t")
         broker.publish("t", "a")
-        backend._database.sql.execute("PRAGMA max_page_count = 1")
+        backend._database.execute("PRAGMA max_page_count = 1")
         with pytest.raises(StorageError, match="full"):
             broker.publish("t", "x" * 100_000)
         assert (broker.publish("t", "b").offset, retained(broker)) == (1, [b"a", b"b"])
@@ -204,14 +206,142 @@ def test_drain_waits_for_a_handler_whose_messages_are_already_committed(broker):
     assert broker.drain(60)
 
 
-def test_a_forked_process_is_told_to_open_its_own(broker, monkeypatch):
-    with monkeypatch.context() as patched:
-        patched.setattr(os, "getpid", lambda: -1)
-        with pytest.raises(FanlogError, match="fork"):
+def test_a_forked_child_opens_its_own_and_loses_nothing_when_its_parent_closes(path):
+    script = """
+import os
+parent = Broker.embedded(sys.argv[1])
+parent.create_topic("t")
+(opened, has_opened), (closed, has_closed) = os.pipe(), os.pipe()
+if os.fork():
+    os.read(opened, 1)
+    parent.publish("t", "parent")
+    parent.close()
+    os.write(has_closed, b".")
+    sys.exit(os.wait()[1])
+with Broker.embedded(sys.argv[1]) as own:
+    own.publish("t", "before")
+    os.write(has_opened, b".")
+    os.read(closed, 1)
+    own.publish("t", "after")
+try:
+    parent.publish("t", "inherited")
+except FanlogError as error:
+    print(error)
+"""
+    assert "does not survive a fork" in python(script, path).communicate(timeout=60)[0]
+    with Broker.embedded(path) as broker:
+        assert retained(broker) == [b"before", b"parent", b"after"]
+
+
+def test_ctrl_c_or_a_close_from_a_signal_at_any_point_of_a_publish_leaves_nothing_locked():
+    script = """
+import random, signal
+def publish_until_signalled(broker, on_signal):
+    signal.signal(signal.SIGALRM, on_signal)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 5e-4))
+        while True:
             broker.publish("t", "x")
+    except (KeyboardInterrupt, FanlogError):
+        pass
+for _ in range(20):
+    broker = Broker.embedded()
+    broker.create_topic("t")
+    broker.subscribe("t", "s", lambda message: None)
+    for _ in range(20):
+        publish_until_signalled(broker, signal.default_int_handler)
+    assert broker.drain(30)
+    publish_until_signalled(broker, lambda *_: broker.close())
+print("ended")
+"""
+    process = python(script)
+    try:
+        assert process.communicate(timeout=60)[0] == "ended\n"
+    finally:
+        process.kill()
 
 
-def test_stopping_from_the_handlers_own_loop_gives_its_message_back_untried(broker):
+def test_handlers_that_close_their_broker_do_not_wait_for_each_other(broker):
+    together = threading.Barrier(2)
+
+    async def close(_):
+        together.wait(60)
+        await asyncio.to_thread(broker.close)
+
+    consumers = [broker.subscribe("t", name, close) for name in "ab"]
+    broker.publish("t", "quit")
+    for each in consumers:
+        each._worker.join(30)
+    assert [each.running for each in consumers] == [False, False]
+
+
+def test_drain_sees_what_a_handler_publishes_to_a_topic_that_was_just_looked_at(broker, monkeypatch):
+    proceed, finish = threading.Event(), threading.Event()
+    broker.create_topic("next")
+    broker.subscribe("next", "s", lambda _: finish.wait(60))
+    upstream = broker.subscribe("t", "s", lambda _: proceed.wait(60) and broker.publish("next", "x"))
+    broker.publish("t", "x")
+
+    def once_it_has_published(look=upstream.caught_up):
+        proceed.set()
+        while not (progress := look()):
+            time.sleep(0.01)
+        return progress
+
+    monkeypatch.setattr(upstream, "caught_up", once_it_has_published)
+    drained = broker.drain(0)
+    finish.set()
+    assert not drained
+
+
+def test_what_is_given_back_can_be_pulled_although_the_clock_is_set_back():
+    now = [1_800_000_000]
+    with Broker(EmbeddedBackend(None, lambda: now[0])) as broker:
+        broker.create_topic("t")
+        broker.create_subscription("t", "s")
+        broker.publish("t", "x")
+        broker.pull("t", "s").nack()
+        now[0] -= 3600
+        assert len(broker.pull("t", "s")) == 1
+
+
+class Later:
+    async def may_evict(self, candidate):
+        return False
+
+
+@pytest.mark.parametrize(
+    ("misuse", "cause"),
+    [
+        (lambda b: b.create_topic("x", retention=Later()), "cannot be async"),
+        (lambda b: b.create_topic("x", retention=KeepFlagged), "an object with may_evict"),
+        (lambda b: b.create_topic("x", retention=lambda candidate: True), "an object with may_evict"),
+        (lambda b: b.publish_batch("t", {"body": "x"}), "several messages"),
+        (lambda b: b.publish(b.create_topic("t"), "x"), "by its name"),
+        (lambda b: b.subscribe("t", "s", print, loop="x"), "event loop"),
+        (lambda b: Broker.embedded("sqlite:///log.db"), "path of a file"),
+        (lambda b: Broker.embedded("data/"), "path of a file"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(broker, misuse, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        misuse(broker)
+
+
+def test_a_plain_handler_does_not_need_the_brokers_loop():
+    async def main():
+        with Broker.embedded(loop=asyncio.get_running_loop()) as broker:
+            broker.create_topic("t")
+            broker.subscribe("t", "s", seen.append, buffer_size=1)
+            broker.publish_batch("t", list("abcdefghij"))
+            assert broker.drain(60)
+
+    seen = []
+    asyncio.run(main())
+    assert len(seen) == 10
+
+
+def test_stopping_from_the_handlers_own_loop_gives_its_buffer_back(broker):
     async def main():
         started = asyncio.Event()
 
@@ -219,13 +349,13 @@ def test_stopping_from_the_handlers_own_loop_gives_its_message_back_untried(brok
             started.set()
             await asyncio.sleep(3600)
 
-        consumer = broker.subscribe("t", "s", handle, loop=asyncio.get_running_loop())
-        broker.publish("t", "x")
+        broker.publish_batch("t", ["x", "y"])
+        consumer = broker.subscribe("t", "s", handle, start_from="earliest", loop=asyncio.get_running_loop())
         await started.wait()
         return consumer.stop()
 
     assert asyncio.run(main())
-    assert [message.payload for message in broker.pull("t", "s")] == [b"x"]
+    assert [(each.payload, each.deliveries) for each in broker.pull("t", "s")] == [(b"x", 2), (b"y", 1)]
 
 
 def test_an_async_handler_may_stop_itself_and_a_closed_loop_ends_its_worker(broker):

@@ -7,7 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import wraps
 from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -44,6 +46,23 @@ from fanlog_service.usecases.topic_requests import NewTopic, TopicPatch
 from fanlog_service.web.model import is_name
 from fanlog_service.web.patch import patched
 
+P = ParamSpec("P")
+T = TypeVar("T")
+_Method = Callable[Concatenate["EmbeddedBackend", P], T]
+
+
+def _one_change(method: _Method[P, T]) -> _Method[P, T]:
+    """Runs it as one transaction, after which every waiting pull looks again."""
+
+    @wraps(method)
+    @with_client_errors
+    def transact(self: "EmbeddedBackend", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        result = self._database.write(lambda: method(self, *args, **kwargs))
+        self._waiters.wake_all()
+        return result
+
+    return transact
+
 
 class EmbeddedBackend(Backend):
     def __init__(self, path: Path | None, now: Callable[[], float] = time.time) -> None:
@@ -56,7 +75,7 @@ class EmbeddedBackend(Backend):
         self._dead_letters = stores.dead_letters
         self._waiters = stores.waiters
 
-    @with_client_errors
+    @_one_change
     def create_topic(self, name: str, settings: Fields, policy: RetentionPolicy | None) -> Topic:
         request = request_of({"name": name, **settings})
         wanted = request.json(NewTopic)
@@ -69,45 +88,40 @@ class EmbeddedBackend(Backend):
             as_datetime(self._now()),
             Retention(**asdict(wanted.retention or topics.Retention())) if policy is None else None,
         )
-        with self._database.writing():
-            topic = self._topics.named(name) or draft
-            if topic is draft:
-                self._topics.add(topic)
-            if (policy is not None and topic.retention) or (wanted.retention and not topic.retention):
-                raise Conflict(f"retention: the topic {name} already exists with a different kind")
-            existing = NewTopic(name, topic.type, topic.partitions, _limits(topic))
-            require_same(wanted, existing, f"the topic {name}", request.stated_settings())
-            if policy is not None:
-                self._log.policies[topic.id] = policy
+        topic = self._topics.named(name) or draft
+        if topic is draft:
+            self._topics.add(topic)
+        if (policy is not None and topic.retention) or (wanted.retention and not topic.retention):
+            raise Conflict(f"retention: the topic {name} already exists with a different kind")
+        existing = NewTopic(name, topic.type, topic.partitions, _limits(topic))
+        require_same(wanted, existing, f"the topic {name}", request.stated_settings())
+        if policy is not None:
+            self._log.policies[topic.id] = policy
         return topic.view(created=topic is draft)
 
     def resolve_topic(self, name_or_id: str) -> Topic:
-        with self._database.reading():
-            topic = self._topics.find(name_or_id) if is_name(name_or_id) else None
+        topic = self._database.read(lambda: self._topics.find(name_or_id)) if is_name(name_or_id) else None
         if topic is None:
             raise errors.NotFound(404, "NotFound", f"There is no topic {name_or_id!r}")
         return topic.view()
 
-    @with_client_errors
+    @_one_change
     def update_topic(self, topic: Topic, settings: Fields) -> Topic:
         patch = request_of(settings).json(TopicPatch)
-        with self._database.writing():
-            # First, or looser limits would bring back what has expired and not been looked at.
-            self._log.evict_topic(topic.id, self._now())
-            old = self._topics.get(topic.id)
-            new = replace(
-                old, retention=Retention(**asdict(patched(_limits(old), patch.retention, "retention")))
-            )
-            self._topics.save(new)
-            self._log.evict_topic(topic.id, self._now())
+        # First, or looser limits would bring back what has expired and not been looked at.
+        self._log.evict_topic(topic.id, self._now())
+        old = self._topics.get(topic.id)
+        if old.retention is None:
+            raise Conflict(f"retention: the topic {old.name} has a policy in code; give create_topic another")
+        new = replace(old, retention=Retention(**asdict(patched(_limits(old), patch.retention, "retention"))))
+        self._topics.save(new)
+        self._log.evict_topic(topic.id, self._now())
         return new.view()
 
-    @with_client_errors
+    @_one_change
     def delete_topic(self, topic: Topic) -> None:
-        with self._database.writing():
-            self._topics.delete(topic.id)
-            self._log.policies.pop(topic.id, None)
-        self._waiters.wake(topic.id)
+        self._topics.delete(topic.id)
+        self._log.policies.pop(topic.id, None)
 
     @with_client_errors
     def publish(self, topic: Topic, draft: Draft) -> Published:
@@ -122,63 +136,60 @@ class EmbeddedBackend(Backend):
     def all_logged(self) -> bool:
         return True
 
-    @with_client_errors
+    @_one_change
     def subscribe(self, topic: Topic, name: str, start_from: Position | None, settings: Fields) -> Subscriber:
         given = stated(protocol="pull", externalId=name, startFrom=position_json(start_from))
         request = request_of(given | camel_case(settings))
         wanted = request.json(NewSubscription)
         chosen = Settings.of(wanted, topic.type == "fifo")
-        with self._database.writing():
-            if existing := self._subscriptions.named(topic.id, name):
-                existing.settings.require_repeat(wanted, request.stated_settings())
-                return _subscriber(existing)
-            self._topics.get(topic.id)
-            partitions = self._log.evict_topic(topic.id, self._now())
-            offsets = self._log.offsets_at(partitions, wanted.start_from or "latest", "startFrom")
-            subscription_id = new_id("sub", self._stores.rng)
-            self._subscriptions.add(subscription_id, topic.id, name)
-            self._subscriptions.save(subscription_id, chosen)
-            for each in partitions:
-                cursor = leasing.restarted(None, 0, offsets.get(each.number, each.end))
-                self._subscriptions.move(subscription_id, each, cursor)
+        if existing := self._subscriptions.named(topic.id, name):
+            existing.settings.require_repeat(wanted, request.stated_settings())
+            return _subscriber(existing)
+        self._topics.get(topic.id)
+        partitions = self._log.evict_topic(topic.id, self._now())
+        offsets = self._log.offsets_at(partitions, wanted.start_from or "latest", "startFrom")
+        subscription_id = new_id("sub", self._stores.rng)
+        self._subscriptions.add(subscription_id, topic.id, name)
+        self._subscriptions.save(subscription_id, chosen)
+        for each in partitions:
+            cursor = leasing.restarted(None, 0, offsets.get(each.number, each.end))
+            self._subscriptions.move(subscription_id, each, cursor)
         return Subscriber(subscription_id, chosen.policy.at_most_once, chosen.dlq)
 
     def find_subscription(self, topic: Topic, name: str) -> Subscriber | None:
-        with self._database.reading():
-            found = self._subscriptions.named(topic.id, name)
+        found = self._database.read(lambda: self._subscriptions.named(topic.id, name))
         return _subscriber(found) if found else None
 
-    @with_client_errors
+    @_one_change
     def update_subscription(self, subscription_id: str, settings: Fields) -> None:
         patch = request_of(camel_case(settings)).json(SubscriptionPatch)
-        with self._database.writing():
-            subscription = self._subscriptions.get(subscription_id)
-            old = subscription.settings
-            new = old.patched(patch, self._topics.get(subscription.topic_id).type == "fifo")
-            places = self._places(subscription)
-            # What the old bound has dropped stays dropped.
-            for partition, cursor in places:
-                self._subscriptions.move(subscription_id, partition, cursor)
-            periods = old.earlier_filters
-            if msgspec.json.encode(new.filter) != msgspec.json.encode(old.filter):
-                periods += ((tuple(partition.end for partition, _ in places), old.filter),)
-            needed = (x for x in periods if any(c.committed < x[0][p.number] for p, c in places))
-            self._subscriptions.save(subscription_id, replace(new, earlier_filters=tuple(needed)))
+        subscription = self._subscriptions.get(subscription_id)
+        old = subscription.settings
+        new = old.patched(patch, self._topics.get(subscription.topic_id).type == "fifo")
+        places = self._places(subscription)
+        # What the old bound has dropped stays dropped.
+        for partition, cursor in places:
+            self._subscriptions.move(subscription_id, partition, cursor)
+        periods = old.earlier_filters
+        if msgspec.json.encode(new.filter) != msgspec.json.encode(old.filter):
+            periods += ((tuple(partition.end for partition, _ in places), old.filter),)
+        needed = (x for x in periods if any(c.committed < x[0][p.number] for p, c in places))
+        self._subscriptions.save(subscription_id, replace(new, earlier_filters=tuple(needed)))
 
-    @with_client_errors
+    @_one_change
     def unsubscribe(self, subscription_id: str) -> None:
-        with self._database.writing():
-            subscription = self._subscriptions.get(subscription_id)
-            self._subscriptions.delete(subscription_id)
-            self._log.evict_topic(subscription.topic_id, self._now())
-        self._waiters.wake(subscription_id)
+        subscription = self._subscriptions.get(subscription_id)
+        self._subscriptions.delete(subscription_id)
+        self._log.evict_topic(subscription.topic_id, self._now())
 
     @with_client_errors
     def progress(self, subscription_id: str) -> Progress:
-        with self._database.writing(synced=False):
-            places = self._places(self._subscriptions.get(subscription_id))
-            dead_lettered, redelivered = self._subscriptions.counts(subscription_id)
-            waiting, redriven = self._dead_letters.counts(subscription_id)
+        return self._database.write(lambda: self._progress(subscription_id), synced=False)
+
+    def _progress(self, subscription_id: str) -> Progress:
+        places = self._places(self._subscriptions.get(subscription_id))
+        dead_lettered, redelivered = self._subscriptions.counts(subscription_id)
+        waiting, redriven = self._dead_letters.counts(subscription_id)
         return Progress(
             backlog=redriven + sum(partition.end - cursor.committed for partition, cursor in places),
             delivered=redelivered + sum(cursor.delivered for _, cursor in places),
@@ -188,23 +199,21 @@ class EmbeddedBackend(Backend):
             partitions=[PartitionProgress(p.number, cursor.committed, p.end) for p, cursor in places],
         )
 
-    @with_client_errors
+    @_one_change
     def seek(self, subscription_id: str, to: Position) -> None:
         position = request_of({"to": position_json(to)}).json(Seek).to
-        with self._database.writing():
-            subscription = self._subscriptions.get(subscription_id)
-            partitions = self._log.evict_topic(subscription.topic_id, self._now())
-            offsets = self._log.offsets_at(partitions, position, "to")
-            for each, old in zip(partitions, self._subscriptions.cursors(subscription_id), strict=True):
-                moved = leasing.restarted(old, old.epoch + 1, offsets.get(each.number, old.committed))
-                self._subscriptions.move(subscription_id, each, moved)
-            # What a seek asks for goes through today's filter.
-            periods = tuple(
-                (tuple(0 if number in offsets else end for number, end in enumerate(ends)), earlier)
-                for ends, earlier in subscription.settings.earlier_filters
-            )
-            self._subscriptions.save(subscription_id, replace(subscription.settings, earlier_filters=periods))
-        self._waiters.wake(subscription_id)
+        subscription = self._subscriptions.get(subscription_id)
+        partitions = self._log.evict_topic(subscription.topic_id, self._now())
+        offsets = self._log.offsets_at(partitions, position, "to")
+        for each, old in zip(partitions, self._subscriptions.cursors(subscription_id), strict=True):
+            moved = leasing.restarted(old, old.epoch + 1, offsets.get(each.number, old.committed))
+            self._subscriptions.move(subscription_id, each, moved)
+        # What a seek asks for goes through today's filter.
+        periods = tuple(
+            (tuple(0 if number in offsets else end for number, end in enumerate(ends)), earlier)
+            for ends, earlier in subscription.settings.earlier_filters
+        )
+        self._subscriptions.save(subscription_id, replace(subscription.settings, earlier_filters=periods))
 
     @with_client_errors
     def pull(
@@ -221,18 +230,17 @@ class EmbeddedBackend(Backend):
             yield from page.values()
             after = max(page)
 
-    @with_client_errors
+    @_one_change
     def redrive(self, dlq: str, subscription_id: str | None, dead_letter_ids: Sequence[str] | None) -> int:
         chosen = request_of(stated(deadLetterIds=dead_letter_ids)).json(RedriveRequest).dead_letter_ids
-        with self._database.writing():
-            count = self._dead_letters.redrive(dlq, subscription_id, chosen)
-        self._waiters.wake_all()
-        return count
+        return self._dead_letters.redrive(dlq, subscription_id, chosen)
 
-    @with_client_errors
+    @_one_change
     def delete_dead_letter(self, dlq: str, dead_letter_id: str) -> None:
-        with self._database.writing():
-            self._dead_letters.delete(dlq, dead_letter_id)
+        self._dead_letters.delete(dlq, dead_letter_id)
+
+    def blocks_workers(self) -> bool:
+        return self._database.in_use_by_this_thread
 
     def kept_open(self) -> AbstractContextManager[None]:
         return self._database.kept_open()
@@ -248,8 +256,9 @@ class EmbeddedBackend(Backend):
         contents = [messages.Content.of(draft) for draft in drafts]
         check_size(contents)
         self._stores.sweep_if_due()
-        with self._database.writing():
-            published = self._log.append(topic.topic_id, topic.partitions, drafts, contents, self._now())
+        published = self._database.write(
+            lambda: self._log.append(topic.topic_id, topic.partitions, drafts, contents, self._now())
+        )
         self._waiters.wake(topic.topic_id)
         return published
 
@@ -264,8 +273,7 @@ class EmbeddedBackend(Backend):
 
     @with_client_errors
     def _page_of_letters(self, dlq: str, subscription_id: str | None, after: int) -> dict[int, DeadLetter]:
-        with self._database.reading():
-            return self._dead_letters.page(dlq, subscription_id, after)
+        return self._database.read(lambda: self._dead_letters.page(dlq, subscription_id, after))
 
 
 def _limits(topic: StoredTopic) -> topics.Retention:

@@ -1,244 +1,182 @@
-"""The SQLite file, or its stand-in in memory: its format, and transactions on its one connection."""
+"""One SQLite connection, shared by threads, and its transactions."""
 
 import os
+import random
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
+from weakref import WeakSet
 
+from fanlog.broker.embedded import schema
 from fanlog.errors import FanlogError, StorageError
 
-APPLICATION_ID = int.from_bytes(b"FLog")
-FORMAT_VERSION = 1
-BUSY_SECONDS = 30
-_LARGEST_IDLE_WAL_BYTES = 4 * 1024 * 1024
+T = TypeVar("T")
 
-# Each `doc` is JSON for settings, and MessagePack for what is written with every message.
-_SCHEMA = """
-CREATE TABLE topics (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, doc BLOB NOT NULL) WITHOUT ROWID;
-CREATE TABLE partitions (
-    key INTEGER PRIMARY KEY,
-    topic TEXT NOT NULL REFERENCES topics ON DELETE CASCADE,
-    number INTEGER NOT NULL,
-    earliest INTEGER NOT NULL DEFAULT 0,
-    next INTEGER NOT NULL DEFAULT 0,
-    bytes INTEGER NOT NULL DEFAULT 0,
-    oldest_at REAL NOT NULL DEFAULT 0,
-    newest_at REAL NOT NULL DEFAULT 0,
-    UNIQUE (topic, number)
-);
-CREATE TABLE messages (
-    partition INTEGER NOT NULL REFERENCES partitions ON DELETE CASCADE,
-    offset INTEGER NOT NULL,
-    at REAL NOT NULL,
-    size INTEGER NOT NULL,
-    doc BLOB NOT NULL,
-    UNIQUE (partition, offset)
-);
-CREATE TABLE deduplication (
-    topic TEXT NOT NULL REFERENCES topics ON DELETE CASCADE,
-    name TEXT NOT NULL,
-    message TEXT NOT NULL,
-    partition INTEGER NOT NULL,
-    offset INTEGER NOT NULL,
-    expires REAL NOT NULL,
-    PRIMARY KEY (topic, name)
-) WITHOUT ROWID;
-CREATE TABLE subscriptions (
-    id TEXT PRIMARY KEY,
-    topic TEXT NOT NULL REFERENCES topics ON DELETE CASCADE,
-    name TEXT NOT NULL,
-    revision INTEGER NOT NULL DEFAULT 0,
-    dead_lettered INTEGER NOT NULL DEFAULT 0,
-    redelivered INTEGER NOT NULL DEFAULT 0,
-    UNIQUE (topic, name)
-) WITHOUT ROWID;
-CREATE TABLE settings (
-    subscription TEXT PRIMARY KEY REFERENCES subscriptions ON DELETE CASCADE,
-    doc BLOB NOT NULL
-);
-CREATE TABLE cursors (
-    subscription TEXT NOT NULL REFERENCES subscriptions ON DELETE CASCADE,
-    partition INTEGER NOT NULL,
-    committed INTEGER NOT NULL,
-    doc BLOB NOT NULL,
-    PRIMARY KEY (subscription, partition)
-);
-CREATE INDEX cursors_by_partition ON cursors (partition);
-CREATE TABLE dlqs (name TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE dead_letters (
-    key INTEGER PRIMARY KEY AUTOINCREMENT,
-    id TEXT NOT NULL UNIQUE,
-    dlq TEXT NOT NULL,
-    subscription TEXT NOT NULL,
-    attempts INTEGER NOT NULL,
-    at REAL NOT NULL,
-    doc BLOB NOT NULL
-);
-CREATE INDEX dead_letters_by_dlq ON dead_letters (dlq);
-CREATE INDEX dead_letters_by_subscription ON dead_letters (subscription, dlq);
-CREATE TABLE redriven (
-    key INTEGER PRIMARY KEY AUTOINCREMENT,
-    subscription TEXT NOT NULL REFERENCES subscriptions ON DELETE CASCADE,
-    handed INTEGER NOT NULL DEFAULT 0,
-    lease TEXT,
-    until REAL NOT NULL DEFAULT 0,
-    doc BLOB NOT NULL
-);
-CREATE INDEX redriven_by_subscription ON redriven (subscription)
-"""
+BUSY_SECONDS = 30
+# SQLite's own waits grow to 100 ms, so a busy process would starve the one that has waited longest.
+_LONGEST_PAUSE_SECONDS = 0.002
+_LARGEST_IDLE_WAL_BYTES = 4 * 1024 * 1024
 
 
 class Database:
     def __init__(self, path: Path | None) -> None:
+        self._path = path.absolute() if path else None
         self._name = str(path) if path else "The embedded log"
+        self._connection: sqlite3.Connection | None = None
+        self._synced: bool | None = None
         self._lock = threading.RLock()
-        self._process = os.getpid()
-        self._users = 1
-        self._closing = False
-        self._synced = True
+        self._inherited = False
+        self._users: set[object] = {self}
+        _open.add(self)
         try:
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            self.sql = sqlite3.connect(
-                path or ":memory:", BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
-        except (OSError, sqlite3.Error) as error:
-            cause = "it is a folder, and not a file" if path and path.is_dir() else error
-            raise StorageError(f"{self._name} cannot be opened: {cause}") from error
-        try:
-            self._prepare()
-        except BaseException:
-            self.sql.close()
-            raise
+            self.write(lambda: schema.create_if_blank(self._connected(), self._name))
+        except (OSError, StorageError) as error:
+            self.close()
+            if path and path.is_dir():
+                raise StorageError(f"{path} cannot be opened: it is a folder, and not a file") from error
+            raise error if isinstance(error, StorageError) else StorageError(f"{path}: {error}") from None
 
-    def reading(self) -> "_Transaction":
-        return _Transaction(self, "BEGIN", None)
+    @property
+    def in_use_by_this_thread(self) -> bool:
+        """True for a signal handler that has interrupted a call, and for a retention policy."""
+        # A flag of our own would lag the lock by an instruction. `threading.Condition` asks the same way.
+        return bool(self._lock._is_owned())  # type: ignore[attr-defined]
 
-    def writing(self, *, synced: bool = True) -> "_Transaction":
+    def execute(self, query: str, values: Sequence[object] | Mapping[str, object] = ()) -> sqlite3.Cursor:
+        return self._connected().execute(query, values)
+
+    def executemany(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+        self._connected().executemany(query, rows)
+
+    def read(self, work: Callable[[], T]) -> T:
+        return self._transact("BEGIN", None, work)
+
+    def write(self, work: Callable[[], T], *, synced: bool = True) -> T:
         """Without `synced`, a power cut may undo it, though never a crash. A later write syncs it too."""
-        return _Transaction(self, "BEGIN IMMEDIATE", synced)
+        return self._transact("BEGIN IMMEDIATE", synced, work)
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:
-        with self._lock:
-            self._check_usable()
-            self._users += 1
+        self._check_usable()
+        self._users.add(user := object())
         try:
             yield
         finally:
-            self._release()
+            self._release(user)
 
     def close(self) -> None:
-        if self._process != os.getpid():
-            return
-        with self._lock:
-            if not self._closing:
-                self._closing = True
-                self._release()
+        if not self._inherited:
+            self._release(self)
 
-    def begin(self, statement: str, synced: bool | None) -> None:
-        # Before the lock, which a fork may have copied while it was held.
+    def _transact(self, begin: str, synced: bool | None, work: Callable[[], T]) -> T:
+        """It takes a function, because Ctrl-C can strike between a `with` and an `__exit__` written in
+        Python. Those of the lock and the connection are not."""
+        deadline = time.monotonic() + BUSY_SECONDS
         self._check_usable()
-        self._lock.acquire()
-        try:
-            self._check_usable()
-            if self.sql.in_transaction:
-                raise RuntimeError("A retention policy may not call its Broker")
+        if self.in_use_by_this_thread:
+            raise RuntimeError(
+                "A retention policy or a signal handler may not call its Broker, except to close it"
+            )
+        while True:
             try:
-                if synced not in (None, self._synced):
-                    self.sql.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
-                    self._synced = not self._synced
-                self.sql.execute(statement)
-            except BaseException as error:
-                self._undo(error)
+                with self._lock:
+                    try:
+                        self._check_usable()
+                        with self._connected() as connection:
+                            if synced is not None and synced != self._synced:
+                                self._sync(connection, synced)
+                            connection.execute(begin)
+                            return work()
+                    finally:
+                        if not self._users:
+                            self._disconnect()
+            except sqlite3.Error as error:
+                busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() > deadline:
+                    raise StorageError(f"{self._name}: {error}") from error
+            time.sleep(random.uniform(0, _LONGEST_PAUSE_SECONDS))
+
+    def _sync(self, connection: sqlite3.Connection, synced: bool) -> None:
+        # Unknown meanwhile, in case this is interrupted.
+        self._synced = None
+        connection.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+        self._synced = synced
+
+    def _connected(self) -> sqlite3.Connection:
+        if self._connection is None:
+            target = self._path or ":memory:"
+            connection = sqlite3.connect(target, 0, isolation_level=None, check_same_thread=False)
+            try:
+                # First, so that somebody else's database is left as it was.
+                if schema.is_blank(connection, self._name):
+                    connection.execute("PRAGMA auto_vacuum = FULL")
+                connection.execute("PRAGMA journal_mode = WAL")
+                connection.execute(f"PRAGMA journal_size_limit = {_LARGEST_IDLE_WAL_BYTES}")
+                connection.execute("PRAGMA foreign_keys = ON")
+            except BaseException:
+                connection.close()
                 raise
-        except BaseException:
-            self._lock.release()
-            raise
+            self._connection, self._synced = connection, None
+        return self._connection
 
-    def end(self, error: BaseException | None) -> None:
-        try:
-            if error is None:
-                self.sql.execute("COMMIT")
-            else:
-                self._undo(error)
-        except sqlite3.Error as failure:
-            self._undo(failure)
-        finally:
-            self._lock.release()
-
-    def _undo(self, error: BaseException) -> None:
-        self.sql.rollback()
-        if isinstance(error, sqlite3.Error):
-            raise StorageError(f"{self._name}: {error}") from error
+    def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
 
     def _check_usable(self) -> None:
         if not self._users:
             raise FanlogError("This Broker is closed")
-        if self._process != os.getpid():
+        if self._inherited:
             raise FanlogError("An embedded Broker does not survive a fork; open one in each process")
 
-    def _release(self) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self.sql.close()
+    def _release(self, user: object) -> None:
+        self._users.discard(user)
+        # A call that a signal handler has interrupted does this when it ends.
+        if not self._users and not self.in_use_by_this_thread:
+            with self._lock:
+                self._disconnect()
 
-    def _prepare(self) -> None:
-        deadline = time.monotonic() + BUSY_SECONDS
-        while True:
-            try:
-                # First, so that somebody else's database is left as it was.
-                if self._is_blank():
-                    self.sql.execute("PRAGMA auto_vacuum = FULL")
-                self.sql.execute("PRAGMA journal_mode = WAL")
-                self.sql.execute(f"PRAGMA journal_size_limit = {_LARGEST_IDLE_WAL_BYTES}")
-                self.sql.execute("PRAGMA synchronous = FULL")
-                self.sql.execute("PRAGMA foreign_keys = ON")
-                break
-            except sqlite3.Error as error:
-                # SQLite does not wait when two processes turn on the write-ahead log at once.
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise StorageError(f"{self._name} cannot be opened: {error}") from error
-                time.sleep(0.01)
-        with self.writing():
-            if self._is_blank():
-                for statement in _SCHEMA.split(";"):
-                    self.sql.execute(statement)
-                self.sql.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                self.sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    def before_fork(self) -> None:
+        """A child would inherit SQLite's record of the file's locks, but not the locks. The parent could then
+        delete the write-ahead log under it. So the file is closed, and opened again on its next use."""
+        in_call = self.in_use_by_this_thread
+        self._lock.acquire()
+        if self._path and not in_call:
+            self._disconnect()
 
-    def _is_blank(self) -> bool:
-        application, version, tables = self.sql.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if application != APPLICATION_ID and (application or tables):
-            raise StorageError(
-                f"{self._name} is another program's database; give the Broker a file of its own"
-            )
-        if version > FORMAT_VERSION:
-            raise StorageError(
-                f"{self._name} has format version {version}, and this release reads up to {FORMAT_VERSION}; "
-                "upgrade fanlog"
-            )
-        return not tables
+    def after_fork(self, in_child: bool) -> None:
+        self._inherited |= in_child
+        self._lock.release()
 
 
-class _Transaction:
-    """A class, because a generator would cost a tenth of a publish."""
+_open: WeakSet[Database] = WeakSet()
+_forking: list[Database] = []
+_fork_lock = threading.Lock()
 
-    __slots__ = ("_database", "_statement", "_synced")
 
-    def __init__(self, database: Database, statement: str, synced: bool | None) -> None:
-        self._database = database
-        self._statement = statement
-        self._synced = synced
+def _before_fork() -> None:
+    _fork_lock.acquire()
+    _forking[:] = _open.copy()
+    for database in _forking:
+        database.before_fork()
 
-    def __enter__(self) -> None:
-        self._database.begin(self._statement, self._synced)
 
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        self._database.end(error)
+def _after_fork(in_child: bool) -> None:
+    while _forking:
+        _forking.pop().after_fork(in_child)
+    _fork_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _after_fork(False),
+        after_in_child=lambda: _after_fork(True),
+    )

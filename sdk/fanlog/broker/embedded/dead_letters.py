@@ -1,7 +1,6 @@
 """Dead letters, and those that were redriven and wait to be handed out again."""
 
 import json
-import sqlite3
 from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from msgspec import UNSET
 
 from fanlog.broker.embedded import records
+from fanlog.broker.embedded.database import Database
 from fanlog.broker.embedded.subscriptions import Subscription
 from fanlog.client.deliveries import DEFAULT_DLQ, DeadLetter
 from fanlog_service.clock import as_datetime
@@ -26,7 +26,7 @@ class Redriven(NamedTuple):
 
 
 class DeadLetterStore:
-    def __init__(self, sql: sqlite3.Connection, rng: Random) -> None:
+    def __init__(self, sql: Database, rng: Random) -> None:
         self._sql = sql
         self._rng = rng
 

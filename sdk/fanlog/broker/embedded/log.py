@@ -1,12 +1,12 @@
 """The append-only log: partitions, their messages, and eviction from their old ends."""
 
-import sqlite3
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
 from fanlog.broker.embedded import records
+from fanlog.broker.embedded.database import Database
 from fanlog.broker.embedded.topics import StoredTopic, decode_topic
 from fanlog.broker.lease import logger
 from fanlog.broker.message import Message
@@ -54,7 +54,7 @@ class _Oldest:
 
     __slots__ = ("_acknowledged", "_now", "_partition", "_sql")
 
-    def __init__(self, sql: sqlite3.Connection, partition: Partition, now: float) -> None:
+    def __init__(self, sql: Database, partition: Partition, now: float) -> None:
         self._sql = sql
         self._partition = partition
         self._now = now
@@ -87,7 +87,7 @@ class _Oldest:
 
 
 class Log:
-    def __init__(self, sql: sqlite3.Connection, rng: Random) -> None:
+    def __init__(self, sql: Database, rng: Random) -> None:
         self.policies: dict[str, RetentionPolicy] = {}
         """By topic id: those that this process was given."""
         self._sql = sql

@@ -35,6 +35,7 @@ class _Look(NamedTuple):
     """When a lease runs out, or now if there is something to take."""
     chunk: _Chunk | None = None
     redriven: bool = False
+    must_evict: bool = False
 
 
 class Pull:
@@ -51,49 +52,50 @@ class Pull:
         fetched, look = self._take(stop)
         if fetched or not self._options.wait_seconds:
             return fetched or self._nothing()
-        with stores.waiters.on(look.subscription.topic_id, self._subscription_id) as woken:
+        with stores.waiters.on(look.subscription.topic_id, self._subscription_id) as waiter:
             while True:
-                woken.clear()
                 fetched, look = self._take(stop)
                 left = deadline - time.monotonic()
                 if fetched or left <= 0 or (stop and stop.is_set()):
                     return fetched or self._nothing()
-                woken.wait(min(left, look.free_at - stores.now(), POLL_SECONDS if stores.shared else inf))
+                waiter.wait(min(left, look.free_at - stores.now(), POLL_SECONDS if stores.shared else inf))
 
     def _take(self, stop: threading.Event | None) -> tuple[Fetched | None, _Look]:
         """Go on until there are messages to hand out, or nothing is left that could be."""
+        database = self._stores.database
         while True:
-            look = self._look()
+            # Only a read, if it can be, so that an idle consumer holds up no other process.
+            look = database.read(lambda: self._look(evict=False))
+            if look.must_evict:
+                look = database.write(lambda: self._look(evict=True), synced=False)
             if (stop and stop.is_set()) or not (look.redriven or look.chunk):
                 return None, look
-            subscription = look.subscription
-            if fetched := self._from_log(subscription, look.chunk) if look.chunk else self._from_redriven():
+            if look.chunk:
+                fetched = self._from_log(look.subscription, look.chunk)
+            else:
+                fetched = database.write(self._from_redriven)
+            if fetched:
                 return fetched, look
 
-    def _look(self) -> _Look:
-        """It only reads, unless retention is due, so that an idle consumer holds up no other process."""
-        stores = self._stores
-        with stores.database.reading():
-            now = stores.now()
-            subscription = stores.subscriptions.get(self._subscription_id)
-            letter_at = stores.dead_letters.redriven_free_at(subscription.id, now)
-            if letter_at is not None and letter_at <= now:
-                return _Look(subscription, now, redriven=True)
-            behind = stores.subscriptions.behind(subscription.id)
-            free = [each for each in behind if not each[1].held(now)]
-            if not free:
-                times = [cursor.lease.until for _, cursor in behind if cursor.lease]
-                return _Look(subscription, min([*times, letter_at or inf]))
-            # At random, so that no partition is starved and rivals seldom collide.
-            number, cursor = stores.rng.choice(free)
-            partition = stores.log.partition(subscription.topic_id, number)
-            if not stores.log.wants_eviction(partition, now):
-                return _Look(subscription, now, self._chunk(subscription, partition, cursor))
-        with stores.database.writing(synced=False):
-            subscription = stores.subscriptions.get(self._subscription_id)
-            partition = stores.log.partition(subscription.topic_id, number)
+    def _look(self, *, evict: bool) -> _Look:
+        stores, now = self._stores, self._stores.now()
+        subscription = stores.subscriptions.get(self._subscription_id)
+        letter_at = stores.dead_letters.redriven_free_at(subscription.id, now)
+        if letter_at is not None and letter_at <= now:
+            return _Look(subscription, now, redriven=True)
+        behind = stores.subscriptions.behind(subscription.id)
+        free = [each for each in behind if not each[1].held(now)]
+        if not free:
+            times = [cursor.lease.until for _, cursor in behind if cursor.lease]
+            return _Look(subscription, min([*times, letter_at or inf]))
+        # At random, so that no partition is starved and rivals seldom collide.
+        number, cursor = stores.rng.choice(free)
+        partition = stores.log.partition(subscription.topic_id, number)
+        if evict:
             stores.log.evict(partition, now)
-            return _Look(subscription, now, self._chunk(subscription, partition, cursor))
+        elif stores.log.wants_eviction(partition, now):
+            return _Look(subscription, now, must_evict=True)
+        return _Look(subscription, now, self._chunk(subscription, partition, cursor))
 
     def _chunk(self, subscription: Subscription, partition: Partition, stored: Cursor) -> _Chunk:
         settings = subscription.settings
@@ -111,22 +113,25 @@ class Pull:
             for offset, stored in chosen.items()
         ]
         skipped, lease_id = cursor.skipped, random_hex(stores.rng, 16)
-        # A power cut must not bring back what was handed out at most once.
-        with stores.database.writing(synced=policy.at_most_once):
-            now = stores.now()
+        if chosen:
+            until = stores.now() + self._options.ack_deadline_seconds
+            cursor = leasing.leased(cursor, Lease(lease_id, until, judged_to, tuple(chosen)))
+            if policy.at_most_once:
+                cursor = leasing.acknowledged(cursor, lease_id, messages[-1].offset, None)
+
+        def save() -> bool:
             if stores.subscriptions.cursor(subscription.id, chunk.partition) != chunk.stored:
-                return None
-            if chosen:
-                until = now + self._options.ack_deadline_seconds
-                cursor = leasing.leased(cursor, Lease(lease_id, until, judged_to, tuple(chosen)))
-                if policy.at_most_once:
-                    cursor = leasing.acknowledged(cursor, lease_id, messages[-1].offset, None)
+                return False
             for doc, attempts in exhausted:
-                stores.dead_letters.add(subscription, doc, attempts, now)
+                stores.dead_letters.add(subscription, doc, attempts, stores.now())
             stores.subscriptions.move(subscription.id, chunk.partition, cursor)
             if cursor.committed > chunk.stored.committed:
-                stores.log.evict(stores.log.partition(subscription.topic_id, chunk.partition.number), now)
-        if not messages:
+                partition = stores.log.partition(subscription.topic_id, chunk.partition.number)
+                stores.log.evict(partition, stores.now())
+            return True
+
+        # A power cut must not bring back what was handed out at most once.
+        if not (stores.database.write(save, synced=policy.at_most_once) and messages):
             return None
         lease = PartitionLease(stores, subscription, chunk.partition.number, lease_id, messages[-1].offset)
         return Fetched(messages, None if policy.at_most_once else lease, skipped)
@@ -157,25 +162,25 @@ class Pull:
 
     def _from_redriven(self) -> Fetched | None:
         stores, letters = self._stores, self._stores.dead_letters
-        with stores.database.writing():
-            subscription, now = stores.subscriptions.get(self._subscription_id), stores.now()
-            policy, letter = subscription.settings.policy, letters.next_redriven(subscription.id, now)
-            if letter is None:
-                return None
-            if letter.handed >= (policy.max_deliveries or inf):
-                letters.add(subscription, letter.doc, letter.handed, now)
-                letters.remove_redriven(subscription.id, letter.key, delivered=False)
-                return None
-            messages = [records.as_message(records.decode(letter.doc), self._topic_name, letter.handed + 1)]
-            if policy.at_most_once:
-                letters.remove_redriven(subscription.id, letter.key, delivered=True)
-                return Fetched(messages)
-            lease = LetterLease(stores, subscription, letter.key, random_hex(stores.rng, 16))
-            letters.lease(letter.key, lease.id, now + self._options.ack_deadline_seconds)
-            return Fetched(messages, lease)
+        subscription, now = stores.subscriptions.get(self._subscription_id), stores.now()
+        policy, letter = subscription.settings.policy, letters.next_redriven(subscription.id, now)
+        if letter is None:
+            return None
+        if letter.handed >= (policy.max_deliveries or inf):
+            letters.add(subscription, letter.doc, letter.handed, now)
+            letters.remove_redriven(subscription.id, letter.key, delivered=False)
+            return None
+        messages = [records.as_message(records.decode(letter.doc), self._topic_name, letter.handed + 1)]
+        if policy.at_most_once:
+            letters.remove_redriven(subscription.id, letter.key, delivered=True)
+            return Fetched(messages)
+        lease = LetterLease(stores, subscription, letter.key, random_hex(stores.rng, 16))
+        letters.lease(letter.key, lease.id, now + self._options.ack_deadline_seconds)
+        return Fetched(messages, lease)
 
     def _nothing(self) -> Fetched:
-        with self._stores.database.reading():
-            cursors = self._stores.subscriptions.cursors(self._subscription_id)
+        cursors = self._stores.database.read(
+            lambda: self._stores.subscriptions.cursors(self._subscription_id)
+        )
         # A partition's holder has been told already.
-        return Fetched(skipped=sum(each.skipped for each in cursors if not each.held(self._stores.now())))
+        return Fetched([], skipped=sum(each.skipped for each in cursors if not each.held(self._stores.now())))

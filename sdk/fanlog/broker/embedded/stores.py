@@ -21,10 +21,10 @@ class Stores:
         """Whether other processes may write too."""
         self.rng = Random()
         self.database = Database(path)
-        self.topics = TopicStore(self.database.sql)
-        self.log = Log(self.database.sql, self.rng)
-        self.subscriptions = SubscriptionStore(self.database.sql)
-        self.dead_letters = DeadLetterStore(self.database.sql, self.rng)
+        self.topics = TopicStore(self.database)
+        self.log = Log(self.database, self.rng)
+        self.subscriptions = SubscriptionStore(self.database)
+        self.dead_letters = DeadLetterStore(self.database, self.rng)
         self.waiters = Waiters.of(path)
         self._swept_at = 0.0
 
@@ -32,5 +32,4 @@ class Stores:
         """Publishes and pulls call this, so that no thread of its own is needed."""
         if abs((now := self.now()) - self._swept_at) >= SWEEP_SECONDS:
             self._swept_at = now
-            with self.database.writing(synced=False):
-                self.log.sweep(now)
+            self.database.write(lambda: self.log.sweep(now), synced=False)

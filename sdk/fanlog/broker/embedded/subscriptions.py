@@ -1,6 +1,5 @@
 """Subscriptions: their settings, and a cursor in each partition."""
 
-import sqlite3
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from fanlog.broker.embedded import records
+from fanlog.broker.embedded.database import Database
 from fanlog.broker.embedded.log import Partition
 from fanlog_service.errors import Invalid, NotFound
 from fanlog_service.filtering.matcher import matches
@@ -109,7 +109,7 @@ class Subscription(NamedTuple):
 
 
 class SubscriptionStore:
-    def __init__(self, sql: sqlite3.Connection) -> None:
+    def __init__(self, sql: Database) -> None:
         self._sql = sql
         # A filter may be large, and is compiled as it is used.
         self._decoded: dict[str, Subscription] = {}

@@ -1,11 +1,11 @@
 """Topics and their settings. Here and in the other stores, the caller holds the transaction."""
 
-import sqlite3
 from datetime import datetime
 from functools import lru_cache
 
 import msgspec
 
+from fanlog.broker.embedded.database import Database
 from fanlog.client.topics import Retention, Topic
 from fanlog_service.errors import NotFound
 from fanlog_service.topics.model import TopicType
@@ -41,7 +41,7 @@ def decode_topic(doc: bytes) -> StoredTopic:
 
 
 class TopicStore:
-    def __init__(self, sql: sqlite3.Connection) -> None:
+    def __init__(self, sql: Database) -> None:
         self._sql = sql
 
     def get(self, topic_id: str) -> StoredTopic:
