@@ -10,6 +10,8 @@ from fanlog.check.run import Check
 from fanlog.check.target import Target
 from fanlog.errors import NoReply, Unreachable
 from fanlog_service.accounts.store import AccountStore
+from fanlog_service.delivery.sqs import SqsTransport
+from fanlog_service.delivery.transport import SendResult
 from fanlog_service.errors import Conflict
 from fanlog_service.operations.wiring import Alarm, Mapping
 from fanlog_service.topology import CONTROL_TABLE
@@ -42,17 +44,17 @@ class Operator:
         self.outcomes = {}
         self._queues = set(stack.aws.sqs.queues)
 
-    def start(self, left=None):
+    def start(self, left=None, timeout=TIMEOUT):
         stack = self.stack
         clock = SimpleNamespace(now=stack.clock.now, sleep=stack.advance)
         sqs = stack.platform().clients.sqs
         target = Target(stack.url, stack.region, self.accounts, sqs, self.wiring, clock, self.transport)
         self.account = TemporaryAccount(target, left)
-        self.run = Check(target, self.account, lambda each: self.outcomes.update({each.step: each}), TIMEOUT)
+        self.run = Check(target, self.account, lambda each: self.outcomes.update({each.step: each}), timeout)
         return self.run
 
-    def check(self):
-        self.start().run()
+    def check(self, timeout=TIMEOUT):
+        self.start(timeout=timeout).run()
         return {step: each.status for step, each in self.outcomes.items() if each.status != "ok"}
 
     def leftovers(self):
@@ -93,6 +95,21 @@ def test_a_function_that_is_down_fails_its_own_steps_which_name_its_log(stack, o
     stack.start(function)
     assert operator.leftovers() == set()
     assert stack.errors_logged() == []
+
+
+def test_a_slow_tag_is_waited_for_although_the_mappings_cannot_be_read(stack, operator, monkeypatch):
+    send, refused_at = SqsTransport.request_confirmation, []
+
+    async def refuse_for_a_minute(*arguments):
+        if refused_at and stack.clock.now() >= refused_at[0] + 59:
+            return await send(*arguments)
+        refused_at.append(stack.clock.now())
+        return SendResult("AccessDenied")
+
+    monkeypatch.setattr(SqsTransport, "request_confirmation", refuse_for_a_minute)
+    operator.wiring.mappings["provision"] = KeyError("Variables")
+    assert operator.check(timeout=120) == {"mappings": "failed"}
+    assert operator.outcomes["wake-up"].seconds > 59
 
 
 def test_a_disabled_mapping_is_named_without_waiting_for_the_timeout(stack, operator):
@@ -177,6 +194,12 @@ def test_a_clean_up_that_fails_says_so_and_a_later_one_finishes_it(stack, operat
     (left,) = operator.accounts.accounts()
 
     operator.transport = stack.transport
+    operator.accounts.update_account(left.id, disabled=True)
+    operator.start(left).clean_up()
+    assert f"accounts enable {left.name}" in operator.outcomes["clean-up"].cause
+    assert len(operator.accounts.keys(left.id)) == 1
+
+    operator.accounts.update_account(left.id, disabled=False)
     operator.start(left).clean_up()
     assert operator.leftovers() == set()
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from fanlog.check.findings import likely_cause
 from fanlog_service.operations.outputs import (
     NotDeployed,
     Outputs,
@@ -12,7 +13,7 @@ from fanlog_service.operations.outputs import (
     output_description,
     read_outputs,
 )
-from fanlog_service.operations.wiring import Wiring
+from fanlog_service.operations.wiring import FEEDS, HiddenSettings, Wiring
 
 
 def stack_with(*paths):
@@ -77,3 +78,18 @@ def test_the_alarms_of_a_deployment_whose_name_begins_alike_are_left_out():
     outputs = Outputs(*["https://sqs/1/Shop_sequence.fifo"] * len(Outputs._fields))
     wiring = Wiring(lambda _: SimpleNamespace(get_paginator=lambda _: pages), "Shop", outputs)
     assert [alarm.name for alarm in wiring.alarms()] == ["Shop-Errors-push", "Shop-GatewayErrors"]
+
+
+def test_an_environment_that_lambda_withholds_names_the_missing_right():
+    function = {
+        "FunctionName": "f",
+        "Description": f"Shop {FEEDS[0].function}",
+        "Environment": {"Error": {"ErrorCode": "AccessDeniedException"}},
+    }
+    resources = [{"ResourceType": "AWS::Lambda::Function", "PhysicalResourceId": "f"}]
+    pages = SimpleNamespace(paginate=lambda **_: [{"StackResourceSummaries": resources}])
+    aws = SimpleNamespace(get_paginator=lambda _: pages, get_function=lambda **_: {"Configuration": function})
+    outputs = Outputs(*["https://sqs/1/Shop_sequence.fifo"] * len(Outputs._fields))
+    with pytest.raises(HiddenSettings) as raised:
+        Wiring(lambda _: aws, "Shop", outputs).mapping(FEEDS[0])
+    assert "kms:Decrypt" in likely_cause(raised.value)

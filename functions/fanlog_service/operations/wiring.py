@@ -11,6 +11,10 @@ from fanlog_service.settings import Settings
 from fanlog_service.topology import QueueSpec, QueueTrigger, StreamTrigger, TableSpec
 
 
+class HiddenSettings(Exception):
+    """Lambda withholds an environment from a caller who may not use the key that encrypts it."""
+
+
 class Feed(NamedTuple):
     """A stream or queue, and the function that a mapping should feed it to."""
 
@@ -96,8 +100,13 @@ class Wiring:
 
     @cached_property
     def _settings(self) -> Settings:
-        environments = (each["Environment"]["Variables"] for each in self._functions.values())
-        return Settings({name: value for each in environments for name, value in each.items()})
+        variables = {}
+        for name, function in self._functions.items():
+            environment = function.get("Environment", {})
+            if error := environment.get("Error"):
+                raise HiddenSettings(f"Lambda withholds the environment of {name}: {error.get('ErrorCode')}")
+            variables.update(environment.get("Variables", {}))
+        return Settings(variables)
 
     @cached_property
     def _functions(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import secrets
 from contextlib import suppress
 
 from fanlog import errors
+from fanlog.check.findings import Failure
 from fanlog.check.target import Target
 from fanlog.client import Client
 from fanlog_service.accounts.model import Account
@@ -102,6 +103,12 @@ class TemporaryAccount:
             # The API may be what is broken, and then nothing was made through it.
             self._target.accounts.require_empty(account_id)
             return
+        account = self._target.accounts.account(account_id)
+        if account and account.disabled:
+            raise Failure(
+                f"{self.name} is disabled, so the API refuses to delete what it holds",
+                f"Someone disabled it. Enable it first: fanlog admin accounts enable {self.name}",
+            )
         client = self._client or self._with_new_key(account_id)
         # Deleting a topic would leave these to a job, which would outlive the account that counts them.
         for subscription in list(client.list_subscriptions()):

@@ -8,7 +8,7 @@ from fanlog import errors
 from fanlog_service.aws.clients import error_code
 from fanlog_service.clock import MINUTE
 from fanlog_service.operations.outputs import NotDeployed
-from fanlog_service.operations.wiring import Alarm, Feed, Mapping
+from fanlog_service.operations.wiring import Alarm, Feed, HiddenSettings, Mapping
 
 # These count missing data as a failure, and judge three periods of five minutes.
 _ALARMS_ON_SILENCE = ("NoPolls", "NoRuns")
@@ -23,6 +23,7 @@ _CAUSES: dict[type[Exception], str] = {
     errors.ServerError: "A function failed or was throttled. Its log names a call that AWS denied.",
     errors.ApiError: "The URL leads to another API, or the stack runs another release than this command.",
     BotoCoreError: "This machine cannot reach AWS, or its credentials have expired.",
+    HiddenSettings: "Your AWS credentials lack kms:Decrypt on the functions' key, or that key is disabled.",
     NotDeployed: "It was deleted by hand, or a deployment has not finished.",
 }
 

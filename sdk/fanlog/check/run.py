@@ -132,7 +132,8 @@ class Check:
     def _mapping_fault(self, lasting: bool) -> Failure | None:
         """With `lasting`, only one that waiting cannot mend. The step `mappings` reports what fails here."""
         if wiring := self._target.wiring:
-            with suppress(NotDeployed, *AWS_FAILURES):
+            # This only explains a wait, so no error of its own may fail the step.
+            with suppress(Exception):
                 for feed in self._feeds:
                     mapping = wiring.mapping(feed)
                     counts = not lasting or mapping is None or mapping.state == "Disabled"

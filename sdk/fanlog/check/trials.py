@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from datetime import UTC, datetime
+from math import inf
 from typing import Any, Protocol, TypeVar
 
 from standardwebhooks import Webhook
@@ -19,6 +20,8 @@ _BODY = "A message from fanlog admin check"
 _FIFO_BODIES = ["1", "2", "3", "4", "5"]
 # Long enough for the worker that sent the confirmation request to have stopped.
 _FALL_ASLEEP_SECONDS = 2
+# How long SQS may take to honour a new queue's tag.
+_TAG_SECONDS = 60
 
 
 class Wait(Protocol):
@@ -86,7 +89,7 @@ class Trials:
         self._wait(
             lambda: self._receive(queue, "Notification", secret),
             "the message did not reach the subscriber's queue",
-            "fanout did not queue it, or could not invoke push. A new account may lack the concurrency.",
+            "fanout did not queue it, or push failed or was throttled. A new account may lack concurrency.",
         )
         return f"delivered {self._target.clock.now() - started:.1f} s after its publish"
 
@@ -121,12 +124,24 @@ class Trials:
             )
 
     def _confirm(self, subscription_id: str, queue: str, secret: str) -> None:
-        client = self._account.client
+        client, clock = self._account.client, self._target.clock
+        ask_again_at = clock.now() + _TAG_SECONDS
+
+        def look() -> Any:
+            nonlocal ask_again_at
+            request = self._receive(queue, "SubscriptionConfirmation", secret)
+            if not request and clock.now() >= ask_again_at:
+                ask_again_at = inf
+                # The service's own retries end before the tag is sure to count, and resume minutes later.
+                if client.get_subscription(subscription_id).confirmation_error:
+                    client.request_confirmation(subscription_id)
+            return request
+
         try:
             request = self._wait(
-                lambda: self._receive(queue, "SubscriptionConfirmation", secret),
+                look,
                 "no confirmation request reached the subscriber's queue",
-                "provision did not make the subscription's own queue, or could not invoke push.",
+                "provision did not make the subscription's own queue, or push failed or was throttled.",
             )
         except Failure as failure:
             # Only now, since a new queue's tag may take a while to count, and the request is retried.
