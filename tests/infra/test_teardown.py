@@ -14,7 +14,11 @@ from tests.infra.template import ACCOUNT, REGION, Request, queue_arn
 from tests.support.clock import FakeClock
 
 PREFIX = "Fanlog_sub_"
-STRANGERS = {"Fanlog_probe", "Fanlog-eu_sub_1"}
+STRANGERS = {"Fanlog_probe", f"Fanlog-eu_sub_{1:036x}", f"{PREFIX}inbox", f"{PREFIX}{1:036x}_copy"}
+
+
+def queue(number):
+    return f"{PREFIX}{number:036x}" + (".fifo" if number % 2 else "")
 
 
 def refusal(code):
@@ -27,7 +31,7 @@ class Account:
         self.started = self.clock.now()
         self.status = status
         self.prefixes_in_template = [PREFIX]
-        self.queues = {f"{PREFIX}{n}" for n in range(subscriptions)} | STRANGERS
+        self.queues = {queue(n) for n in range(subscriptions)} | STRANGERS
         self.mappings = set(self.queues)
         self.objects = {"batch"}
         self.listed_from = {}
@@ -118,8 +122,8 @@ def test_thousands_are_removed_within_lambdas_rate_and_nothing_else_is():
 
 def test_busy_mapping_and_queue_that_is_listed_late_are_waited_for():
     account = Account(3)
-    account.busy_until[f"{PREFIX}0"] = 20
-    account.listed_from[f"{PREFIX}1"] = 55
+    account.busy_until[queue(0)] = 20
+    account.listed_from[queue(1)] = 55
     assert account.destroy(bucket="parked")["Status"] == "SUCCESS"
     assert account.queues == account.mappings == STRANGERS
     assert not account.objects
@@ -127,14 +131,14 @@ def test_busy_mapping_and_queue_that_is_listed_late_are_waited_for():
 
 def test_a_mapping_that_is_gone_but_still_listed_does_not_fail_the_teardown():
     account = Account(3)
-    account.gone_but_listed_until[f"{PREFIX}0"] = 30
+    account.gone_but_listed_until[queue(0)] = 30
     assert account.destroy()["Status"] == "SUCCESS"
     assert account.queues == account.mappings == STRANGERS
 
 
 def test_a_denial_that_lasts_fails_the_teardown_soon_and_is_named():
     account = Account(3)
-    account.forbidden.add(f"{PREFIX}0")
+    account.forbidden.add(queue(0))
     reply = account.destroy()
     assert (reply["Status"], "AccessDenied" in reply["Reason"]) == ("FAILED", True)
     assert account.clock.now() - account.started < 180
@@ -186,7 +190,7 @@ def test_slow_deletions_stop_within_a_page_in_time_to_reply():
 
 def test_a_queue_whose_deletion_is_throttled_is_tried_until_it_goes():
     account = Account(3)
-    account.throttled_until[f"{PREFIX}0"] = 200
+    account.throttled_until[queue(0)] = 200
     assert account.destroy()["Status"] == "SUCCESS"
     assert account.queues == STRANGERS
 
@@ -198,7 +202,7 @@ def test_it_has_a_full_core(template):
 def test_nothing_is_removed_by_an_upgrade_that_replaces_the_resource():
     account = Account(2, status="UPDATE_COMPLETE_CLEANUP_IN_PROGRESS")
     assert {account.destroy(request)["Status"] for request in ("Create", "Update", "Delete")} == {"SUCCESS"}
-    assert len(account.queues) == len(account.mappings) == 4
+    assert len(account.queues) == len(account.mappings) == 2 + len(STRANGERS)
 
 
 @pytest.mark.parametrize(
@@ -210,6 +214,14 @@ def test_a_construct_that_is_taken_out_of_a_stack_takes_its_queues_along(status,
     account.prefixes_in_template = ["Fanlog-eu_sub_", f"Old-{PREFIX}"]
     assert account.destroy()["Status"] == "SUCCESS"
     assert (account.queues == account.mappings == STRANGERS) == removed
+
+
+def test_running_out_of_time_in_a_stack_that_stays_names_the_queues_and_not_cdk_destroy():
+    account = Account(2, status="UPDATE_COMPLETE_CLEANUP_IN_PROGRESS")
+    account.prefixes_in_template, account.listing_seconds = [], 900
+    reason = account.destroy()["Reason"]
+    assert f"by hand any queues whose names start with {PREFIX}," in reason
+    assert "destroy" not in reason
 
 
 def test_role_allows_these_calls_and_no_others(customized):

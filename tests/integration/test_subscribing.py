@@ -216,8 +216,11 @@ def test_drift_is_corrected_and_reported(stack, client, topic, endpoint):
     clients = stack.platform().clients
     name = queue_url(stack, subscription.id).rpartition("/")[2]
     clients.sqs.create_queue(QueueName=name[:-4] + "0000")
+    teams_own = clients.sqs.create_queue(QueueName=name[:-36] + "inbox")["QueueUrl"]
     clients.lambda_.delete_event_source_mapping(UUID=mapping_of(stack, subscription.id)["UUID"])
     stack.advance(700)
+    assert teams_own in clients.sqs.list_queues()["QueueUrls"]
+    clients.sqs.delete_queue(QueueUrl=teams_own)
     assert (queue_names(stack), mapping_of(stack, subscription.id)["State"]) == ([name], "Enabled")
     assert '"Drift"' in stack.logs
 

@@ -14,6 +14,7 @@ from botocore.exceptions import ClientError
 from fanlog_service.aws.clients import MAX_CONNECTIONS, ClientFactory, error_code
 from fanlog_service.aws.table import chunks
 from fanlog_service.clock import Clock
+from fanlog_service.subscriptions.model import QUEUE_NAME
 
 # Lambda allows an account 15 management calls a second, and the rest of the account needs some.
 MAPPINGS_PER_SECOND = 12
@@ -73,7 +74,7 @@ class Teardown:
             ours = [
                 mapping["UUID"]
                 for mapping in page["EventSourceMappings"]
-                if mapping["EventSourceArn"].rpartition(":")[2].startswith(prefix)
+                if _is_ours(mapping["EventSourceArn"].rpartition(":")[2], prefix)
                 and mapping["State"] != "Deleting"
             ]
             for chunk in chunks(ours, MAPPINGS_PER_SECOND):
@@ -103,7 +104,8 @@ class Teardown:
         )
         for page in pages:
             self._require_time()
-            urls = [url for url in page.get("QueueUrls", ()) if url not in self._deleted_at]
+            new = (url for url in page.get("QueueUrls", ()) if url not in self._deleted_at)
+            urls = [url for url in new if _is_ours(url.rpartition("/")[2], prefix)]
             outcomes = self._delete_each(lambda url: self._sqs.delete_queue(QueueUrl=url), urls)
             found |= any(outcome != "absent" for outcome in outcomes.values())
             self._remember([url for url, outcome in outcomes.items() if outcome != "busy"])
@@ -139,4 +141,10 @@ class Teardown:
 
     def _require_time(self, seconds: float = 0) -> None:
         if self._clock.now() + seconds >= self._deadline:
-            raise OutOfTime("some subscriptions' queues remain; run `cdk destroy` again to carry on")
+            raise OutOfTime("some subscriptions' queues remain")
+
+
+def _is_ours(queue_name: str, prefix: str) -> bool:
+    """`prefix` ends with the `sub_` that starts an id. Someone else's queue may start with it too."""
+    own_name = queue_name.removeprefix(prefix.removesuffix("sub_"))
+    return queue_name.startswith(prefix) and QUEUE_NAME.fullmatch(own_name) is not None

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from fanlog_service.platform import Platform
 from fanlog_service.subscriptions.mapping_plan import BUSY_WINDOW_SECONDS, MappingPlan
+from fanlog_service.subscriptions.model import QUEUE_NAME
 from fanlog_service.topology import DEAD_FIFO_QUEUE, DEAD_QUEUE, PUSH, QUEUE_RETENTION_SECONDS
 
 Convergence = Literal["right", "changed", "later"]
@@ -157,7 +158,8 @@ class QueueResources:
 
     def _own(self, full_names: Iterable[str]) -> list[str]:
         prefix = self._settings.queue_prefix
-        return [name.removeprefix(prefix) for name in full_names if name.startswith(f"{prefix}sub_")]
+        names = (name.removeprefix(prefix) for name in full_names if name.startswith(prefix))
+        return [name for name in names if QUEUE_NAME.fullmatch(name)]
 
     def _full_name(self, queue_name: str) -> str:
         return self._settings.queue_prefix + queue_name

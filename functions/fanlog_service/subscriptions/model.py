@@ -36,6 +36,8 @@ _CONCERNS: dict[Status, Concern] = {
 
 # The id holds its topic's, so a subscription is one item, found by id and listed by topic without an index.
 SUBSCRIPTION_ID = re.compile(r"sub_([0-9a-f]{20})[0-9a-f]{16}")
+QUEUE_NAME = re.compile(rf"{SUBSCRIPTION_ID.pattern}(\.fifo)?")
+"""That of a subscription's queue, without the stack's prefix."""
 
 
 def new_subscription_id(topic_id: str, rng: Random) -> str:
