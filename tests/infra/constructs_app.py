@@ -1,17 +1,31 @@
 """A team's own app, which `test_construct.py` runs once. It writes what it was told to `told.json`."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
-from aws_cdk import App, CfnOutput, CfnParameter, Environment, NestedStack, Stack, Stage, Validations
+from aws_cdk import (
+    App,
+    CfnOutput,
+    CfnParameter,
+    Environment,
+    NestedStack,
+    Stack,
+    Stage,
+    Tags,
+    Token,
+    Validations,
+)
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
 from cdk_nag import AwsSolutionsChecks
 from constructs import Construct
 
 from fanlog.cdk import Fanlog, InvalidOption, WarmThroughput
-from fanlog.cdk.naming import default_name
+from fanlog.cdk.naming import default_name, share_an_environment
 from infra.stack import FanlogStack
 
 out, bundle = map(Path, sys.argv[1:])
@@ -35,6 +49,14 @@ sqs.Queue(shop, "Inbox").grant_send_messages(events.push_role)
 CfnOutput(shop, "ApiUrl", value=events.api_url)
 CfnOutput(shop, "OwnLog", value=events.tables.log.table_name)
 CfnOutput(shop, "OwnTopic", value=events.alarm_topic.topic_arn)
+Tags.of(shop).add("fanlog-subscriber", "true")
+
+consumer = Stack(app, "Consumer", env=env)
+key = kms.Key(consumer, "Key")
+queue = sqs.Queue(consumer, "Inbox", encryption_master_key=key)
+CfnOutput(consumer, "ApiUrl", value=events.api_url)
+(sample,) = re.findall(r"```python\n(Tags.*?)```", Path("docs/cdk.md").read_text(), re.DOTALL)
+exec(sample, {"Tags": Tags, "iam": iam, "events": events, "queue": queue, "key": key})
 app.synth()
 
 app = App(outdir=str(out / "ready"))
@@ -78,6 +100,25 @@ told = {
         refusal(reserved_concurrency={"pusher": 5}),
         refusal(warm_throughput={"log": WarmThroughput(writes=1)}),
         refusal(ready, name="Renamed"),
+        refusal(Stack(app, "Beside", env=env), name="Renamed"),
+        refusal(domain_name="https://a.example.com/", certificate_arn="arn:aws:acm:x"),
+        refusal(warm_throughput={"log": object()}),
     ],
+    "tokens": [
+        refusal(dead_letter_days=Token.as_number({"Ref": "Days"})),
+        refusal(extra_ranges=Token.as_list({"Ref": "Ranges"})),
+        refusal(warm_throughput={"log": WarmThroughput(writes=Token.as_number({"Ref": "Writes"}))}),
+        refusal(name=Token.as_string({"Ref": "Name"})),
+    ],
+    "sharing": [
+        share_an_environment(bare := Stack(app, "Bare"), NestedStack(bare, "Inner")),
+        share_an_environment(bare, Stack(app, "AlsoBare")),
+        share_an_environment(
+            ready, Stack(app, "Far", env=Environment(account=env.account, region="us-east-1"))
+        ),
+    ],
+    "attributes": [name for name in dir(events) if not name.startswith("_")],
+    "tables": events.tables._fields,
+    "keywords": {name: repr(default) for name, default in Fanlog.__init__.__kwdefaults__.items()},
 }
 (out / "told.json").write_text(json.dumps(told))

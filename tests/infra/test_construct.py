@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+from fanlog import cdk
 from fanlog.cdk.options import Options
 from fanlog_service.operations.outputs import read_outputs
 from tests.infra.template import ROOT, Template
@@ -103,7 +104,46 @@ def test_bad_options_are_refused_by_their_keywords(told):
         "reserved_concurrency.pusher:",
         "warm_throughput[...].writes:",
         "name:",
+        "name:",
+        "domain_name:",
+        "warm_throughput.log:",
     ]
+    assert ["must be known at synthesis" in refusal for refusal in told["tokens"]] == [True] * 4
+
+
+def test_a_name_may_repeat_in_stacks_that_may_go_to_different_places(told):
+    assert told["sharing"] == [True, False, False]
+
+
+def test_the_manuals_way_to_subscribe_a_queue_works_from_a_stack_that_uses_the_url(out):
+    consumer = Template(out / "shop" / "Consumer.template.json")
+    (queue,) = consumer.of_type("AWS::SQS::Queue").values()
+    assert queue["Tags"] == [{"Key": "fanlog-subscriber", "Value": "true"}]
+    (key,) = consumer.of_type("AWS::KMS::Key").values()
+    assert "EventsPushRole" in json.dumps(key["KeyPolicy"])
+
+
+def test_tagging_the_whole_stack_opens_only_the_teams_own_queue(shop):
+    tags = {(q.get("QueueName") is None, q["Tags"][0]["Value"]) for q in shop.all("AWS::SQS::Queue")}
+    assert tags == {(True, "true"), (False, "false")}
+
+
+def test_the_released_keywords_defaults_and_attributes_stay(told):
+    unset = """name alarm_email alarm_topic_arn domain_name certificate_arn dead_letter_days
+        reserved_concurrency provisioned_concurrency warm_throughput bundle"""
+    defaults = dict.fromkeys(unset.split()) | {
+        "keep_data": True,
+        "allow_http": False,
+        "extra_ranges": (),
+        "log_retention_days": 30,
+        "max_mappings": 200,
+        "emulator": False,
+    }
+    assert {name: repr(each) for name, each in defaults.items()}.items() <= told["keywords"].items()
+    assert {"name", "api_url", "domain_target", "push_role", "tables", "alarm_topic"} <= {*told["attributes"]}
+    assert told["tables"][:7] == ["control", "messages", "log", "deliveries", "jobs", "receipts", "outbound"]
+    assert {"BundleFailed", "Fanlog", "InvalidOption", "Tables", "WarmThroughput"} <= {*cdk.__all__}
+    assert cdk.WarmThroughput.__struct_fields__[:2] == ("reads", "writes")
 
 
 def test_the_ready_made_stack_takes_stack_keywords_and_keeps_its_logical_ids(out):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from aws_cdk import AssetHashType, CfnOutput, Stack
+from aws_cdk import AssetHashType, CfnOutput
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
@@ -19,7 +19,7 @@ from fanlog.cdk.bundle import HOST, LAMBDA, build_bundle
 from fanlog.cdk.dashboard import add_dashboard
 from fanlog.cdk.function import Function
 from fanlog.cdk.grants import Grants
-from fanlog.cdk.naming import default_name, path_in_stack
+from fanlog.cdk.naming import default_name, path_in_stack, share_an_environment
 from fanlog.cdk.options import InvalidOption, LogRetentionDays, Options, WarmThroughput, from_keywords
 from fanlog.cdk.storage import Storage, construct_id
 from fanlog.cdk.teardown import add_teardown
@@ -104,8 +104,9 @@ class Fanlog(Construct):
         return self._alarms.provide_topic()
 
     def _claim_name(self, name: str) -> None:
-        for other in Stack.of(self).node.find_all():
-            if isinstance(other, Fanlog) and getattr(other, "name", None) == name:
+        for other in self.node.root.node.find_all():
+            alike = isinstance(other, Fanlog) and getattr(other, "name", None) == name
+            if alike and share_an_environment(self, other):
                 raise InvalidOption(f"name: {other.node.path} is already named {name}")
         self.name = name
 

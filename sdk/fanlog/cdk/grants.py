@@ -7,10 +7,8 @@ from aws_cdk import Stack
 from fanlog.cdk.access import QUERY_INDEX, Access
 from fanlog.cdk.function import Function
 from fanlog.cdk.options import Options
-from fanlog.cdk.storage import Storage
+from fanlog.cdk.storage import SUBSCRIBER_TAG, Storage
 from fanlog_service import topology
-
-SUBSCRIBER_TAG = "fanlog-subscriber"
 
 
 class Grants:

@@ -3,7 +3,7 @@
 import re
 
 from aws_cdk import Stack, Token
-from constructs import Construct
+from constructs import Construct, IConstruct
 
 from fanlog.cdk.options import LONGEST_NAME, NAME_PATTERN, InvalidOption
 from fanlog_service.ids import digest
@@ -18,12 +18,24 @@ def path_in_stack(construct: Construct, stack: Stack | None = None) -> list[str]
     return [each.node.id for each in below if each.node.id != HIDDEN_ID]
 
 
-def default_name(construct: Construct) -> str:
-    """A change to what this returns would replace the queues of every deployment that relies on it."""
+def top_stack(construct: IConstruct) -> Stack:
     stack = Stack.of(construct)
-    # CloudFormation chooses a nested stack's name, and only at deployment.
     while stack.nested_stack_parent:
         stack = stack.nested_stack_parent
+    return stack
+
+
+def share_an_environment(one: IConstruct, other: IConstruct) -> bool:
+    """Two stacks with no `env` may be meant for different accounts."""
+    first, second = top_stack(one), top_stack(other)
+    known = not (Token.is_unresolved(first.account) or Token.is_unresolved(first.region))
+    return first.node.path == second.node.path or (known and first.environment == second.environment)
+
+
+def default_name(construct: Construct) -> str:
+    """A change to what this returns would replace the queues of every deployment that relies on it."""
+    # CloudFormation chooses a nested stack's name, and only at deployment.
+    stack = top_stack(construct)
     if Token.is_unresolved(stack.stack_name):
         raise InvalidOption("name: give one, since the stack's own is not known until deployment")
     parts = [stack.stack_name, *path_in_stack(construct, stack)]

@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -19,6 +19,11 @@ NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9-]*\Z"
 LONGEST_NAME = 29
 # How CDK writes a value that is known only at deployment, such as the ARN of another construct.
 _TOKEN = r"\$\{Token\["
+_LIST_TOKEN = "#{Token["
+# CDK writes such a number as one near -1.9e289.
+_NUMBER_TOKENS_BELOW = -1e280
+_MAY_HOLD_TOKENS = ("alarm_email", "alarm_topic_arn", "domain_name", "certificate_arn", "extra_ranges")
+_HOST = rf"([a-z0-9-]+\.)+[a-z0-9-]+|[^/]*{_TOKEN}[^/]*"
 
 
 class InvalidOption(ValueError):
@@ -56,6 +61,8 @@ class Options(Struct, frozen=True, rename="camel"):
     def __post_init__(self) -> None:
         if (self.domain_name is None) != (self.certificate_arn is None):
             raise ValueError("domainName and certificateArn must be given together")
+        if self.domain_name is not None and not re.fullmatch(_HOST, self.domain_name):
+            raise ValueError("domainName: give only a host name in lower case, such as events.example.com")
         if self.alarm_email and self.alarm_topic_arn:
             raise ValueError("give alarmEmail or alarmTopicArn, not both")
         for cidr in self.extra_ranges:
@@ -81,10 +88,12 @@ class Options(Struct, frozen=True, rename="camel"):
 def from_keywords(**keywords: Any) -> Options:
     """Errors name an option as Python spells it."""
     spelled = {field.name: field.encode_name for field in msgspec.structs.fields(Options)}
+    if isinstance(warm := keywords.get("warm_throughput"), Mapping):
+        keywords["warm_throughput"] = {table: _plain(table, each) for table, each in warm.items()}
+    for name, value in keywords.items():
+        if _is_unknown(value, text_may_be=name in _MAY_HOLD_TOKENS):
+            raise InvalidOption(f"{name}: must be known at synthesis, and this is known only at deployment")
     given = {spelled[name]: value for name, value in keywords.items() if value is not None}
-    if warm := given.get("warmThroughput"):
-        # A struct's limits are checked only when it is converted from plain data.
-        given["warmThroughput"] = msgspec.to_builtins(warm)
     try:
         return msgspec.convert(given, Options)
     except msgspec.ValidationError as error:
@@ -92,6 +101,25 @@ def from_keywords(**keywords: Any) -> Options:
         for name, encode_name in spelled.items():
             text = text.replace(encode_name, name)
         raise InvalidOption(re.sub(r"^(.*) - at `\$\.(.*)`$", r"\2: \1", text)) from None
+
+
+def _plain(table: str, warm: object) -> object:
+    """A struct's limits are checked only when it is converted from plain data."""
+    if isinstance(warm, WarmThroughput):
+        return msgspec.structs.asdict(warm)
+    if not isinstance(warm, Mapping):
+        raise InvalidOption(f"warm_throughput.{table}: must be a fanlog.cdk.WarmThroughput")
+    return warm
+
+
+def _is_unknown(value: object, text_may_be: bool) -> bool:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return any(_is_unknown(each, text_may_be) for each in value)
+    if isinstance(value, str):
+        return _LIST_TOKEN in value or (not text_may_be and bool(re.search(_TOKEN, value)))
+    return isinstance(value, int | float) and value < _NUMBER_TOKENS_BELOW
 
 
 def _check_names(option: str, given: Iterable[str], known: list[str]) -> None:

@@ -12,6 +12,10 @@ from fanlog.cdk.options import Options
 from fanlog_service import topology
 from fanlog_service.topology import QueueSpec, TableSpec
 
+SUBSCRIBER_TAG = "fanlog-subscriber"
+# Far above the 100 that `Tags.of(...).add` has by default.
+_TAG_PRIORITY = 1_000_000
+
 
 def removal_policy(options: Options) -> RemovalPolicy:
     # Not plain RETAIN, which would also keep the empty remains of a first deployment that failed.
@@ -115,6 +119,11 @@ class Storage(Construct):
                 else None
             ),
         )
+        resource = queue.node.default_child
+        assert isinstance(resource, sqs.CfnQueue)
+        # Tagging the whole stack must not open these to another deployment's `push`. Removing the tag would
+        # not do, since CloudFormation copies a stack's own tags to each resource that lacks them.
+        resource.tags.set_tag(SUBSCRIBER_TAG, "false", _TAG_PRIORITY)
         if spec.dead_letters is None:
             accept(
                 queue,
