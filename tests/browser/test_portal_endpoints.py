@@ -170,6 +170,27 @@ def test_a_change_of_url_is_called_off_headers_replaced_and_the_past_replayed(
     assert (replayed.headers["x-new"], replayed.headers.get("x-old")) == ("a: b", None)
 
 
+def test_headers_for_a_pending_url_go_only_to_it_and_its_link_still_works(
+    portal, link, client, customer, endpoints
+):
+    old, new = endpoints(), endpoints()
+    added = add_endpoint(client, customer, old)
+    client.update_subscription(added.id, endpoint=new.url, confirm_by="link")
+    first_link = eventually(lambda: new.confirmations)[0].json["confirmUrl"]
+    portal.visit(f"{link}&page=/endpoints/{added.id}", old.url)
+    portal.press("Edit")
+    portal.dialog.get_by_text("More options").click()
+    portal.fill({"Headers": "X-Key: new"})
+    portal.submit("Save")
+    expect(portal.toasts).to_contain_text("Saved.")
+
+    client.publish(customer.id, "before")
+    assert "x-key" not in eventually(lambda: old.notifications)[0].headers
+    client.confirm(first_link)
+    client.publish(customer.id, "after")
+    assert eventually(lambda: new.notifications)[0].headers["x-key"] == "new"
+
+
 def test_refusals_are_in_the_portals_words(portal, link, endpoint):
     portal.visit(link)
     portal.press("Add endpoint")

@@ -51,8 +51,9 @@ export async function openEditEndpoint(subscriptionId) {
     submitLabel: "Save",
     submit() {
       const { endpoint: url, ...wanted } = read();
-      // Giving a URL again would void the confirmation link that it was sent.
-      return save((seen) => (url === latestEndpoint(seen) ? wanted : { endpoint: url, ...wanted }));
+      // Giving a pending URL again repeats its confirmation request, but keeps headers from the old URL.
+      const statesUrl = (seen) => url !== latestEndpoint(seen) || (seen.pendingEndpoint && wanted.headers);
+      return save((seen) => (statesUrl(seen) ? { endpoint: url, ...wanted } : wanted));
     },
     done() {
       toast("Saved.");
@@ -92,7 +93,7 @@ function endpointFields(current, catalogue, others) {
     value: current?.deliveryPolicy.maxPerSecond,
   });
   const rateHint = `Optional. Requests a second, 1 to ${MAX_PER_SECOND}. Events beyond it wait their turn.`;
-  const headers = headerFields(current?.headerNames ?? []);
+  const headers = headerFields(current ?? { headerNames: [] });
   const confirmation = session.confirmByReply && confirmationFields(current?.confirmBy ?? "reply");
 
   function readUrl() {
@@ -123,12 +124,15 @@ function endpointFields(current, catalogue, others) {
   };
 }
 
-function headerFields(storedNames) {
+function headerFields({ headerNames, pendingEndpoint }) {
+  // The stored ones are the old URL's, which this form leaves alone while a new one is pending.
+  const storedNames = pendingEndpoint ? [] : headerNames;
   const text = textarea({ rows: 2, placeholder: "Authorization: Bearer …" });
   const clear = h("input", { type: "checkbox" });
+  const sentTo = pendingEndpoint ? "only to the URL above" : "with every request";
   const hint = storedNames.length
     ? `These add to or replace the stored ones: ${storedNames.join(", ")}. A new URL gets only what is given here.`
-    : "Optional. One to a line, sent with every request. Their values are not shown again.";
+    : `Optional. One to a line, sent ${sentTo}. Their values are not shown again.`;
 
   function parsed(line) {
     const [, name, value] = line.match(/^([^:]+):(.*)$/) ?? [];
