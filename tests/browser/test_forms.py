@@ -87,7 +87,7 @@ def test_what_is_typed_is_published_as_typed_once_or_not_at_all(console, client)
     ]:
         console.fill({label: value})
         console.press("Publish message")
-        expect(console.dialog.get_by_role("alert")).to_contain_text(re.compile(f"^{label}.*: {cause}"))
+        expect(console.dialog.get_by_role("alert")).to_contain_text(re.compile(f"^{label}: {cause}"))
         expect(page.get_by_label(label, exact=True)).to_have_attribute("aria-invalid", "true")
         console.fill({label: ""})
 

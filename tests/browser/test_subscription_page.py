@@ -123,6 +123,10 @@ def test_a_subscription_is_edited_and_deleted(console, client, endpoints):
     console.fill({"Retry delays": "5, 99999", "Rate limit": "20", "Backlog limit": "1000"})
     console.press("Save policy")
     expect(problem).to_have_text("Retry delays, entry 2: it must be at most 36,000.")
+    for delays, unclear in {"5 30 1,800": "1,800", "5, 1 800": "1 800", "5 2 000": "2 000"}.items():
+        console.fill({"Retry delays": delays})
+        console.press("Save policy")
+        expect(problem).to_contain_text(f"Retry delays: “{unclear}” could be one number or two.")
     console.fill({"Retry delays": "5, 60"})
     console.press("Save policy")
     expect(console.page.get_by_role("region", name="Delivery policy")).to_contain_text("5 s, 1 min")

@@ -101,6 +101,11 @@ def test_the_log_takes_a_time_as_people_write_it(console, client):
         "2020-03-01T10:00:03-0500": "2020-03-01T15:00:03Z",
         "2020-03-01 10:00:04 utc": "2020-03-01T10:00:04Z",
         "1583056805123": "2020-03-01T10:00:05Z",
+        "Sun, 01 Mar 2020 10:00:06 GMT": "2020-03-01T10:00:06Z",
+        "2020-03-01 10:00:07 +0000 UTC": "2020-03-01T10:00:07Z",
+        "2020-03-01 12:00:08 am": "2020-02-29T18:30:08Z",
+        "2020-03-01 3:00:09PM": "2020-03-01T09:30:09Z",
+        f"{local + timedelta(seconds=1):%-I:%M:%S %p}": (ago + timedelta(seconds=1)).isoformat(),
         "2020-03-01 9:15": "2020-03-01T03:45:59Z",
         f"{local:%H:%M:%S}": ago.isoformat(),
         f"{local - timedelta(days=3):%b %-d, %H:%M:%S}": (ago - timedelta(days=3)).isoformat(),
@@ -114,7 +119,7 @@ def test_the_log_takes_a_time_as_people_write_it(console, client):
     console.page.reload()
     expect(console.page.get_by_label("Jump to time")).to_have_value("2020-03-01 23:59:59 +05:30")
     expect(console.main).to_contain_text("No messages that early")
-    for text in ("2020-02-30 10:00:00", "25:00", "yesterday"):
+    for text in ("2020-02-30 10:00:00", "30 Feb 2020 10:00:00 GMT", "25:00", "13:00 AM", "yesterday"):
         console.enter("Jump to time", text)
         expect(console.main.get_by_role("alert")).to_contain_text("Jump to time: give a local time")
 

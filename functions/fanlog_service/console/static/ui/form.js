@@ -47,6 +47,24 @@ export const fieldset = (legend, ...content) => h("fieldset", {}, h("legend", {}
 /** The words that a control holds, with commas or spaces between, and perhaps pasted from a JSON list. */
 export const listIn = (control) => control.value.split(/[\s,;"'[\]]+/).filter(Boolean);
 
+/** The whole numbers that a control lists. A mark that might group thousands, as in 1,800, is refused. */
+export function numbersIn(control) {
+  const text = control.value.trim();
+  const entries = listIn(control);
+  if (!entries.every((each) => /^\d{1,9}$/.test(each))) {
+    throw invalid(control, "give whole numbers, with commas between.");
+  }
+  // A space separates entries, unless commas do that or zeros follow it. A JSON list has no groups.
+  const grouped = /\d,\s/.test(text) ? /\d+[,'\s]\d{3}\b/ : /\d+([,']\d|\s0)\d\d\b/;
+  const [unclear] = (!text.startsWith("[") && text.match(grouped)) || [];
+  if (unclear) {
+    const [first, second] = unclear.split(/\D/);
+    const advice = `Write ${first}${second} for one, or “${first}, ${second}” for two.`;
+    throw invalid(control, `“${unclear}” could be one number or two. ${advice}`);
+  }
+  return entries.map(Number);
+}
+
 /** The JSON object that a control holds, to be sent exactly as it was typed. Undefined if it is blank. */
 export function objectIn(control) {
   const text = control.value.trim();

@@ -5,17 +5,20 @@ import { timeText } from "./format.js";
 const SECOND_MS = 1000;
 const DAYS_BACK = 366;
 const DATE = String.raw`(?<date>\d{4}-\d\d-\d\d)`;
-const CLOCK = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,]\d+)?)?`;
-const ZONE = String.raw`(?:(?<utc>Z|UTC|GMT)? ?(?:(?<hours>[+-]\d\d):?(?<minutes>\d\d)?)?)`;
+const HALF = "(?: ?(?<half>[AP])M)";
+const CLOCK = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,]\d+)?)?${HALF}?`;
+const ZONE = String.raw`(?:(?<utc>Z|UTC|GMT)? ?(?:(?<hours>[+-]\d\d):?(?<minutes>\d\d)?(?: [A-Z]{3,5})?)?)`;
+const HTTP_DATE = /^(\w{3}, )?\d\d? [A-Z]{3} \d{4} \d\d:\d\d:\d\d (GMT|UTC|[+-]\d{4})$/i;
 const WRITTEN = new RegExp(`^${DATE}?[T ]?(?:${CLOCK})? ?${ZONE}$`, "i");
 
 /**
- * The second that a text names, as a Date, or null. It takes ISO 8601, a time as tables show it, a time of day
- * (its latest occurrence) and Unix time. Without a zone it is local. A minute or a day gives its last second.
+ * The second that a text names, as a Date, or null. It takes ISO 8601, an HTTP date, a time as tables show
+ * it, a time of day (its latest occurrence) and Unix time. Without a zone it is local. A minute or a day
+ * gives its last second.
  */
 export function secondIn(text) {
   const spaced = text.replace(/\s+/g, " ");
-  const date = unixTime(spaced) ?? writtenTime(spaced) ?? shownTime(spaced);
+  const date = unixTime(spaced) ?? httpTime(spaced) ?? writtenTime(spaced) ?? shownTime(spaced);
   return date && date >= 0 && date.getUTCFullYear() < 2500 ? date : null;
 }
 
@@ -32,10 +35,18 @@ export const secondAfter = (date) => new Date(+date + SECOND_MS);
 const unixTime = (text) =>
   /^\d{10}(\d{3}|\.\d+)?$/.test(text) ? new Date(text.slice(0, 10) * SECOND_MS) : null;
 
+function httpTime(text) {
+  if (!HTTP_DATE.test(text)) return null;
+  const [day] = text.match(/\d\d? \w+ \d{4}/);
+  return new Date(`${day} GMT`).getUTCDate() === parseInt(day) ? new Date(text) : null;
+}
+
 function writtenTime(text) {
   const parts = text.match(WRITTEN)?.groups;
   if (!parts?.date && !parts?.hour) return null;
-  const { date, hour = "23", minute = "59", second = "59", utc, hours, minutes = "00" } = parts;
+  const { date, half, minute = "59", second = "59", utc, hours, minutes = "00" } = parts;
+  if (half && parts.hour > 12) return null;
+  const hour = half ? String((parts.hour % 12) + (/p/i.test(half) ? 12 : 0)) : (parts.hour ?? "23");
   const zone = hours ? `${hours}:${minutes}` : utc ? "Z" : "";
   const on = (day) => new Date(`${day}T${hour.padStart(2, "0")}:${minute}:${second}${zone}`);
   // A browser takes 30 February for a day in March.

@@ -38,6 +38,8 @@ export function explained({ status, message }, form) {
 const labelOf = (control) => control.labels[0]?.textContent ?? control.ariaLabel;
 
 function placeAt(path) {
+  // The API writes this for a key that it cannot name.
+  if (path.includes("[...]")) return null;
   const index = path.match(/^\[(\d+)\]$/)?.[1];
   return index ? `entry ${Number(index) + 1}` : `at ${path.replace(/^\.|^\[(['"].*?['"])\]/, "$1")}`;
 }

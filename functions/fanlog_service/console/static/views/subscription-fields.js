@@ -1,7 +1,7 @@
 // The fields that both subscribing and editing have.
 
 import { unquoted } from "../ui/filters.js";
-import { field, input, invalid, listIn } from "../ui/form.js";
+import { field, input, invalid, listIn, numbersIn } from "../ui/form.js";
 
 const ENDPOINTS = {
   webhook: ["Endpoint URL", "https://example.com/hooks/orders"],
@@ -40,14 +40,6 @@ export function eventTypesField(eventTypes) {
 
 export function retryDelaysField(seconds, whenBlank) {
   const control = input({ name: "deliveryPolicy.retryDelaysSeconds", value: seconds?.join(", ") });
-
-  function read() {
-    const entries = listIn(control);
-    if (!entries.every((each) => /^\d{1,9}$/.test(each)))
-      throw invalid(control, "give whole seconds, with commas.");
-    return entries.map(Number);
-  }
-
   const hint = `Seconds before each retry, such as 5, 30, 300. Blank is ${whenBlank}.`;
-  return { fields: field("Retry delays", control, hint), read };
+  return { fields: field("Retry delays", control, hint), read: () => numbersIn(control) };
 }
