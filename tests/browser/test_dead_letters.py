@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from fanlog_service.messages.model import published_at
 from tests.browser.console import confirm, eventually
 
 SEARCH = "Message id, client reference or subscription"
@@ -82,6 +83,11 @@ def test_letters_are_searched_and_a_redrive_takes_only_those_listed(console, cli
         console.enter(SEARCH, text)
         expect(rows).to_have_text([re.compile(f"^{each.id}") for each in found])
         expect(redrive_all).to_be_enabled(enabled=one_subscription)
+
+    shown = rows.locator("time").evaluate_all("(all) => all.map((each) => Date.parse(each.dateTime) / 1000)")
+    assert shown == pytest.approx(
+        [published_at(each.id) for each in (third, second, first)], abs=0.002, rel=0
+    )
 
     console.follow("Dead letters of acme")
     expect(rows).to_have_text([re.compile(f"^{each.id}") for each in (second, first)])

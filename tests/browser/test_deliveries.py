@@ -38,10 +38,14 @@ def test_a_broken_receiver_is_found_and_its_message_redriven(console, client, en
     expect(console.rows("Dead letters")).to_contain_text(["order 84721 für Zoë"])
 
     endpoint.respond = None
+    client.pause(letter.subscription_id)
     console.press(f"Redrive {letter.message_id}")
     expect(console.toasts).to_contain_text("Redrove 1 message.")
     expect(console.main).to_contain_text("No dead letters")
     console.page.go_back()
+    expect(console.main).to_contain_text("Not yet. The subscription is paused")
+    expect(console.button("Resend")).to_have_count(0)
+    client.update_subscription(letter.subscription_id, paused=False)
     console.poll_until(console.main, "Yes. It was delivered.")
     arrived = endpoint.notifications[2]
     assert Webhook(secret).verify(arrived.body, arrived.headers)["body"] == "order 84721 für Zoë"

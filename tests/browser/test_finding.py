@@ -47,6 +47,12 @@ def test_the_search_box_takes_any_id_name_or_reference(console, client, endpoint
 
     console.search("orders")
     expect(console.rows("Topics")).to_contain_text(["orders-eu", "orders-us"])
+    next_call = console.hold("GET", "**/v1/dlqs?*")
+    console.search("zz")
+    expect(console.main).to_contain_text("Nothing so far. Reading the dead letters")
+    next_call().continue_()
+    expect(console.main).to_contain_text("Nothing found")
+    console.page.unroute("**/v1/dlqs?*")
     for text in ("x" * 300, f"sub_{'0' * 36}"):
         console.search(text)
         expect(console.main).to_contain_text(re.compile(f"{text}.*Nothing found"))
@@ -84,6 +90,16 @@ def test_the_overview_and_the_subscription_list_update_by_themselves(console, cl
     console.follow(message.id)
     for answer in ("shopDead-lettered", "warehouseQueuedThe subscription is paused"):
         expect(console.rows("Deliveries").filter(has_text=answer)).to_have_count(1)
+
+    for table in ("Deliveries", "Subscriptions"):
+        console.enter("Name, host or URL", " WARE")
+        expect(console.rows(table)).to_have_text([re.compile("^warehouse")])
+        console.choose("Health", "Failing")
+        console.page.reload()
+        expect(console.main).to_contain_text("No subscription matches")
+        console.enter("Name, host or URL", "")
+        expect(console.rows(table)).to_have_text([re.compile("^shop")])
+        console.go(f"/topics/{topic.id}")
 
 
 def test_a_page_that_is_left_alone_polls_less_often(signed_out, key):

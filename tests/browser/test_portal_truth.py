@@ -49,7 +49,12 @@ def test_an_event_says_why_it_has_not_been_sent_even_if_its_payload_fails_to_loa
     portal, link, client, customer, endpoints
 ):
     paused, choosy = endpoints(), endpoints()
-    client.pause(add_endpoint(client, customer, paused).id)
+    stopped = add_endpoint(client, customer, paused, delivery_policy={"retryDelaysSeconds": []})
+    paused.status = 500
+    redriven = client.publish(customer.id, "{}")
+    eventually(lambda: client.count_dead_letters() == 1)
+    client.pause(stopped.id)
+    client.wait_for_job(client.redrive("default").id)
     add_endpoint(client, customer, choosy, event_types=["order.*"])
     event = client.publish(customer.id, "{}", event_type="invoice.paid")
     eventually(
@@ -65,6 +70,11 @@ def test_an_event_says_why_it_has_not_been_sent_even_if_its_payload_fails_to_loa
     expect(portal.card(paused.url)).to_contain_text("It will be sent when the endpoint is resumed.")
     expect(portal.card(choosy.url)).to_contain_text("This endpoint was not set to receive this event.")
     assert portal.calls("/v1/subscriptions/") == []
+
+    portal.go(f"/events/{redriven.id}")
+    expect(portal.card(paused.url)).to_contain_text(
+        re.compile("Waiting.*HTTP 500.*when the endpoint is resumed")
+    )
 
 
 def test_a_colleagues_changes_are_not_undone_or_taken_for_ones_own(portal, link, client, customer, endpoint):

@@ -52,7 +52,8 @@ export async function deadLettersView({ dlq, search, subscriptionId }) {
   return [
     pageHeader("Dead letters", {
       about:
-        "Messages that could not be delivered, newest first. They wait until you redrive or delete them.",
+        "Messages that could not be delivered wait here until you redrive or delete them. The latest " +
+        "published come first, and those of FIFO topics follow all the others.",
       actions: [refreshButton(), redriveAll.element],
     }),
     tabs.element,

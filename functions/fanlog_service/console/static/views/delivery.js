@@ -114,7 +114,8 @@ function verdict(delivery) {
   }
   return [
     "Not known.",
-    "Its record has expired, a seek passed over it, or its dead letter has left its queue.",
+    "The records do not say. They may have expired, a seek may have passed over it, or its dead letter " +
+      "may have been deleted.",
   ];
 }
 

@@ -20,6 +20,9 @@ const EXCERPT_LENGTH = 200;
 export const recipientOf = ({ subscription, subscriptionId }) =>
   subscription ? subscriptionLink({ ...subscription, subscriptionId }) : muted("Deleted subscription");
 
+/** What letters are ordered by. Only a FIFO topic's messages have a group. */
+export const publishedOf = ({ publishedAt, groupId }) => [time(publishedAt), groupId && muted(" · FIFO")];
+
 export const letterColumns = (dlq) => [
   [
     "Message",
@@ -28,8 +31,8 @@ export const letterColumns = (dlq) => [
   ],
   ["Subscription and topic", (letter) => twoLines(recipientOf(letter), linkToTopicOf(letter)), "narrow"],
   [
-    "Dead-lettered",
-    (letter) => twoLines(time(letter.deadLetteredAt), letter.lastError ?? words(letter.reason)),
+    "Published and error",
+    (letter) => twoLines(publishedOf(letter), letter.lastError ?? words(letter.reason)),
     "narrow",
   ],
   ["Actions", (letter) => actions(dlq, letter), "end"],
@@ -58,6 +61,7 @@ function showLetter(letter) {
     facts({
       Subscription: letter.subscription ? recipientOf(letter) : [code(letter.subscriptionId), " (deleted)"],
       Topic: linkToTopicOf(letter),
+      "Dead-lettered": time(letter.deadLetteredAt),
       Reason: words(letter.reason),
       "Last error": letter.lastError,
       History: letter.subscription ? link(address, attempts) : attempts,

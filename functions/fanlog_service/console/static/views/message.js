@@ -9,8 +9,8 @@ import { code, muted, NONE, number, time, verbatim } from "../ui/format.js";
 import { live } from "../ui/live.js";
 import { card, copyable, facts, link, padded, pageHeader, refreshButton } from "../ui/page.js";
 import { empty } from "../ui/states.js";
-import { pagedTable, pagesOf } from "../ui/table.js";
-import { subscriptionName } from "./subscriptions.js";
+import { pagedTable } from "../ui/table.js";
+import { searchableSubscriptions, subscriptionName } from "./subscriptions.js";
 import { topicLink } from "./topics.js";
 
 const ANSWERS = {
@@ -21,7 +21,7 @@ const ANSWERS = {
   filteredOut: ["Filtered out", "plain", "Does not match the filter"],
   beforeSubscription: ["Not sent", "plain", "Published before the subscription started"],
   dropped: ["Dropped", "warn", "The backlog was at its limit"],
-  unknown: ["Not known", "plain", "No record of it is kept"],
+  unknown: ["Not known", "plain", "The records do not say"],
 };
 const HOLDS = {
   paused: "The subscription is paused",
@@ -75,18 +75,21 @@ function deliveries(topicId, messageId) {
       ? link(`/subscriptions/${each.subscriptionId}/messages/${messageId}`, subscriptionName(each))
       : subscriptionName(each);
   const unsettled = ({ delivery }) => delivery && isWaiting(delivery);
-  return pagedTable({
-    label: "Deliveries",
-    poll: ({ items }) => items.some(unsettled),
-    loadPage: pagesOf(`/v1/topics/${topicId}/subscriptions`, "subscriptions", { query: { messageId } }),
-    columns: [
-      ["Subscription", named, "wide"],
-      ["State", ({ delivery }) => (delivery ? answerBadge(delivery) : muted("Another account's"))],
-      ["Why", (each) => each.delivery && muted(reasonOf(each))],
-      ["Attempts", ({ delivery }) => delivery?.attempts.length ?? NONE, "end"],
-    ],
-    whenEmpty: empty("Nobody", "This topic has no subscriptions."),
-  });
+  const columns = [
+    ["Subscription", named, "wide"],
+    ["State", ({ delivery }) => (delivery ? answerBadge(delivery) : muted("Another account's"))],
+    ["Why", (each) => each.delivery && muted(reasonOf(each))],
+    ["Attempts", ({ delivery }) => delivery?.attempts.length ?? NONE, "end"],
+  ];
+  return searchableSubscriptions(topicId, { messageId }, (loadPage, noMatch) =>
+    pagedTable({
+      label: "Deliveries",
+      poll: ({ items }) => items.some(unsettled),
+      loadPage,
+      columns,
+      whenEmpty: noMatch ?? empty("Nobody", "This topic has no subscriptions."),
+    }),
+  );
 }
 
 function answerBadge({ detail }) {

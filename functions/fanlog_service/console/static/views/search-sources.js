@@ -7,7 +7,7 @@ import { code, NONE, time, words } from "../ui/format.js";
 import { link } from "../ui/page.js";
 import { fillPage, pageOfOne, pagesOf, twoLines } from "../ui/table.js";
 import { listQueues, queuesByNeed } from "./dead-letters.js";
-import { recipientOf } from "./letter.js";
+import { publishedOf, recipientOf } from "./letter.js";
 import { letterPages, lettersAddress } from "./letter-search.js";
 import { messageAddress, messageLink } from "./message.js";
 import { outboundBadges } from "./outbound.js";
@@ -105,7 +105,7 @@ function letters(text) {
       ],
       ["Subscription", (each) => twoLines(recipientOf(each))],
       topicColumn,
-      ["Dead-lettered", (each) => time(each.deadLetteredAt)],
+      ["Published", publishedOf],
     ],
   };
 }

@@ -5,7 +5,7 @@ import { unquoted } from "../ui/filters.js";
 import { muted } from "../ui/format.js";
 import { live, refresh } from "../ui/live.js";
 import { card, link, pageHeader } from "../ui/page.js";
-import { empty, failure } from "../ui/states.js";
+import { empty, failure, loading } from "../ui/states.js";
 import { fillPage, table } from "../ui/table.js";
 import { sourcesFor } from "./search-sources.js";
 
@@ -17,34 +17,40 @@ export function searchView({ q = "" }) {
   const text = unquoted(q);
   if (!text) return [pageHeader("Search"), card(null, empty("Type in the box above", ADVICE))];
   const sources = sourcesFor(text);
+  const quick = sources.filter(({ lastResort }) => !lastResort);
+  const slow = sources.filter(({ lastResort }) => lastResort);
+  const about = ["Results for “", h("bdi", {}, text), "”"];
+  return [pageHeader("Search", { about }), results(quick, slow)];
+}
+
+/**
+ * If `sources` find nothing, that is shown while the `later` ones are tried. `alone` is false after a source
+ * that failed or stopped early.
+ */
+function results(sources, later, { alone = true, placeholder } = {}) {
+  const isComplete = (found) => alone && found.every(({ error, more }) => !error && !more);
 
   async function load() {
-    let found = await Promise.all(
-      sources.map((source) => (source.lastResort ? { items: [] } : look(source))),
-    );
-    if (found.every(({ items }) => items.length === 0)) {
-      found = await Promise.all(
-        sources.map((source, index) => (source.lastResort ? look(source) : found[index])),
-      );
-    }
-    const results = found.flatMap(({ items }, index) => items.map(sources[index].addressOf));
-    const complete = found.every(({ error, more }) => !error && !more);
+    const found = await Promise.all(sources.map(look));
+    const [first, ...others] = found.flatMap(({ items }, index) => items.map(sources[index].addressOf));
+    const sole = first && others.length === 0 && isComplete(found);
     // Replaced, so that Back does not come here and go forward again.
-    if (results.length === 1 && complete && region.isConnected) location.replace(`#${results[0]}`);
+    if (sole && region.isConnected) location.replace(`#${first}`);
     return found;
   }
 
   function render(found) {
     const cards = sources.map((source, index) => resultCard(source, found[index])).filter(Boolean);
-    return h(
-      "div",
-      { class: "stack" },
-      cards.length > 0 ? cards : card(null, empty("Nothing found", ADVICE)),
-    );
+    if (later.length > 0 && found.every(({ items }) => items.length === 0)) {
+      const meanwhile = card(null, [empty("Nothing so far. Reading the dead letters…", ADVICE), loading()]);
+      cards.push(results(later, [], { alone: isComplete(found), placeholder: meanwhile }));
+    }
+    if (cards.length === 0 && alone) cards.push(card(null, empty("Nothing found", ADVICE)));
+    return h("div", { class: "stack" }, cards);
   }
 
-  const region = live(load, render);
-  return [pageHeader("Search", { about: ["Results for “", h("bdi", {}, text), "”"] }), region];
+  const region = live(load, render, { placeholder });
+  return region;
 }
 
 /** A source that fails says so, and leaves the others standing. */

@@ -37,12 +37,13 @@ export const subscriptionCell = (each, own = true) =>
 
 export const topicColumn = ["Topic", (each) => h("div", { class: "clip" }, linkToTopicOf(each)), "narrow"];
 
+const filtersOf = (searchLabel) => ({
+  search: textFilter(searchLabel, "The start of an external id or of a host"),
+  health: choiceFilter("Health", [["", "Any"], ...Object.entries(CONCERNS)]),
+});
+
 export function subscriptionsView() {
-  const filters = {
-    search: textFilter("Name, host, URL or id", "The start of an external id or of a host"),
-    health: choiceFilter("Health", [["", "Any"], ...Object.entries(CONCERNS)]),
-  };
-  const { bar, list } = filteredList(filters, ({ search, health }) =>
+  const { bar, list } = filteredList(filtersOf("Name, host, URL or id"), ({ search, health }) =>
     subscriptionsTable(subscriptionPages({ search, health, expand: true }), nothingFound(search, health), [
       topicColumn,
     ]),
@@ -56,10 +57,21 @@ export function subscriptionsView() {
   ];
 }
 
-export function topicSubscriptions(topicId) {
-  const query = { expand: true, pageSize: LISTED_ON_TOPIC };
-  const loadPage = pagesOf(`/v1/topics/${topicId}/subscriptions`, "subscriptions", { query });
-  return subscriptionsTable(loadPage, nothingFound());
+export const topicSubscriptions = (topicId) =>
+  searchableSubscriptions(topicId, { expand: true, pageSize: LISTED_ON_TOPIC }, (loadPage, noMatch) =>
+    subscriptionsTable(loadPage, noMatch ?? nothingFound()),
+  );
+
+/** A topic's subscriptions under a filter bar. `tableOf(loadPage, noMatch)` makes their table. */
+export function searchableSubscriptions(topicId, query, tableOf) {
+  const { bar, list } = filteredList(filtersOf("Name, host or URL"), (values) => {
+    const path = `/v1/topics/${topicId}/subscriptions`;
+    const loadPage = pagesOf(path, "subscriptions", { query: { ...query, ...values } });
+    const advice = "Only your own are searched, by the start of an external id, a host or a URL.";
+    const filtered = values.search || values.health;
+    return tableOf(loadPage, filtered ? empty("No subscription matches", advice) : null);
+  });
+  return [bar, list];
 }
 
 /** A `loadPage` for the subscription whose id is in `search`, or else for the API's own search. */
