@@ -175,14 +175,18 @@ def test_headers_for_a_pending_url_go_only_to_it_and_its_link_still_works(
 ):
     old, new = endpoints(), endpoints()
     added = add_endpoint(client, customer, old)
-    client.update_subscription(added.id, endpoint=new.url, confirm_by="link")
-    first_link = eventually(lambda: new.confirmations)[0].json["confirmUrl"]
+    client.update_subscription(added.id, confirm_by="link")
     portal.visit(f"{link}&page=/endpoints/{added.id}", old.url)
+    portal.press("Edit")
+    portal.fill({"URL": new.url})
+    portal.submit("Save")
+    expect(portal.card("Confirm the new URL")).to_contain_text(new.url)
+    first_link = eventually(lambda: new.confirmations)[0].json["confirmUrl"]
     portal.press("Edit")
     portal.dialog.get_by_text("More options").click()
     portal.fill({"Headers": "X-Key: new"})
     portal.submit("Save")
-    expect(portal.toasts).to_contain_text("Saved.")
+    expect(portal.dialog).to_have_count(0)
 
     client.publish(customer.id, "before")
     assert "x-key" not in eventually(lambda: old.notifications)[0].headers
