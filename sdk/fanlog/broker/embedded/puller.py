@@ -17,6 +17,8 @@ from fanlog_service.subscriptions.leasing import Cursor, Lease
 
 # How often a waiting pull looks for what other processes have written.
 POLL_SECONDS = 0.1
+# In memory too, for a publish that Ctrl-C cut short between its commit and its wake-up.
+MEMORY_POLL_SECONDS = 1
 # What is read at a time when a filter may pass over most of it.
 FILTERED_CHUNK = 100
 
@@ -52,13 +54,14 @@ class Pull:
         fetched, look = self._take(stop)
         if fetched or not self._options.wait_seconds:
             return fetched or self._nothing()
+        poll_seconds = POLL_SECONDS if stores.shared else MEMORY_POLL_SECONDS
         with stores.waiters.on(look.subscription.topic_id, self._subscription_id) as waiter:
             while True:
                 fetched, look = self._take(stop)
                 left = deadline - time.monotonic()
                 if fetched or left <= 0 or (stop and stop.is_set()):
                     return fetched or self._nothing()
-                waiter.wait(min(left, look.free_at - stores.now(), POLL_SECONDS if stores.shared else inf))
+                waiter.wait(min(left, look.free_at - stores.now(), poll_seconds))
 
     def _take(self, stop: threading.Event | None) -> tuple[Fetched | None, _Look]:
         """Go on until there are messages to hand out, or nothing is left that could be."""
