@@ -240,7 +240,7 @@ def publish_until_signalled(broker, on_signal):
     signal.signal(signal.SIGALRM, on_signal)
     try:
         signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 5e-4))
-        while True:
+        for _ in range(10_000):
             broker.publish("t", "x")
     except (KeyboardInterrupt, FanlogError):
         pass

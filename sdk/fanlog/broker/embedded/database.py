@@ -89,7 +89,7 @@ class Database:
                     try:
                         self._check_usable()
                         with self._connected() as connection:
-                            if synced is not None and synced != self._synced:
+                            if self._path and synced is not None and synced != self._synced:
                                 self._sync(connection, synced)
                             connection.execute(begin)
                             return work()

@@ -19,6 +19,8 @@ from fanlog_service.subscriptions.leasing import Cursor, Lease
 POLL_SECONDS = 0.1
 # In memory too, for a publish that Ctrl-C cut short between its commit and its wake-up.
 MEMORY_POLL_SECONDS = 1
+# A consumer that keeps up would otherwise pay for a pull and an ack with every message of a burst.
+LINGER_SECONDS = 0.002
 # What is read at a time when a filter may pass over most of it.
 FILTERED_CHUNK = 100
 
@@ -48,6 +50,17 @@ class Pull:
         self._options = options
 
     def run(self, stop: threading.Event | None) -> Fetched:
+        """One that may wait, and closely follows a short batch, first lets more messages gather."""
+        lingering = self._stores.lingering
+        left = lingering.pop(self._subscription_id, 0) - time.monotonic()
+        if left > 0 and self._options.wait_seconds:
+            time.sleep(left)
+        fetched = self._wait_and_take(stop)
+        if 0 < len(fetched.messages) < self._options.max_messages:
+            lingering[self._subscription_id] = time.monotonic() + LINGER_SECONDS
+        return fetched
+
+    def _wait_and_take(self, stop: threading.Event | None) -> Fetched:
         stores = self._stores
         deadline = time.monotonic() + self._options.wait_seconds
         stores.sweep_if_due()

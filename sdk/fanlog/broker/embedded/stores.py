@@ -26,6 +26,8 @@ class Stores:
         self.subscriptions = SubscriptionStore(self.database)
         self.dead_letters = DeadLetterStore(self.database, self.rng)
         self.waiters = Waiters.of(path)
+        self.lingering: dict[str, float] = {}
+        """By subscription: until when its next pull lets messages gather."""
         self._swept_at = 0.0
 
     def sweep_if_due(self) -> None:
