@@ -111,7 +111,7 @@ class Database:
     def _connected(self) -> sqlite3.Connection:
         if self._connection is None:
             target = self._path or ":memory:"
-            connection = sqlite3.connect(target, 0, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(target, timeout=0, isolation_level=None, check_same_thread=False)
             try:
                 # First, so that somebody else's database is left as it was.
                 if schema.is_blank(connection, self._name):
