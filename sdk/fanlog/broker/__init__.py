@@ -1,29 +1,28 @@
 """Publishing and handlers in your own process, over SQLite or a Fanlog service."""
 
 import asyncio
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from fanlog.broker.arguments import body_of, check_range, checked_loop, database_file, subscription_settings
 from fanlog.broker.backend import Backend, PullOptions, Subscriber
 from fanlog.broker.batch import Batch
 from fanlog.broker.consumer import Consumer, Pace
 from fanlog.broker.lease import logger
 from fanlog.broker.message import Handler, Message
-from fanlog.broker.ranges import check_range
 from fanlog.broker.retention import EvictionCandidate, RetentionPolicy, custom_policy
 from fanlog.broker.service import ServiceBackend, as_backend
 from fanlog.client import Client
 from fanlog.client.deliveries import DEFAULT_DLQ, DeadLetter
 from fanlog.client.publishing import Draft, Published
-from fanlog.client.subscriptions import DeliveryPolicy, FilterScope, Progress, RedrivePolicy
+from fanlog.client.subscriptions import DeliveryPolicy, FilterScope, Progress
 from fanlog.client.topics import Retention, Topic
 from fanlog.errors import FanlogError, NotFound
 from fanlog.records import Attributes, Json, Position, changes, stated
@@ -53,7 +52,7 @@ class Broker:
         check_range("poll_seconds", poll_seconds, 1, 20)
         self._backend = as_backend(client)
         self._poll_seconds = poll_seconds
-        self._loop = _checked(loop)
+        self._loop = checked_loop(loop)
         self._topics: dict[str, Topic] = {}
         self._subscription_ids: dict[tuple[str, str], str] = {}
         self._consumers: dict[str, Consumer] = {}
@@ -68,9 +67,7 @@ class Broker:
         """A Broker wholly in this process: in memory, or in a SQLite file that processes can share."""
         from fanlog.broker.embedded import EmbeddedBackend
 
-        if "://" in (text := str(path)) or text.endswith(("/", os.sep)):
-            raise ValueError(f"Broker.embedded takes the path of a file, such as 'log.db'; not {text!r}")
-        file = None if path is None or text == ":memory:" else Path(path).expanduser()
+        file = database_file(path)
         broker = cls(EmbeddedBackend(file), poll_seconds=20, loop=loop)
         broker._disposable = file is None
         return broker
@@ -141,7 +138,7 @@ class Broker:
         client_ref: str | None = None,
     ) -> Published:
         """Return once the message is durable, without waiting for any handler."""
-        draft = Draft(_body(payload), subject, headers, group_id, deduplication_id, event_type, client_ref)
+        draft = Draft(body_of(payload), subject, headers, group_id, deduplication_id, event_type, client_ref)
         return self._on_topic(topic, lambda found: self._backend.publish(found, draft))
 
     def publish_batch(self, topic: str, messages: Iterable[Draft | bytes | str]) -> list[Published]:
@@ -149,7 +146,7 @@ class Broker:
         if isinstance(messages, str | bytes | Mapping):
             raise TypeError("publish_batch takes several messages; use publish for one")
         given = (each if isinstance(each, Draft) else Draft(each) for each in messages)
-        drafts = [replace(draft, body=_body(draft.body)) for draft in given]
+        drafts = [replace(draft, body=body_of(draft.body)) for draft in given]
         return self._on_topic(topic, lambda found: self._backend.publish_batch(found, drafts))
 
     def subscribe(
@@ -178,9 +175,9 @@ class Broker:
             raise TypeError(f"A handler is a callable, or an object with on_message; not {handler!r}")
         pace = Pace(buffer_size, self._poll_seconds, ack_deadline_seconds, tuple(retry_delays_seconds or ()))
         pace.check()
-        loop = _checked(loop) or self._loop
+        loop = checked_loop(loop) or self._loop
         self._check_open()
-        settings = _settings(filter_policy, filter_scope, delivery_policy, dlq, event_types)
+        settings = subscription_settings(filter_policy, filter_scope, delivery_policy, dlq, event_types)
         found, subscriber = self._subscribe(topic, name, start_from, stated(**settings))
         with self._lock:
             self._check_open()
@@ -212,7 +209,7 @@ class Broker:
         event_types: Sequence[str] | None = None,
     ) -> None:
         """`subscribe` without a handler. Its messages collect until you `pull` them, or give it one."""
-        settings = _settings(filter_policy, filter_scope, delivery_policy, dlq, event_types)
+        settings = subscription_settings(filter_policy, filter_scope, delivery_policy, dlq, event_types)
         self._subscribe(topic, name, start_from, stated(**settings))
 
     def update_subscription(
@@ -227,7 +224,9 @@ class Broker:
         event_types: Sequence[str] | UnsetType | None = UNSET,
     ) -> None:
         """Merge in the stated settings; None clears one. Messages that wait keep the filter that they had."""
-        settings = changes(**_settings(filter_policy, filter_scope, delivery_policy, dlq, event_types))
+        settings = changes(
+            **subscription_settings(filter_policy, filter_scope, delivery_policy, dlq, event_types)
+        )
         subscription_id = self._subscriber(topic, name).id
         self._backend.update_subscription(subscription_id, settings)
         if consumer := self._consumers.get(subscription_id):
@@ -265,7 +264,7 @@ class Broker:
         """Move the subscription. What was handed out and not acknowledged no longer counts."""
         subscriber = self._subscriber(topic, name)
         consumer = self._consumers.get(subscriber.id)
-        with consumer.discarding_buffer() if consumer else ExitStack():
+        with consumer.discarding_buffer() if consumer else nullcontext():
             self._backend.seek(subscriber.id, to)
 
     def progress(self, topic: str, name: str) -> Progress:
@@ -394,32 +393,6 @@ class Broker:
             raise TypeError("Give both a topic and a subscription's name, or neither")
         subscriber = self._subscriber(topic, name)
         return dlq or subscriber.dlq, subscriber.id
-
-
-def _checked(loop: asyncio.AbstractEventLoop | None) -> asyncio.AbstractEventLoop | None:
-    if not isinstance(loop, asyncio.AbstractEventLoop | None):
-        raise TypeError(f"loop takes an event loop, such as asyncio.get_running_loop(); not {loop!r}")
-    return loop
-
-
-def _body(payload: bytes | str) -> bytes | str:
-    """As text it is a quarter smaller than in base64, and body filters and webhooks can read it."""
-    try:
-        return payload.decode() if isinstance(payload, bytes) else payload
-    except UnicodeDecodeError:
-        return payload
-
-
-def _settings(
-    filter_policy: object, filter_scope: object, delivery_policy: object, dlq: object, event_types: object
-) -> dict[str, object]:
-    return {
-        "filter_policy": filter_policy,
-        "filter_scope": filter_scope,
-        "delivery_policy": delivery_policy,
-        "redrive_policy": (RedrivePolicy(dlq) if dlq else None) if isinstance(dlq, str) else dlq,
-        "event_types": event_types,
-    }
 
 
 def _stop(consumers: list[Consumer], timeout: float | None) -> None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from fanlog.broker.arguments import check_range
 from fanlog.broker.backend import Fetched
 from fanlog.broker.message import Message
-from fanlog.broker.ranges import check_range
 
 _LONGEST_HOLD_SECONDS = 12 * 3600
 

@@ -10,11 +10,11 @@ from contextvars import ContextVar
 from math import inf
 from typing import NamedTuple
 
+from fanlog.broker.arguments import check_range
 from fanlog.broker.backend import Backend, PullOptions
 from fanlog.broker.coroutines import Interrupted, LoopRunner
 from fanlog.broker.lease import Buffer, LeaseKeeper, logger
 from fanlog.broker.message import Message
-from fanlog.broker.ranges import check_range
 from fanlog.broker.service import as_backend
 from fanlog.client import Client
 from fanlog.client.subscriptions import Progress
