@@ -67,7 +67,7 @@ class Broker:
         """A Broker wholly in this process: in memory, or in a SQLite file that processes can share."""
         from fanlog.broker.embedded import EmbeddedBackend
 
-        file = database_file(path)
+        file, loop = database_file(path), checked_loop(loop)
         broker = cls(EmbeddedBackend(file), poll_seconds=20, loop=loop)
         broker._disposable = file is None
         return broker
@@ -77,6 +77,7 @@ class Broker:
         """A Broker on its own local stack, which ends with it. `data` is a folder to keep the state in."""
         from fanlog.local import LocalStack
 
+        loop = checked_loop(loop)  # Later, nobody would be left to stop the stack.
         with ExitStack() as owned:
             stack = owned.enter_context(LocalStack(data=data))
             client = stack.client()

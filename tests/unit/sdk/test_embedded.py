@@ -374,3 +374,10 @@ def test_an_async_handler_may_stop_itself_and_a_closed_loop_ends_its_worker(brok
     broker.publish("t", "y")
     consumer._worker.join(60)
     assert ("loop has stopped" in str(consumer.error), len(broker.pull("t", "s"))) == (True, 1)
+
+
+@pytest.mark.parametrize("start", [Broker.embedded, Broker.local])
+def test_a_wrong_loop_is_refused_before_anything_is_opened(start, tmp_path):
+    with pytest.raises(TypeError, match="event loop"):
+        start(tmp_path / "state", loop="x")
+    assert list(tmp_path.iterdir()) == []
