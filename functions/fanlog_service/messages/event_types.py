@@ -18,6 +18,11 @@ Pattern = Annotated[
 Patterns = Annotated[tuple[Pattern, ...], Meta(min_length=1, max_length=MAX_PATTERNS)]
 
 
+def normalized(patterns: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    """Sorted and without repeats, so that two lists which differ only in that are equal."""
+    return patterns and tuple(sorted(set(patterns)))
+
+
 def patterns_matching(event_type: str | None) -> set[str]:
     """Every pattern that would choose it, so that a long list of patterns costs one set operation."""
     if event_type is None:

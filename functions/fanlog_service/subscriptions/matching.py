@@ -13,6 +13,7 @@ from fanlog_service.filtering.policy import Policy, Scope, parse_policy
 from fanlog_service.filtering.subject import Subject
 from fanlog_service.messages.event_types import is_chosen
 from fanlog_service.messages.model import Message
+from fanlog_service.messages.subjects import subject_of
 from fanlog_service.subscriptions.filter_history import FilterHistory, FilterPeriod
 from fanlog_service.subscriptions.model import Subscription
 
@@ -31,11 +32,6 @@ def parse_within(document: dict[str, Any] | None, scope: Scope, budget: Budget) 
         return None
     budget.reserve(len(msgspec.json.encode(document)) // _PARSED_BYTES_PER_STEP)
     return parse_policy(document, scope)
-
-
-def subject_of(message: Message) -> Subject:
-    content = message.content
-    return Subject(content.decoded_attributes(), None if content.binary else content.body)
 
 
 class Subjects(dict[Message, Subject]):

@@ -8,7 +8,8 @@ from fanlog_service.filtering.index import FilterIndex
 from fanlog_service.log.signal import has_signal
 from fanlog_service.messages.event_types import patterns_matching
 from fanlog_service.messages.model import Message
-from fanlog_service.subscriptions.matching import PARSING_STEPS_PER_ENTRY, parse_within, subject_of
+from fanlog_service.messages.subjects import subject_of
+from fanlog_service.subscriptions.matching import PARSING_STEPS_PER_ENTRY, parse_within
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.topics.model import Topic
 

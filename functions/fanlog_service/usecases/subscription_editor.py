@@ -10,6 +10,7 @@ from fanlog_service.accounts.model import Caller
 from fanlog_service.accounts.store import AccountStore
 from fanlog_service.errors import Forbidden, Invalid, NotFound
 from fanlog_service.filtering.operators import InvalidPolicy
+from fanlog_service.messages.event_types import normalized
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.sending import route_fault
 from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
@@ -207,14 +208,14 @@ class SubscriptionEditor:
             headers=_lower_case(secrets.headers),
             events_topic_id=settings.events_topic_id,
             route_ids=settings.route_ids,
-            event_types=_sorted(settings.event_types),
+            event_types=normalized(settings.event_types),
             confirm_by=settings.confirm_by,
             portal=existing.portal,
         )
         wanted = replace(
             wanted,
             headers=wanted.headers and _lower_case(wanted.headers),
-            event_types=_sorted(wanted.event_types),
+            event_types=normalized(wanted.event_types),
         )
         require_same(wanted, actual, "the subscription", stated)
 
@@ -269,10 +270,6 @@ class SubscriptionEditor:
 
 def _lower_case(headers: dict[str, str]) -> dict[str, str]:
     return {name.lower(): value for name, value in headers.items()}
-
-
-def _sorted(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
-    return names and tuple(sorted(set(names)))
 
 
 def _chosen(stated: T | UnsetType, current: T) -> T:

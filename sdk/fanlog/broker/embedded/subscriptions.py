@@ -13,8 +13,8 @@ from fanlog.broker.embedded.log import Partition
 from fanlog_service.errors import Invalid, NotFound
 from fanlog_service.filtering.matcher import matches
 from fanlog_service.filtering.policy import InvalidPolicy, Policy, Scope, parse_policy
-from fanlog_service.filtering.subject import Subject
-from fanlog_service.messages.event_types import is_chosen
+from fanlog_service.messages.event_types import is_chosen, normalized
+from fanlog_service.messages.subjects import subject_of
 from fanlog_service.subscriptions.leasing import Cursor
 from fanlog_service.subscriptions.policy import DeliveryPolicy, completed
 from fanlog_service.usecases.repeats import Stated, require_same
@@ -37,12 +37,8 @@ class Filter(msgspec.Struct, frozen=True, dict=True):
             raise Invalid(str(error)) from None
 
     def admits(self, message: records.Stored) -> bool:
-        content = message.content
-        return is_chosen(content.event_type, self.event_types) and (
-            self.parsed is None
-            or matches(
-                self.parsed, Subject(content.decoded_attributes(), None if content.binary else content.body)
-            )
+        return is_chosen(message.content.event_type, self.event_types) and (
+            self.parsed is None or matches(self.parsed, subject_of(message))
         )
 
 
@@ -56,7 +52,7 @@ class Settings(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, wanted: NewSubscription, fifo: bool) -> "Settings":
         chosen = Filter(
-            wanted.filter_policy, wanted.filter_scope or "attributes", _sorted(wanted.event_types)
+            wanted.filter_policy, wanted.filter_scope or "attributes", normalized(wanted.event_types)
         )
         dlq = (wanted.redrive_policy or RedrivePolicy()).dlq
         return cls(chosen, wanted.delivery_policy or DeliveryPolicy(), dlq)._checked(fifo)
@@ -66,7 +62,7 @@ class Settings(msgspec.Struct, frozen=True):
         chosen = Filter(
             old.filter_policy if patch.filter_policy is UNSET else patch.filter_policy,
             old.filter_scope if patch.filter_scope is UNSET else patch.filter_scope or "attributes",
-            old.event_types if patch.event_types is UNSET else _sorted(patch.event_types),
+            old.event_types if patch.event_types is UNSET else normalized(patch.event_types),
         )
         policy = patched(self.policy, patch.delivery_policy, "deliveryPolicy")
         dlq = patched(RedrivePolicy(self.dlq), patch.redrive_policy, "redrivePolicy").dlq
@@ -80,7 +76,7 @@ class Settings(msgspec.Struct, frozen=True):
             redrive_policy=RedrivePolicy(self.dlq),
         )
         require_same(
-            replace(wanted, event_types=_sorted(wanted.event_types)), actual, "the subscription", stated
+            replace(wanted, event_types=normalized(wanted.event_types)), actual, "the subscription", stated
         )
 
     @property
@@ -95,10 +91,6 @@ class Settings(msgspec.Struct, frozen=True):
     def _checked(self, fifo: bool) -> "Settings":
         _ = self.filter.parsed
         return replace(self, policy=completed(self.policy, pull=True, fifo=fifo))
-
-
-def _sorted(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
-    return names and tuple(sorted(set(names)))
 
 
 class Subscription(NamedTuple):
