@@ -12,6 +12,9 @@ INDEX_NAME = "lookup"
 INDEX_PARTITION_KEY = "ipk"
 INDEX_SORT_KEY = "isk"
 
+# A queue that has this tag set to "true" may be sent to by `push`.
+SUBSCRIBER_TAG = "fanlog-subscriber"
+
 QUEUE_RETENTION_SECONDS = 14 * 24 * 3600
 SCHEDULE_SECONDS = 60
 # A record that keeps failing holds up its whole shard, so it is parked long before it is too old.

@@ -7,7 +7,7 @@ from aws_cdk import Stack
 from fanlog.cdk.access import QUERY_INDEX, Access
 from fanlog.cdk.function import Function
 from fanlog.cdk.options import Options
-from fanlog.cdk.storage import SUBSCRIBER_TAG, Storage
+from fanlog.cdk.storage import Storage
 from fanlog_service import topology
 
 
@@ -79,7 +79,7 @@ class Grants:
         function.allow(
             send,
             f"arn:{stack.partition}:sqs:*:{stack.account}:*",
-            when={"StringEquals": {f"aws:ResourceTag/{SUBSCRIBER_TAG}": "true"}},
+            when={"StringEquals": {f"aws:ResourceTag/{topology.SUBSCRIBER_TAG}": "true"}},
             why_wildcard="Only the queues that the operator has tagged.",
         )
         # `push` needs the timer queue itself. Subscribing refuses that one by its name, as it does them all.

@@ -12,7 +12,6 @@ from fanlog.cdk.options import Options
 from fanlog_service import topology
 from fanlog_service.topology import QueueSpec, TableSpec
 
-SUBSCRIBER_TAG = "fanlog-subscriber"
 # Far above the 100 that `Tags.of(...).add` has by default.
 _TAG_PRIORITY = 1_000_000
 
@@ -123,7 +122,7 @@ class Storage(Construct):
         assert isinstance(resource, sqs.CfnQueue)
         # Tagging the whole stack must not open these to another deployment's `push`. Removing the tag would
         # not do, since CloudFormation copies a stack's own tags to each resource that lacks them.
-        resource.tags.set_tag(SUBSCRIBER_TAG, "false", _TAG_PRIORITY)
+        resource.tags.set_tag(topology.SUBSCRIBER_TAG, "false", _TAG_PRIORITY)
         if spec.dead_letters is None:
             accept(
                 queue,

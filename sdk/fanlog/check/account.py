@@ -10,9 +10,9 @@ from fanlog.check.target import Target
 from fanlog.client import Client
 from fanlog_service.accounts.model import Account
 from fanlog_service.errors import Conflict
+from fanlog_service.topology import SUBSCRIBER_TAG
 
 _NAME = re.compile(r"check-fanlog-[0-9a-f]{16}")
-_SUBSCRIBER_TAG = {"fanlog-subscriber": "true"}
 
 
 def is_temporary(account: Account) -> bool:
@@ -57,7 +57,7 @@ class TemporaryAccount:
         """A subscriber that needs no public endpoint. The tag is what lets `push` send to it."""
         self._may_have_queue = True
         reply = self._target.sqs.create_queue(
-            QueueName=self.name, Attributes={"SqsManagedSseEnabled": "true"}, tags=_SUBSCRIBER_TAG
+            QueueName=self.name, Attributes={"SqsManagedSseEnabled": "true"}, tags={SUBSCRIBER_TAG: "true"}
         )
         self._target.clock.sleep(1)  # SQS asks for this long before a new queue is used.
         return str(reply["QueueUrl"])
