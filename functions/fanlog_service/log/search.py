@@ -19,7 +19,7 @@ from fanlog_service.messages.references import ReferenceIndex
 from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import Topic
-from fanlog_service.web.paging import weighing
+from fanlog_service.web.paging import BYTES_PER_WEIGHT, weighing
 
 Found = Iterator[tuple[str, Message | None]]
 
@@ -27,7 +27,6 @@ Found = Iterator[tuple[str, Message | None]]
 DISORDER_SECONDS = 120
 # Toward what one page may examine. A reference costs a search of the log for its offset.
 REFERENCE_WEIGHT = 20
-BYTES_PER_WEIGHT = 4 * 1024
 _BODIES_AT_ONCE = 50
 REFERENCES_AT_ONCE = 20
 _SEGMENTS_AT_ONCE = 100

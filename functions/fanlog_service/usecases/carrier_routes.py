@@ -26,11 +26,8 @@ from fanlog_service.topics.store import TopicStore
 from fanlog_service.topology import CONTROL_TABLE
 from fanlog_service.usecases import rights
 from fanlog_service.web.model import JsonObject, Model
-from fanlog_service.web.paging import Listing, weighing
+from fanlog_service.web.paging import BYTES_PER_WEIGHT, Listing, weighing
 from fanlog_service.web.patch import patched
-
-# Toward what one page may examine.
-_BYTES_PER_WEIGHT = 4 * 1024
 
 
 class RoutePatch(Model):
@@ -125,7 +122,7 @@ class CarrierRouteUseCases:
                 # One that could not be read has no reference, although its bytes may hold one.
                 text = receipt.reference or receipt.raw.decode(errors="replace")
                 wanted = entry if search.casefold() in text.casefold() else None
-                yield from weighing(position, wanted, 1 + len(receipt.raw) // _BYTES_PER_WEIGHT)
+                yield from weighing(position, wanted, 1 + len(receipt.raw) // BYTES_PER_WEIGHT)
 
         return entries
 

@@ -17,6 +17,8 @@ Listing = Callable[[str | None], Iterable[tuple[str, T | None]]]
 # Lambda's reply is limited to 6 MB, and escaping the JSON once more can triple it.
 MAX_PAGE_BYTES = 1_600_000
 MAX_EXAMINED = 2_000
+# Reading this much of a stored body counts as one more entry examined.
+BYTES_PER_WEIGHT = 4 * 1024
 MAX_EXPANDED = 25
 
 
