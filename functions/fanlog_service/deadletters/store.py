@@ -98,8 +98,7 @@ class DeadLetterQueue:
     ) -> Iterator[DeadLetter]:
         """Through the index, which may lack a letter that was written a moment ago."""
         listed = (
-            self._merged(f"{self._name}#{each}", after, 100, index=True, prefix=prefix, descending=descending)
-            for each in subscription_ids
+            self._entries_of(each, after, prefix=prefix, descending=descending) for each in subscription_ids
         )
         return self._listed(heapq.merge(*listed, key=lambda entry: entry["sk"], reverse=descending))
 
@@ -149,8 +148,17 @@ class DeadLetterQueue:
             found = {letter.id: letter for letter in self.get_many(entry["sk"] for entry in some)}
             yield from (found[entry["sk"]] for entry in some if entry["sk"] in found)
 
-    def _entries_of(self, subscription_id: str, after: str | None, page_size: int = 100) -> Iterable[Item]:
-        return self._merged(f"{self._name}#{subscription_id}", after, page_size, index=True)
+    def _entries_of(
+        self,
+        subscription_id: str,
+        after: str | None,
+        page_size: int = 100,
+        *,
+        prefix: str = "",
+        descending: bool = False,
+    ) -> Iterable[Item]:
+        name = f"{self._name}#{subscription_id}"
+        return self._merged(name, after, page_size, index=True, prefix=prefix, descending=descending)
 
     def _footprint(self, item: Item) -> Footprint:
         return Footprint(len(item["doc"]), gone=not _is_live(item, self._platform.clock.now()))
