@@ -98,7 +98,7 @@ class SubscriptionUseCases:
 
         def edit(old: Subscription, topic: Topic) -> Subscription:
             rights.still_visible(caller, old)
-            if patch.if_revision not in (UNSET, old.revision):
+            if patch.if_revision is not UNSET and patch.if_revision != old.revision:
                 raise Conflict("ifRevision: the subscription has been changed since that revision was read")
             new = self._editor.edited(caller, old, patch)
             if new.pending_endpoint and new.pending_endpoint != old.pending_endpoint:
