@@ -111,12 +111,12 @@ export async function fillPage(loadPage, token = null) {
   return { items, next };
 }
 
-/** A `loadPage` for one of the API's lists. `complete` adds to each item what the list leaves out. */
-export function pagesOf(path, plural, { query, complete = (item) => item } = {}) {
+/** A `loadPage` for one of the API's lists. */
+export function pagesOf(path, plural, { query } = {}) {
   const size = query?.pageSize ?? PAGE_SIZE;
   return async (pageToken, found = 0) => {
     const page = await get(path, { ...query, pageSize: size - found, pageToken });
-    return { items: await Promise.all(page[plural].map(complete)), next: page.nextPageToken, size };
+    return { items: page[plural], next: page.nextPageToken, size };
   };
 }
 

@@ -1,4 +1,4 @@
-import { capitalised, time } from "../ui/format.js";
+import { time } from "../ui/format.js";
 
 /** The values of `health` that need attention, worst first. */
 export const CONCERNS = {
@@ -8,12 +8,10 @@ export const CONCERNS = {
   pending: "Pending confirmation",
 };
 
-/** A subscription's health in one word, with `advice` if it needs attention. */
+/** A subscription's health in one word, with `advice` if it is confirmed and needs attention. */
 export function healthOf({ status, statusReason, failingSince, breakerOpen }) {
   if (status === "PendingConfirmation") {
-    const rule = "The endpoint gets no messages until it visits the confirmUrl that it was sent.";
-    const advice = [rule, statusReason && ` ${capitalised(statusReason)}.`];
-    return { label: "Pending confirmation", tone: "warn", advice };
+    return { label: "Pending confirmation", tone: "warn" };
   }
   if (status === "Disabled") {
     const advice = `Disabled${statusReason ? `: ${statusReason}` : ""}. Resume it once the cause is fixed.`;

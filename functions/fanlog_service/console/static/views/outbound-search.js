@@ -1,5 +1,6 @@
 import { get, nullIfAbsent } from "../api/client.js";
 import { idIn } from "../api/ids.js";
+import { addressOf } from "../ui/address.js";
 import { h } from "../ui/dom.js";
 import { unquoted } from "../ui/filters.js";
 import { code, NONE, time } from "../ui/format.js";
@@ -18,7 +19,7 @@ export async function outboundSearchView({ clientRef }) {
     if (text === clientRef) return refresh();
     const id = idIn(text, "out");
     const found = id && (await get(`/v1/outbound/${id}`).catch(nullIfAbsent));
-    go(found ? `/outbound/${id}` : `/outbound?${new URLSearchParams({ clientRef: text })}`);
+    go(found ? `/outbound/${id}` : addressOf("/outbound", { clientRef: text }));
   }
 
   const fields = field("Outbound id or client reference", wanted);

@@ -29,6 +29,7 @@ import { openPortalLink } from "./portal-link.js";
 import { openReplay } from "./replay.js";
 import { routeLinks } from "./route-names.js";
 import { healthBadge, subscriptionName } from "./subscriptions.js";
+import { linkToTopicOf } from "./topics.js";
 import { writeButton } from "./write-button.js";
 
 export async function subscriptionView({ subscriptionId }) {
@@ -65,17 +66,16 @@ export async function subscriptionView({ subscriptionId }) {
 }
 
 function overview(subscription) {
-  const { protocol, externalId, endpoint, topicId, topicName, progress } = subscription;
+  const { protocol, externalId, endpoint, progress } = subscription;
   const { tone, advice } = healthOf(subscription);
   const confirmed = !isUnconfirmed(subscription);
-  const topic = topicName ? link(`/topics/${topicId}`, topicName) : topicId;
   return h(
     "div",
     { class: "stack" },
     pageHeader(subscriptionName(subscription), {
       trail: [link("/subscriptions", "Subscriptions")],
       status: healthBadge(subscription),
-      about: [topic, " → ", (externalId && endpoint) || protocol],
+      about: [linkToTopicOf(subscription), " → ", (externalId && endpoint) || protocol],
       actions: [
         refreshButton(),
         writeButton("Edit", () => openEditSubscription(subscription)),
