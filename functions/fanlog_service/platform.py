@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import heapq
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, islice
+from operator import itemgetter
 from random import Random
 from typing import TYPE_CHECKING, TypeVar
 
 from fanlog_service.aws.clients import MAX_CONNECTIONS, Clients
+from fanlog_service.aws.items import Item
 from fanlog_service.aws.table import Table
 from fanlog_service.aws.vault import Vault
 from fanlog_service.clock import Clock
@@ -58,6 +62,11 @@ class Platform:
         if self.threads == 1 or len(items) < 2:
             return [work(item) for item in items]
         return ParallelMap(self._spare, work, items).run()
+
+    def merged(self, shards: Iterable[Iterator[Item]], by: str, descending: bool = False) -> Iterator[Item]:
+        """Queries of several shards as one, in the order of an attribute. They start side by side."""
+        started = self.parallel(lambda items: chain(list(islice(items, 1)), items), shards)
+        return iter(heapq.merge(*started, key=itemgetter(by), reverse=descending))
 
     def both(self, first: Callable[[], None], second: Callable[[], None]) -> None:
         """`parallel` for two calls on a hot path."""

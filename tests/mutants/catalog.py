@@ -229,7 +229,7 @@ MUTANTS = (
     simulated(
         "submit a text again when the carrier's answer is lost",
         "sms",
-        in_service("receipts/sms.py", '"uncertain" if error.sent else "refused"', '"refused"'),
+        in_service("sms/sender.py", '"uncertain" if error.sent else "refused"', '"refused"'),
     ),
     simulated(
         "judge a waiting message by today's filter",

@@ -11,6 +11,7 @@ from fanlog_service.clock import as_datetime
 from fanlog_service.receipts.correlation import QuarantineReason
 from fanlog_service.receipts.quality import Tally, concluded, rate, seconds_to_delivery
 from fanlog_service.receipts.stores.quarantine import Quarantined
+from fanlog_service.sms.breaker import Breaker
 from fanlog_service.usecases.carrier_routes import CarrierRouteUseCases
 from fanlog_service.web.model import Model, SearchText
 from fanlog_service.web.paging import Count, CountQuery, Order, PageQuery, count, paginate, scope_of
@@ -69,7 +70,7 @@ class QualityWindow(Model):
     """Attempts count by how they first ended in the window, and a repeated receipt counts once.
 
     `deliveryRate` and `unknownRate` are shares of `concluded`, and `quarantineRate` of `receipts`. A rate of
-    nothing is null.
+    nothing is null. A `throttled` submit is no attempt, and is not among the `concluded`.
     """
 
     seconds: int
@@ -77,6 +78,8 @@ class QualityWindow(Model):
     failed: int
     unknown: int
     refused: int
+    uncertain: int
+    throttled: int
     concluded: int
     receipts: int
     quarantined: int
@@ -93,6 +96,8 @@ class QualityWindow(Model):
             failed=tally["failed"],
             unknown=tally["unknown"],
             refused=tally["refused"],
+            uncertain=tally["uncertain"],
+            throttled=tally["throttled"],
             concluded=concluded(tally),
             receipts=tally["receipts"],
             quarantined=tally["quarantined"],
@@ -105,9 +110,21 @@ class QualityWindow(Model):
         )
 
 
+class BreakerView(Model):
+    """While it is `open`, texts go to other routes, and one probes this route from `nextProbeAt`."""
+
+    state: Literal["closed", "open"]
+    next_probe_at: datetime | None
+
+    @classmethod
+    def of(cls, breaker: Breaker) -> "BreakerView":
+        return cls("open", as_datetime(breaker.probe_at)) if breaker.open else cls("closed", None)
+
+
 class RouteQuality(Model):
     route_id: str
     windows: list[QualityWindow]
+    breaker: BreakerView
 
 
 class CarrierHealthRoutes:
@@ -142,6 +159,7 @@ class CarrierHealthRoutes:
 
     @route("GET", "/v1/routes/{routeId}/quality")
     def get_route_quality(self, caller: Caller, route_id: str) -> RouteQuality:
-        """Get a route's rates and time to delivery over the last five minutes, hour and day."""
+        """Get a route's breaker, and its rates and speed over the last five minutes, hour and day."""
         windows = self._routes.quality(caller, route_id).items()
-        return RouteQuality(route_id, [QualityWindow.of(*window) for window in windows])
+        breaker = BreakerView.of(self._routes.breaker(caller, route_id))
+        return RouteQuality(route_id, [QualityWindow.of(*window) for window in windows], breaker)

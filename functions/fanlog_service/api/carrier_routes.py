@@ -31,6 +31,8 @@ class RouteView(Model):
     signature_method: SignatureMethod | None
     submit_id_base: IdBase | None
     receipt_id_base: IdBase | None
+    inbound_topic_id: str | None
+    outbound_retention_days: int | None
     created_at: datetime
     quality: QualityWindow | UnsetType = UNSET
 
@@ -52,6 +54,8 @@ class RouteView(Model):
             signature_method=settings.signature_method,
             submit_id_base=settings.submit_id_base,
             receipt_id_base=settings.receipt_id_base,
+            inbound_topic_id=settings.inbound_topic_id,
+            outbound_retention_days=settings.outbound_retention_days,
             created_at=as_datetime(shown.created_at),
             quality=UNSET if info.last_day is None else QualityWindow.of(DAY, info.last_day),
         )

@@ -19,12 +19,14 @@ from fanlog_service.api.ingest import IngestRoutes
 from fanlog_service.api.jobs import JobRoutes
 from fanlog_service.api.log import LogRoutes, ReplayRoutes
 from fanlog_service.api.messages import MessageRoutes
+from fanlog_service.api.opt_outs import InboundRoutes, SuppressionRoutes
 from fanlog_service.api.outbound import OutboundRoutes
 from fanlog_service.api.portal import PortalRoutes
 from fanlog_service.api.publishing import PublishingRoutes
 from fanlog_service.api.pull import PullRoutes
 from fanlog_service.api.resending import ResendRoutes
 from fanlog_service.api.route import route
+from fanlog_service.api.sms import SmsRoutes
 from fanlog_service.api.subscriptions import SubscriptionRoutes
 from fanlog_service.api.topics import TopicRoutes
 from fanlog_service.platform import Platform
@@ -71,6 +73,9 @@ RESOURCES = {
     "Route": CarrierRoutes,
     "RouteHealth": CarrierHealthRoutes,
     "Outbound": OutboundRoutes,
+    "Sms": SmsRoutes,
+    "Suppression": SuppressionRoutes,
+    "Inbound": InboundRoutes,
     "Ingest": IngestRoutes,
     "Job": JobRoutes,
     "Account": AccountRoutes,

@@ -1,20 +1,61 @@
-from datetime import datetime
+from datetime import date, datetime
 
+from msgspec import field
 from msgspec.structs import asdict
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.api.route import route
 from fanlog_service.clock import as_datetime
+from fanlog_service.log.model import Moment
 from fanlog_service.receipts.effects import Notice
 from fanlog_service.receipts.ledger import CarrierAttempt, CarrierOutcome, Fact, Outbound, Source
 from fanlog_service.receipts.receipt import State
-from fanlog_service.usecases.outbound import NewOutbound, OutboundPatch, OutboundUseCases
-from fanlog_service.web.model import Label, Model
-from fanlog_service.web.paging import PageQuery, paginate
+from fanlog_service.receipts.stores.lookups import Period
+from fanlog_service.receipts.stores.report import Row
+from fanlog_service.usecases.outbound import NewOutbound, OutboundPatch, OutboundSearch, OutboundUseCases
+from fanlog_service.web.model import Id, Label, Model
+from fanlog_service.web.paging import PageQuery, paginate, scope_of
 
 
-class OutboundQuery(PageQuery, kw_only=True):
-    client_ref: Label
+class OutboundQuery(PageQuery):
+    client_ref: Label | None = None
+    recipient: Label | None = None
+    route_id: Id | None = None
+    since: Moment | None = field(default=None, name="from")
+    until: Moment | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.client_ref or self.recipient or self.route_id):
+            raise ValueError("give a `clientRef`, a `recipient` or a `routeId`")
+
+
+class ReportQuery(Model):
+    since: date = field(name="from")
+    until: date
+
+
+class ReportDay(Model):
+    """`country` is null where the recipient is no phone number. What is in `total` alone is still open."""
+
+    date: date
+    country: str | None
+    total: int
+    delivered: int
+    failed: int
+    unknown: int
+
+    @classmethod
+    def of(cls, row: Row) -> "ReportDay":
+        return cls(
+            row.day, row.country, *(row.counts[name] for name in ("total", "delivered", "failed", "unknown"))
+        )
+
+
+class RouteReport(Model):
+    """`complete` is false for a while after an upgrade, until earlier outbounds have been counted."""
+
+    days: list[ReportDay]
+    complete: bool
 
 
 class PartView(Model):
@@ -45,7 +86,8 @@ class HandoverView(Model):
 
 
 class FactView(Model):
-    """`status` is the source's own word, and `state` what we take it to mean, if anything."""
+    """`status` is the source's own word, and `state` what we take it to mean, if anything. `attempt` is 0 for
+    a fact about none."""
 
     sequence: int
     status: str
@@ -87,8 +129,11 @@ class OutboundRecord(OutboundView):
 
 
 class OutboundPage(Model):
+    """`complete` is false for a while after an upgrade, until earlier outbounds can be found this way."""
+
     outbound: list[OutboundView]
     next_page_token: str | None
+    complete: bool
 
 
 class OutboundRoutes:
@@ -118,15 +163,38 @@ class OutboundRoutes:
 
     @route("GET", "/v1/outbound")
     def list_outbound(self, caller: Caller, query: OutboundQuery) -> OutboundPage:
-        """Find the account's outbounds that have a `clientRef`."""
-        listing = self._outbound.list_by_client_ref(caller, query.client_ref, query.page_size)
-        return OutboundPage(*paginate(query, caller.tokens, f"outbound {query.client_ref}", listing, _view))
+        """Find the account's outbounds by `clientRef`, `recipient` or `routeId`, or by several together.
+
+        `from` and `until`, which is exclusive, bound when they were created. Without a `clientRef`,
+        the newest come first.
+        """
+        period = Period(*(moment.timestamp() if moment else None for moment in (query.since, query.until)))
+        search = OutboundSearch(query.client_ref, query.recipient, query.route_id, period)
+        complete = bool(search.client_ref) or self._outbound.covers_earlier_outbounds()
+        listing = self._outbound.find(caller, search, query.page_size)
+        scope = scope_of(f"outbound {query.client_ref}", query.recipient, query.route_id, *period)
+        return OutboundPage(*paginate(query, caller.tokens, scope, listing, _view), complete)
+
+    @route("DELETE", "/v1/outbound/{outboundId}", status=204)
+    def delete_outbound(self, caller: Caller, outbound_id: str) -> None:
+        """Erase an outbound and its ledger. A text that is still queued is not sent."""
+        self._outbound.erase(caller, outbound_id)
+
+    @route("GET", "/v1/routes/{routeId}/report")
+    def get_route_report(self, caller: Caller, route_id: str, query: ReportQuery) -> RouteReport:
+        """Count a route's outbounds by the UTC day of their creation, and by their recipient's country.
+
+        `from` and `until` are both included, and may span 366 days.
+        """
+        complete = self._outbound.covers_earlier_outbounds()
+        rows = self._outbound.report(caller, route_id, query.since, query.until)
+        return RouteReport(list(map(ReportDay.of, rows)), complete)
 
 
 def _view(outbound: Outbound) -> OutboundView:
     return OutboundView(
         **asdict(Notice.of(outbound)),
         attempts=[HandoverView.of(attempt) for attempt in outbound.attempts],
-        created_at=as_datetime(outbound.attempts[0].at),
+        created_at=as_datetime(outbound.created_at),
         updated_at=as_datetime(outbound.updated_at),
     )

@@ -194,7 +194,7 @@ class Table:
         """A condition on an item that a transaction does not change."""
         return self._write("ConditionCheck", {"Key": key.wire()}, when)
 
-    def write(self, *writes: Write) -> None:
+    def write(self, *writes: Write, tries: int = MAX_TRIES) -> None:
         """Make one write, or several, on any tables, as a transaction. Raises `ConditionFailed`.
 
         botocore repeats a call whose reply was lost. A transaction is then not applied twice, but a lone
@@ -214,7 +214,7 @@ class Table:
                 if not _RETRIED_REASONS.intersection(reasons):
                     raise
             attempt += 1
-            self._wait(attempt)
+            self._wait(attempt, tries)
 
     def try_write(self, *writes: Write) -> bool:
         """Like `write`, but say whether the conditions held."""

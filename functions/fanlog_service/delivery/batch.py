@@ -48,11 +48,11 @@ class BatchHandler:
         self._health = HealthTracker(platform)
         self._crowding = CrowdingGuard(platform, self._health)
         # One loop for the environment's life, since kept-alive connections belong to it.
-        self._loop = asyncio.new_event_loop()
+        self.loop = asyncio.new_event_loop()
 
     def close(self) -> None:
-        self._loop.run_until_complete(self._close())
-        self._loop.close()
+        self.loop.run_until_complete(self._close())
+        self.loop.close()
 
     def handle(
         self, subscription: Subscription, batch: Sequence[Queued], limits: Limits, probing: bool = False
@@ -95,8 +95,8 @@ class BatchHandler:
         secrets = SubscriptionSecrets.open(self._platform.vault, subscription).at_pending_endpoint()
         transport = cast("ConfirmingTransport", self._transports[asked.protocol])
         if pacer:
-            self._loop.run_until_complete(pacer.start(subscription.policy))
-        result = self._loop.run_until_complete(transport.request_confirmation(asked, secrets))
+            self.loop.run_until_complete(pacer.start(subscription.policy))
+        result = self.loop.run_until_complete(transport.request_confirmation(asked, secrets))
         if result.error is None and subscription.settings.confirm_by == "reply":
             # Confirming reads the log and seals secrets, which this function may not do.
             task = ConfirmByReply(subscription.id, subscription.confirmation_round)
@@ -108,7 +108,7 @@ class BatchHandler:
         """One attempt, of which nothing is recorded."""
         secrets = SubscriptionSecrets.open(self._platform.vault, subscription)
         transport = self._transports[subscription.protocol]
-        return self._loop.run_until_complete(transport.send(subscription, secrets, delivery, 1))
+        return self.loop.run_until_complete(transport.send(subscription, secrets, delivery, 1))
 
     def _deliver(self, subscription: Subscription, batch: Sequence[InFlightDelivery], limits: Limits) -> None:
         # A message that is received for the first time has no past to read.
@@ -123,7 +123,7 @@ class BatchHandler:
             return
         self._crowding.retry_stuck_now(subscription, batch)
         sender = BatchSender(self._platform, subscription, self._transports[subscription.protocol], limits)
-        self._loop.run_until_complete(sender.deliver(set_aside_cleared(subscription, batch)))
+        self.loop.run_until_complete(sender.deliver(set_aside_cleared(subscription, batch)))
 
     def _is_revoked(self, subscription: Subscription) -> bool:
         topic_id, account_id = subscription.topic_id, subscription.account_id

@@ -38,8 +38,9 @@ class HttpReply(NamedTuple):
 class NoReply(Exception):
     """The exchange did not finish. The message is fit to show to the tenant."""
 
-    def __init__(self, message: str, *, sent: bool) -> None:
+    def __init__(self, message: str, *, sent: bool, timed_out: bool = False) -> None:
         super().__init__(message)
+        self.timed_out = timed_out
         self.sent = sent
         """False only where the request cannot have reached the server."""
 
@@ -76,7 +77,9 @@ class GuardedPoster:
             ):
                 return HttpReply(reply.status, reply.headers, await _start_of_body(reply))
         except TimeoutError:
-            raise NoReply(f"timeout: no complete reply within {timeout:g} s", sent=True) from None
+            raise NoReply(
+                f"timeout: no complete reply within {timeout:g} s", sent=True, timed_out=True
+            ) from None
         except aiohttp.ClientConnectorError as error:
             raise NoReply(f"could not connect: {_fault_in_connecting(error)}", sent=False) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:

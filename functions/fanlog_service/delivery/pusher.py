@@ -1,6 +1,6 @@
 """The push function's kinds of event: a wake-up, a direct send, a batch of timers, and a mapping's batch."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -15,8 +15,17 @@ from fanlog_service.queues.envelope import unpack_direct
 from fanlog_service.queues.waking import WakeUp
 
 
+class OtherWorker(Protocol):
+    """Serves queues that are no subscription's, with the same wake-ups, timers and leases."""
+
+    def serves(self, name: str) -> bool: ...
+
+    def run(self, name: str) -> None: ...
+
+
 class Pusher:
-    def __init__(self, platform: Platform, batches: BatchHandler) -> None:
+    def __init__(self, platform: Platform, batches: BatchHandler, other: OtherWorker) -> None:
+        self._other = other
         self._worker = Worker(platform, batches)
         self._direct = DirectSender(platform, batches)
         self._timers = Timers(platform)
@@ -28,7 +37,11 @@ class Pusher:
             self._direct.send(*unpack_direct(event["direct"]))
             return None
         if "Records" not in event:
-            self._worker.run(msgspec.convert(event, WakeUp))
+            wake_up = msgspec.convert(event, WakeUp)
+            if self._other.serves(wake_up.subscription_id):
+                self._other.run(wake_up.subscription_id)
+            else:
+                self._worker.run(wake_up)
             return None
         if self._timers.sent(event["Records"][0]):
             return self._timers.handle(event)

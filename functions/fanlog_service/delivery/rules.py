@@ -87,6 +87,11 @@ def after_attempt(policy: DeliveryPolicy, number: int, result: SendResult, rng: 
     return Wait(ceil(max(delay * rng.uniform(0.8, 1), min(result.retry_after, MAX_RETRY_AFTER_SECONDS))))
 
 
+def after_postponement(result: SendResult, age: float, rng: Random) -> Wait:
+    """An older message waits longer, or it would use up SQS's 1,000 receives."""
+    return Wait(ceil(max(result.retry_after, min(age / 10, BLOCKED_SECONDS) * rng.uniform(0.8, 1))))
+
+
 def after_confirmation(receive_count: int, result: SendResult) -> Verdict:
     if result.error is None or result.final or receive_count > len(CONFIRMATION_DELAYS):
         return Done()

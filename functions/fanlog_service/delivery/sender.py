@@ -18,6 +18,7 @@ from fanlog_service.delivery.rules import (
     Verdict,
     Wait,
     after_attempt,
+    after_postponement,
     before_attempt,
 )
 from fanlog_service.delivery.transport import Transport
@@ -105,6 +106,11 @@ class BatchSender:
         number = (item.state.count if item.state else 0) + 1
         started = clock.now()
         result = await self._transport.send(subscription, self._secrets, delivery, number)
+        if result.postponed:
+            if subscription.policy.at_most_once:
+                states = DeliveryStateStore(self._platform)
+                await off_loop(self._platform, lambda: states.unlock(subscription.id, delivery))
+            return after_postponement(result, now - item.received.sent_at, self._platform.rng)
         item.attempt = result.as_attempt(delivery, number, started, clock.now())
         self._gone |= result.status_code == GONE
         return after_attempt(subscription.policy, number, result, self._platform.rng)

@@ -6,13 +6,15 @@ Nothing is sent to an endpoint from here: one that hangs would hold up every oth
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from fanlog_service.aws.batches import Failures, Record, each_record
 from fanlog_service.aws.clients import Incomplete
+from fanlog_service.delivery.schedule import Schedule
 from fanlog_service.platform import Platform
 from fanlog_service.queues.backlog import queued_ids
 from fanlog_service.queues.envelope import Direct, Envelope, Probe, Timer, unpack, unpack_direct
-from fanlog_service.queues.waking import Waker, WakeUp
+from fanlog_service.queues.waking import MAX_TIMER_SECONDS, Waker, WakeUp
 from fanlog_service.subscriptions.mapping_plan import LEASE_SECONDS
 from fanlog_service.topology import TIMER_QUEUE
 
@@ -59,3 +61,20 @@ class Timers:
         scheduled = isinstance(envelope, Timer) and envelope.scheduled
         wake_up = WakeUp(subscription_id, scheduled=scheduled, probe=isinstance(envelope, Probe))
         return self._waker.invoke(wake_up) or self._waker.set_timer(subscription_id, RETRY_SECONDS)
+
+
+def with_timer(platform: Platform, subscription_id: str, schedule: Schedule) -> Schedule | None:
+    """The schedule, once a timer is set for its next look. None if that failed."""
+    now = platform.clock.now()
+    if schedule.next_look is None:
+        return schedule
+    seconds = min(max(1, schedule.next_look - now), MAX_TIMER_SECONDS)
+    # One that is due about now may be the very one that woke this worker.
+    if now + platform.settings.clock_skew_seconds < schedule.timer_at <= now + seconds:
+        return schedule
+    sent = Waker(platform).set_timer(subscription_id, seconds, scheduled=True)
+    if not sent:
+        # The successor will try again, and must not spin while SQS is down.
+        platform.clock.sleep(1)
+        return None
+    return replace(schedule, timer_at=now + seconds)

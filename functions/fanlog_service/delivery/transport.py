@@ -19,6 +19,8 @@ class SendResult(NamedTuple):
     retry_after: float = 0
     final: bool = False
     """Trying again cannot help, or is not safe."""
+    postponed: bool = False
+    """It was no attempt, and is to be tried again after `retry_after`."""
 
     def as_attempt(self, delivery: Delivery, number: int, started: float, ended: float) -> Attempt:
         return Attempt(

@@ -13,12 +13,12 @@ from fanlog_service.aws.clients import Incomplete
 from fanlog_service.delivery.batch import BatchHandler
 from fanlog_service.delivery.leases import LeaseStore
 from fanlog_service.delivery.rounds import Rounds
-from fanlog_service.delivery.schedule import Schedule
 from fanlog_service.delivery.sender import OUR_FAULT_SECONDS
 from fanlog_service.delivery.slots import WorkerSlots
+from fanlog_service.delivery.timers import with_timer
 from fanlog_service.errors import NotFound
 from fanlog_service.platform import Platform
-from fanlog_service.queues.waking import MAX_TIMER_SECONDS, Waker, WakeUp
+from fanlog_service.queues.waking import Waker, WakeUp
 from fanlog_service.subscriptions.mapping_plan import LEASE_SECONDS
 from fanlog_service.subscriptions.model import Subscription, topic_of
 from fanlog_service.subscriptions.store import SubscriptionStore
@@ -53,7 +53,7 @@ class Worker:
             rounds.look_again_in(OUR_FAULT_SECONDS)
             ours = True
         rounds.pacer.rest()
-        schedule = self._with_timer(subscription_id, rounds.schedule) if ours else rounds.schedule
+        schedule = with_timer(self._platform, subscription_id, rounds.schedule) if ours else rounds.schedule
         called = self._leases.release(lease, schedule or rounds.schedule)
         if (called or rounds.out_of_time or not schedule) and not self._waker.wake(WakeUp(subscription_id)):
             raise Incomplete(f"the next worker of {subscription_id} could not be woken")
@@ -89,19 +89,3 @@ class Worker:
         now = self._platform.clock.now()
         with suppress(NotFound):
             self._subscriptions.change(subscription.id, lambda latest, _: refilled(latest, now))
-
-    def _with_timer(self, subscription_id: str, schedule: Schedule) -> Schedule | None:
-        """The schedule, once a timer is set for its next look. None if that failed."""
-        now = self._platform.clock.now()
-        if schedule.next_look is None:
-            return schedule
-        seconds = min(max(1, schedule.next_look - now), MAX_TIMER_SECONDS)
-        # One that is due about now may be the very one that woke this worker.
-        if now + self._platform.settings.clock_skew_seconds < schedule.timer_at <= now + seconds:
-            return schedule
-        sent = self._waker.set_timer(subscription_id, seconds, scheduled=True)
-        if not sent:
-            # The successor will try again, and must not spin while SQS is down.
-            self._platform.clock.sleep(1)
-            return None
-        return replace(schedule, timer_at=now + seconds)

@@ -71,7 +71,7 @@ class JobStore:
         return self._put(self.new(task), 0, wait_seconds)
 
     def adding(self, job: Job) -> Write:
-        """`starting`, for a job that belongs to an account."""
+        """`starting`, for a job that belongs to an account, or whose id is needed."""
         return self._put(job, 0, 0)
 
     def get(self, job_id: str) -> StoredJob | None:

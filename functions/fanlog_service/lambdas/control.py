@@ -14,10 +14,12 @@ from fanlog_service.api.handshake import HandshakeRoutes
 from fanlog_service.api.jobs import JobRoutes
 from fanlog_service.api.log import ReplayRoutes
 from fanlog_service.api.messages import MessageRoutes
+from fanlog_service.api.opt_outs import InboundRoutes, SuppressionRoutes
 from fanlog_service.api.outbound import OutboundRoutes
 from fanlog_service.api.portal import PortalRoutes
 from fanlog_service.api.portal_page import PortalPageRoutes
 from fanlog_service.api.resending import ResendRoutes
+from fanlog_service.api.sms import SmsRoutes
 from fanlog_service.api.subscriptions import SubscriptionRoutes
 from fanlog_service.api.topics import TopicRoutes
 from fanlog_service.invocation import Handler, LambdaHandler
@@ -33,9 +35,11 @@ from fanlog_service.usecases.handshake import HandshakeUseCases
 from fanlog_service.usecases.jobs import JobUseCases
 from fanlog_service.usecases.log import LogUseCases
 from fanlog_service.usecases.message_finder import MessageFinder
+from fanlog_service.usecases.opt_outs import InboundUseCases, SuppressionUseCases
 from fanlog_service.usecases.outbound import OutboundUseCases
 from fanlog_service.usecases.portal import PortalUseCases
 from fanlog_service.usecases.resending import ResendUseCases
+from fanlog_service.usecases.sms import SmsUseCases
 from fanlog_service.usecases.subscription_lists import SubscriptionLists
 from fanlog_service.usecases.subscriptions import SubscriptionUseCases
 from fanlog_service.usecases.topics import TopicUseCases
@@ -56,6 +60,9 @@ def build(platform: Platform) -> Handler:
         CarrierRoutes(carrier_routes),
         CarrierHealthRoutes(carrier_routes),
         OutboundRoutes(OutboundUseCases(platform)),
+        SmsRoutes(SmsUseCases(platform)),
+        SuppressionRoutes(SuppressionUseCases(platform)),
+        InboundRoutes(InboundUseCases(platform)),
         ResendRoutes(ResendUseCases(platform, reader)),
         CatalogueRoutes(CatalogueUseCases(platform)),
         PortalRoutes(PortalUseCases(platform), platform.settings),

@@ -11,8 +11,11 @@ from fanlog_service.jobs.runner import JobRunner
 from fanlog_service.jobs.sweeping import JobWaker, WakeJobs
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
+from fanlog_service.receipts.backfill import Backfill, BackfillOutbounds
 from fanlog_service.receipts.deadlines import Deadlines, SweepDeadlines
-from fanlog_service.receipts.deferred import DeferredFolding, FoldReceipts, ReleaseReceipts
+from fanlog_service.receipts.deferred import CountOutbounds, DeferredFolding, FoldReceipts, ReleaseReceipts
+from fanlog_service.receipts.erasure import ApplyRetention, EraseLedger, Eraser, ExpireOutbounds
+from fanlog_service.receipts.inbound import PublishInbound
 from fanlog_service.receipts.notifier import AnnounceNotices, Notifier, PublishNotices
 from fanlog_service.receipts.quarantine_jobs import QuarantineJobs, RemoveQuarantine, RetryQuarantine
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
@@ -32,13 +35,21 @@ def build(platform: Platform) -> Handler:
     reader = LogReader(platform, AcknowledgedOffsets(platform))
     cleanup = Cleanup(platform)
     dispatcher = Dispatcher(platform)
+    eraser = Eraser(platform)
+    events = EventPublisher(platform)
     folding = DeferredFolding(platform)
     notifier = Notifier(platform)
     quarantine = QuarantineJobs(platform)
     return JobRunner(
         platform,
         {
-            PublishEvent: EventPublisher(platform).publish,
+            PublishEvent: events.publish,
+            PublishInbound: events.publish_inbound,
+            ApplyRetention: eraser.apply_retention,
+            BackfillOutbounds: Backfill(platform).resume,
+            CountOutbounds: folding.count,
+            EraseLedger: eraser.erase_ledger,
+            ExpireOutbounds: eraser.expire,
             AnnounceNotices: notifier.resume_announcing,
             AwaitHistory: SequenceQueue(platform).await_history,
             ConfirmByReply: HandshakeUseCases(platform, reader).confirm_by_reply,

@@ -1,4 +1,4 @@
-"""Delivers what is in the subscriptions' queues."""
+"""Delivers what is in the subscriptions' queues and the routes' outboxes."""
 
 from fanlog_service.addresses import AddressGuard
 from fanlog_service.delivery.batch import BatchHandler
@@ -9,7 +9,9 @@ from fanlog_service.delivery.transport import Transport
 from fanlog_service.delivery.webhook import WebhookTransport
 from fanlog_service.invocation import Handler, LambdaHandler
 from fanlog_service.platform import Platform
-from fanlog_service.receipts.sms import SmsTransport
+from fanlog_service.sms.sender import TextSender
+from fanlog_service.sms.transport import SmsTransport
+from fanlog_service.sms.worker import OutboxWorker
 
 
 def build(platform: Platform, poster: Poster | None = None) -> Handler:
@@ -17,18 +19,20 @@ def build(platform: Platform, poster: Poster | None = None) -> Handler:
     public_poster = poster or GuardedPoster(AddressGuard.of(platform.settings, public_only=True))
     poster = poster or GuardedPoster(AddressGuard.of(platform.settings))
     webhook = WebhookTransport(platform, poster, public_poster)
+    texts = TextSender(platform, poster)
     transports: dict[str, Transport] = {
         "https": webhook,
         "http": webhook,
         "sqs": SqsTransport(platform),
-        "sms": SmsTransport(platform, poster),
+        "sms": SmsTransport(platform, texts),
     }
 
     async def close() -> None:
         await poster.close()
         await public_poster.close()
 
-    return Pusher(platform, BatchHandler(platform, transports, close))
+    batches = BatchHandler(platform, transports, close)
+    return Pusher(platform, batches, OutboxWorker(platform, texts, batches.loop))
 
 
 handler = LambdaHandler("push", build)

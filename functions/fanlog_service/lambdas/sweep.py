@@ -3,11 +3,12 @@
 from fanlog_service.invocation import Event, Handler, LambdaHandler
 from fanlog_service.jobs.sweeping import JobWaker, independently
 from fanlog_service.platform import Platform
+from fanlog_service.receipts.backfill import Backfill
 from fanlog_service.receipts.deadlines import Deadlines
 
 
 def build(platform: Platform) -> Handler:
-    parts = (JobWaker(platform).sweep, Deadlines(platform).sweep)
+    parts = (JobWaker(platform).sweep, Deadlines(platform).sweep, Backfill(platform).start_once)
 
     def handle(event: Event) -> None:
         independently(platform, parts)

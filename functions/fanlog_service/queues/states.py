@@ -138,3 +138,7 @@ class DeliveryStateStore:
         holder, now = random_hex(self._platform.rng, 16), self._platform.clock.now()
         state = DeliveryState("sending", now, epoch=delivery.epoch)
         return self._table.try_lock(_key(subscription_id, delivery), holder, now, _values(state))
+
+    def unlock(self, subscription_id: str, delivery: Delivery) -> None:
+        """For the lock's holder, once it is certain that nothing was sent."""
+        self._table.write(self._table.delete(_key(subscription_id, delivery)))

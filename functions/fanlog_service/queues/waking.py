@@ -20,6 +20,7 @@ class WakeUp(msgspec.Struct, frozen=True, omit_defaults=True):
     """The event of an asynchronous invocation of `push`."""
 
     subscription_id: str
+    """Or the name of a route's outbox."""
     queued: tuple[str, ...] = ()
     """SQS's ids for all that its sender added. Without them, the worker cannot know when it has seen all."""
     scheduled: bool = False

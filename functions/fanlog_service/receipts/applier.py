@@ -5,6 +5,7 @@ Every step bears repeating, since a stream may bring a record again.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from fanlog_service.aws.table import chunks
@@ -17,12 +18,14 @@ from fanlog_service.receipts.correlation import (
     attempt_named,
     correlate,
 )
+from fanlog_service.receipts.inbound import InboundRecorder
 from fanlog_service.receipts.ledger import Outbound, apply, has_room, is_repeat, receipt_fact
+from fanlog_service.receipts.providers import ADAPTERS
 from fanlog_service.receipts.receipt import AdmittedReceipt
 from fanlog_service.receipts.registry import OutboundRegistry
 from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.receipts.stores.claims import ClaimStore
-from fanlog_service.receipts.stores.outbound import MAX_FACTS_PER_APPEND, OutboundStore
+from fanlog_service.receipts.stores.outbound import MAX_FACTS_PER_APPEND, Erased, OutboundStore
 from fanlog_service.receipts.stores.quality import QualityStore
 from fanlog_service.receipts.stores.quarantine import Quarantined, QuarantineStore
 from fanlog_service.receipts.submits import SubmitResult
@@ -52,8 +55,25 @@ class ReceiptApplier:
         self._quarantine = QuarantineStore(platform)
         self._quality = QualityStore(platform)
         self._registry = OutboundRegistry(platform)
+        self._inbound = InboundRecorder(platform)
 
-    def fold(self, receipts: Sequence[AdmittedReceipt]) -> None:
+    def fold(self, admitted: Sequence[AdmittedReceipt]) -> None:
+        # First, since a STOP must not wait for the rest.
+        self._record_replies(admitted)
+        if receipts := [each for each in admitted if not each.receipt.reply]:
+            self._fold(receipts)
+
+    def _record_replies(self, admitted: Sequence[AdmittedReceipt]) -> None:
+        """One person's in order, so that two which arrived in the same instant are not swapped."""
+        by_sender = defaultdict(list)
+        for each in admitted:
+            if reply := each.receipt.reply:
+                by_sender[reply.sender].append((self._route(each.route_id), reply, each.at))
+        self._platform.parallel(
+            lambda replies: list(starmap(self._inbound.record_reply, replies)), by_sender.values()
+        )
+
+    def _fold(self, receipts: Sequence[AdmittedReceipt]) -> None:
         appended, unplaced = self._place(receipts)
         fresh = self._quarantine.absent(unplaced)
         self._quarantine.add(unplaced)
@@ -103,8 +123,13 @@ class ReceiptApplier:
             if isinstance(found, Claim):
                 matches[found.outbound_id].append(_Match(admitted, found))
             else:
-                unplaced.append(quarantined(admitted, found))
-        outbounds = self._outbound.get_many(matches)
+                self._record_opt_out(routes[admitted.route_id], admitted, None)
+                if found:
+                    unplaced.append(quarantined(admitted, found))
+        outbounds = self._outbound.look_up(matches)
+        for outbound_id, own in matches.items():
+            for admitted, _ in own:
+                self._record_opt_out(routes[admitted.route_id], admitted, outbounds[outbound_id])
         for added, refused in self._platform.parallel(
             lambda id_: self._append(outbounds[id_], matches[id_]), matches
         ):
@@ -112,28 +137,45 @@ class ReceiptApplier:
             unplaced += [quarantined(admitted, "ledgerFull") for admitted in refused]
         return _Placement(appended, unplaced)
 
+    def _record_opt_out(
+        self, route: CarrierRoute, admitted: AdmittedReceipt, known: Outbound | Erased | None
+    ) -> None:
+        number, at = ADAPTERS[route.provider].opted_out(admitted.receipt), admitted.at
+        if number is None:
+            return
+        if isinstance(known, Outbound):
+            number, at = number or known.identity.recipient or "", min(at, known.attempts[-1].at)
+        self._inbound.record_opt_out(route, number, at, admitted.receipt.reference)
+
     def _correlate(
         self, receipts: Sequence[AdmittedReceipt], routes: dict[str, CarrierRoute]
-    ) -> list[Claim | QuarantineReason]:
+    ) -> list[Claim | QuarantineReason | None]:
+        """None for a receipt that names an attempt of an erased outbound."""
         keys = [routes[admitted.route_id].scheme.key_of(admitted.receipt) for admitted in receipts]
         claimed = self._claims.get_many(
             key for key, a in zip(keys, receipts, strict=True) if a.receipt.readable
         )
-        found = []
+        found: list[Claim | QuarantineReason | None] = []
         for key, admitted in zip(keys, receipts, strict=True):
             route, receipt = routes[admitted.route_id], admitted.receipt
             result = correlate(
                 route.scheme, receipt, admitted.at, claimed[key].claims if receipt.readable else ()
             )
             if result == "unknownReference" and (named := attempt_named(receipt)):
-                self._registry.record_reply(route, *named, SubmitResult("accepted", (receipt.reference,)))
+                reply = SubmitResult("accepted", (receipt.reference,))
+                if not self._registry.record_reply(route, *named, reply) and self._outbound.get_or_erased(
+                    named[0]
+                ):
+                    found.append(None)
+                    continue
                 claimed |= self._claims.get_many([key])
                 result = correlate(route.scheme, receipt, admitted.at, claimed[key].claims)
             found.append(result)
         return found
 
-    def _append(self, known: Outbound, matches: Sequence[_Match]) -> tuple[_Receipts, _Receipts]:
-        """Returns the receipts that were appended, and those that the ledger has no room for."""
+    def _append(self, known: Outbound | Erased, matches: Sequence[_Match]) -> tuple[_Receipts, _Receipts]:
+        """Returns the receipts that were appended, and those that the ledger has no room for. Those of an
+        erased outbound are neither: its tenant chose not to keep them."""
         appended, refused = [], []
         for some in chunks(matches, MAX_FACTS_PER_APPEND):
             known, added, no_room = self._append_some(known, some)
@@ -142,13 +184,16 @@ class ReceiptApplier:
         return appended, refused
 
     def _append_some(
-        self, known: Outbound, matches: Sequence[_Match]
-    ) -> tuple[Outbound, _Receipts, _Receipts]:
+        self, known: Outbound | Erased, matches: Sequence[_Match]
+    ) -> tuple[Outbound | Erased, _Receipts, _Receipts]:
         unused = [known]
+        outbound_id = matches[0].claim.outbound_id
 
-        def attempt() -> tuple[Outbound, _Receipts, _Receipts]:
-            before = after = unused.pop() if unused else self._outbound.get_many([known.id])[known.id]
-            facts, added, no_room = [], [], []
+        def attempt() -> tuple[Outbound | Erased, _Receipts, _Receipts]:
+            before = unused.pop() if unused else self._outbound.look_up([outbound_id])[outbound_id]
+            if isinstance(before, Erased):
+                return before, [], []
+            after, facts, added, no_room = before, [], [], []
             for admitted, claim in matches:
                 fact = receipt_fact(admitted.receipt, claim, admitted.at)
                 if is_repeat(after, fact):

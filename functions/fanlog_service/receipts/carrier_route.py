@@ -3,8 +3,9 @@
 from ipaddress import ip_network
 from typing import Annotated
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
+from fanlog_service import phones
 from fanlog_service.clock import DAY, HOUR
 from fanlog_service.errors import Invalid, shown
 from fanlog_service.receipts.correlation import IdBase, ReferenceScheme
@@ -14,9 +15,12 @@ from fanlog_service.receipts.submits import Sender
 from fanlog_service.web.model import Id, Label, Model
 
 MAX_ROUTES = 1_000
+MAX_PER_SECOND = 200
+MAX_PER_RECIPIENT = 1_000
 
 # ASCII, so that a route's secrets together always fit one KMS call.
 _Secret = Annotated[str, Meta(min_length=1, max_length=512, pattern=r"^[ -~\r\n]+$")]
+_Countries = Annotated[tuple[Annotated[str, Meta(max_length=64)], ...], Meta(min_length=1, max_length=300)]
 _Cidr = Annotated[str, Meta(max_length=64)]
 
 _OWN_SETTINGS: dict[str, tuple[str, tuple[Provider, ...]]] = {
@@ -25,12 +29,17 @@ _OWN_SETTINGS: dict[str, tuple[str, tuple[Provider, ...]]] = {
     "submit_id_base": ("submitIdBase", ("smpp",)),
     "receipt_id_base": ("receiptIdBase", ("smpp",)),
     "send": ("send", ("twilio", "vonage")),
+    "inbound_topic_id": ("inboundTopicId", ("twilio", "vonage")),
 }
 
 
 class Send(Model):
     """How to send through a route. Twilio takes `accountSid` and `authToken`; Vonage, `apiKey` and
-    `apiSecret`. `from` is a number, a sender id or a Twilio Messaging Service."""
+    `apiSecret`. `from` is a number, a sender id or a Twilio Messaging Service.
+
+    `countries` are ISO 3166 codes, like US. Left out, `maxPerRecipientPerHour` is 30 for `POST /v1/sms`, and
+    no limit for subscriptions.
+    """
 
     sender: Annotated[str, Meta(min_length=1, max_length=64)] = field(name="from")
     account_sid: Id | None = None
@@ -38,6 +47,9 @@ class Send(Model):
     api_key: Id | None = None
     api_secret: _Secret | None = None
     base_url: Annotated[str, Meta(min_length=1, max_length=512)] | None = None
+    max_per_second: Annotated[int, Meta(ge=1, le=MAX_PER_SECOND)] | None = None
+    countries: _Countries | None = None
+    max_per_recipient_per_hour: Annotated[int, Meta(ge=1, le=MAX_PER_RECIPIENT)] | None = None
 
 
 class RouteSettings(Model):
@@ -56,6 +68,8 @@ class RouteSettings(Model):
     verify_token: _Secret | None = None
     submit_id_base: IdBase | None = None
     receipt_id_base: IdBase | None = None
+    inbound_topic_id: Id | None = None
+    outbound_retention_days: Annotated[int, Meta(ge=1, le=3650)] | None = None
 
 
 class RouteSecrets(Struct, frozen=True, omit_defaults=True):
@@ -75,6 +89,15 @@ class RouteSecrets(Struct, frozen=True, omit_defaults=True):
 class SendView(Model):
     sender: str = field(name="from")
     base_url: str | None
+    max_per_second: int | UnsetType = UNSET
+    countries: tuple[str, ...] | UnsetType = UNSET
+    max_per_recipient_per_hour: int | UnsetType = UNSET
+
+    @classmethod
+    def of(cls, send: Send) -> "SendView":
+        countries = tuple(sorted(set(map(_country, send.countries)))) if send.countries else UNSET
+        per_recipient = send.max_per_recipient_per_hour or UNSET
+        return cls(send.sender, send.base_url, send.max_per_second or UNSET, countries, per_recipient)
 
 
 class CarrierRoute(Struct, frozen=True):
@@ -88,7 +111,20 @@ class CarrierRoute(Struct, frozen=True):
     send: SendView | None = None
     deleted: bool = False
     """A deleted route is remembered, so that the receipts it had admitted still fold."""
+    retention_job_id: str | None = None
+    """The one job that applies `outbound_retention_days`. Any other that an earlier setting started ends."""
     rev: int = 0
+
+    @property
+    def max_per_second(self) -> int | None:
+        return (self.send and self.send.max_per_second) or None
+
+    @property
+    def max_per_recipient(self) -> int | None:
+        return (self.send and self.send.max_per_recipient_per_hour) or None
+
+    def serves(self, country: str | None) -> bool:
+        return self.send is not None and (self.send.countries is UNSET or country in self.send.countries)
 
     @property
     def provider(self) -> Provider:
@@ -135,3 +171,12 @@ def _check_send(send: Send, provider: Provider) -> None:
                 raise Invalid(f"send.{name}: a {provider} route needs {' and '.join(fields)} to send")
             if owner != provider and value is not None:
                 raise Invalid(f"send.{name}: only a {owner} route takes it")
+    for number, written in enumerate(send.countries or ()):
+        if not phones.is_country(_country(written)):
+            raise Invalid(
+                f"send.countries[{number}]: {shown(written)} is not an ISO 3166 code, like US or GB"
+            )
+
+
+def _country(written: str) -> str:
+    return written.strip().upper()

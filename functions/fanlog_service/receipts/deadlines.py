@@ -1,4 +1,7 @@
-"""Appends the fact that no conclusive receipt came in time. It reads only what is due."""
+"""Appends the fact that no conclusive receipt came in time, or that a text expired before it could be sent.
+
+It reads only what is due.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -63,9 +66,10 @@ class Deadlines:
         # The index may be behind, so the state decides.
         outbound = self._outbound.get(outbound_id)
         if outbound and (fact := deadline_fact(outbound, self._platform.clock.now())):
-            if fact.state == "failed":
+            expired = [self._outbound.dropping_text(outbound_id)] if fact.reason == "expired" else []
+            if fact.reason == "refused":
                 # Every route refused it, and only the ledger has the last one's words.
                 refusal = self._outbound.ledger(outbound_id)[-1]
                 fact = replace(fact, code=refusal.code, reason=refusal.reason or fact.reason)
-            self._outbound.append(outbound, [fact])
+            self._outbound.append(outbound, [fact], *expired)
             self._platform.telemetry.count("DeadlinesPassed")

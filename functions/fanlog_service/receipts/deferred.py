@@ -1,4 +1,4 @@
-"""The jobs that finish what `fold` could not do for one route, so that its stream can move on."""
+"""The jobs that finish what `fold` or `notify` could not do, so that its stream can move on."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +9,8 @@ from fanlog_service.platform import Platform
 from fanlog_service.receipts.applier import ReceiptApplier
 from fanlog_service.receipts.correlation import ClaimKey
 from fanlog_service.receipts.receipt import AdmittedReceipt
+from fanlog_service.receipts.stores.outbound import OutboundStore
+from fanlog_service.receipts.stores.report import ReportStore
 
 # A job is one item, of at most 400 KB. The largest receipt takes about 100 KB as JSON.
 BYTES_PER_JOB = 128 * 1024
@@ -40,8 +42,17 @@ class ReleaseReceipts(Task, frozen=True):
     key: ClaimKey
 
 
+class CountOutbounds(Task, frozen=True):
+    """In their routes' reports."""
+
+    kind = "countOutbounds"
+    outbound_ids: tuple[str, ...]
+
+
 class DeferredFolding:
     def __init__(self, platform: Platform) -> None:
+        self._outbound = OutboundStore(platform)
+        self._report = ReportStore(platform)
         self._applier = ReceiptApplier(platform)
 
     def fold(self, task: FoldReceipts, job: Job) -> Step:
@@ -50,4 +61,8 @@ class DeferredFolding:
 
     def release(self, task: ReleaseReceipts, job: Job) -> Step:
         self._applier.release([task.key])
+        return Step()
+
+    def count(self, task: CountOutbounds, job: Job) -> Step:
+        self._report.count(self._outbound.get_many(task.outbound_ids).values())
         return Step()

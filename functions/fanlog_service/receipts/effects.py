@@ -27,7 +27,7 @@ class Notice(Model):
     def of(cls, outbound: Outbound) -> "Notice":
         return cls(
             outbound_id=outbound.id,
-            route_id=outbound.attempt.route_id,
+            route_id=outbound.route_id,
             client_ref=outbound.identity.client_ref,
             recipient=outbound.identity.recipient,
             state=outbound.state,
@@ -50,8 +50,8 @@ def apply_all(outbound: Outbound | None, facts: Iterable[Fact]) -> tuple[Outboun
         before, outbound = outbound, apply(outbound, fact)
         if before and outbound.version > before.version:
             effects.notices.append(Notice.of(outbound))
-        if before:
-            route_id = outbound.attempt.route_id
+        if before and fact.attempt:
+            route_id = outbound.attempts[fact.attempt - 1].route_id
             effects.counts += [(route_id, name) for name in _counters(before, outbound, fact)]
     if outbound is None:
         raise ValueError("an outbound starts with a fact")
@@ -60,10 +60,13 @@ def apply_all(outbound: Outbound | None, facts: Iterable[Fact]) -> tuple[Outboun
 
 def _counters(before: Outbound, after: Outbound, fact: Fact) -> list[str]:
     """An attempt counts once, by how it first ended. A refusal of the recipient is not the route's fault."""
-    if after.attempt.outcome == "refused":
-        return ["refused"] if fact.outcome == "refused" and fact.state is None else []
-    if not before.live or after.live:
+    attempt = after.attempts[fact.attempt - 1]
+    if fact.outcome == "uncertain":
+        return ["uncertain"]
+    if fact.outcome == "refused" and fact.state is None:
+        return ["throttled" if fact.throttled else "refused"]
+    if not attempt.may_have_gone or attempt.was_uncertain or not before.live or after.live:
         return []
     if after.state == "delivered":
-        return ["delivered", speed(fact.at - after.attempt.at)]
+        return ["delivered", speed(fact.at - attempt.at)]
     return [after.state]

@@ -8,9 +8,11 @@ from random import Random
 from fanlog_service.clock import DAY, HOUR, MINUTE
 
 Tally = Counter[str]
-"""Counts of `receipts`, `quarantined`, each of `OUTCOMES`, and deliveries by `speed`."""
+"""Counts of `receipts`, `quarantined`, `throttled`, each of `OUTCOMES`, and deliveries by `speed`."""
 
-OUTCOMES = ("delivered", "failed", "unknown", "refused")
+# What steers by rate. A fault in submitting is known at once, and moves traffic through the route's breaker.
+RECEIPT_OUTCOMES = ("delivered", "failed", "unknown")
+OUTCOMES = (*RECEIPT_OUTCOMES, "refused", "uncertain")
 WINDOWS = (5 * MINUTE, HOUR, DAY)
 SPEEDS = (1, 2, 5, 10, 30, MINUTE, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, DAY, 3 * DAY, 60 * DAY)
 

@@ -5,11 +5,24 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-State = Literal["submitted", "sent", "unknown", "delivered", "failed"]
+State = Literal["queued", "submitted", "sent", "unknown", "delivered", "failed"]
 TERMINAL: frozenset[State] = frozenset({"delivered", "failed"})
 
 MAX_REFERENCE_CHARS = 256
 MAX_RAW_BYTES = 64 * 1024
+MAX_REPLY_CHARS = 10_000
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    """A text that a person sent to the route."""
+
+    reference: str
+    sender: str
+    to: str
+    body: str
+    opt_out_type: str = ""
+    part: tuple[int, int] | None = None
+    """Which part of a long text it is, and of how many, where the provider does not join them."""
 
 
 class Receipt(Struct, frozen=True, omit_defaults=True):
@@ -32,6 +45,8 @@ class Receipt(Struct, frozen=True, omit_defaults=True):
     """The reference comes from SMPP receipt text, which may write it in another base than the submit."""
     piece: tuple[int, int] | None = None
     """Which piece `raw` is, and of how many, when the bytes were too many for one receipt."""
+    reply: Reply | None = None
+    """Set where the call is an inbound text, and no receipt. It is admitted in the same way."""
 
     @property
     def readable(self) -> bool:

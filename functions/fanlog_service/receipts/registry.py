@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from random import Random
 
 from fanlog_service.aws.table import Write
 from fanlog_service.errors import Conflict, Invalid, NotFound, shown
@@ -12,11 +13,15 @@ from fanlog_service.receipts.correlation import Claim, ClaimKey, ReferenceScheme
 from fanlog_service.receipts.ledger import Fact, Identity, Outbound
 from fanlog_service.receipts.receipt import State
 from fanlog_service.receipts.stores.claims import MAX_CLAIMS, Claims, ClaimStore
-from fanlog_service.receipts.stores.outbound import OutboundStore
+from fanlog_service.receipts.stores.outbound import Erased, OutboundStore
 from fanlog_service.receipts.submits import SubmitResult
 from fanlog_service.topology import OUTBOUND_TABLE
 
 _ID_DIGITS = 24
+
+
+def random_id(rng: Random) -> str:
+    return new_id("out", rng, _ID_DIGITS)
 
 
 def derived_id(*parts: object) -> str:
@@ -44,23 +49,21 @@ class OutboundRegistry:
         wanted = _distinct(route.scheme, references)
         addressee = recipient and route.scheme.addressee(recipient)
         by_client_ref = bool(client_ref and not references)
-        outbound_id = (
-            derived_id(route.id, client_ref, addressee)
-            if by_client_ref
-            else new_id("out", self._platform.rng, _ID_DIGITS)
-        )
-        identity = Identity(outbound_id, route.account_id, recipient, client_ref)
+        fresh_id = random_id(self._platform.rng)
 
         def is_same(other: Outbound) -> bool:
             known = other.identity
             return (
-                set(map(route.scheme.identity, other.attempt.parts)) == wanted
+                set(map(route.scheme.identity, other.attempts[-1].parts)) == wanted
                 and (known.recipient and route.scheme.addressee(known.recipient)) == addressee
                 and known.client_ref == client_ref
             )
 
         def attempt() -> Outbound:
-            if by_client_ref and (existing := self._outbound.get(outbound_id)):
+            outbound_id, existing = (
+                self._derived(route.id, client_ref, addressee) if by_client_ref else (fresh_id, None)
+            )
+            if existing:
                 return existing
             claimed = self._claimed(route, references, recipient)
             holders = self._holders(route, references, recipient, claimed)
@@ -68,6 +71,7 @@ class OutboundRegistry:
                 return existing
             self._refuse_taken(holders, claimed)
             now = self._platform.clock.now()
+            identity = Identity(outbound_id, route.account_id, recipient, client_ref, now)
             fact = Fact(
                 "registration",
                 "submitted",
@@ -89,13 +93,11 @@ class OutboundRegistry:
 
         def attempt() -> Outbound:
             outbound = self._get(outbound_id)
-            present = set(map(route.scheme.identity, outbound.attempt.parts))
+            present = {route.scheme.identity(part) for each in outbound.attempts for part in each.parts}
             if present == wanted:
                 return outbound
-            if outbound.attempt.outcome != "registered":
-                raise Conflict(
-                    "providerRefs: an sms subscription sent this outbound, and sets its references"
-                )
+            if [each.outcome for each in outbound.attempts] != ["registered"]:
+                raise Conflict("providerRefs: Fanlog sends this outbound itself, and sets its references")
             if not present < wanted:
                 raise Conflict("providerRefs: the outbound has a reference that this list leaves out")
             if outbound.state in ("delivered", "failed"):
@@ -105,7 +107,7 @@ class OutboundRegistry:
             claimed = self._claimed(route, new, identity.recipient)
             self._refuse_taken(self._holders(route, new, identity.recipient, claimed), claimed)
             fact = Fact("registration", "referenced", self._platform.clock.now(), references=new)
-            claims = self._claiming(route, identity, fact, outbound.attempt.deadline, claimed)
+            claims = self._claiming(route, identity, fact, outbound.deadline, claimed)
             return self._outbound.append(outbound, [fact], *claims)
 
         return self._retrying(attempt)
@@ -121,9 +123,10 @@ class OutboundRegistry:
 
         def attempt() -> Outbound | None:
             outbound = self._outbound.get(outbound_id)
-            if outbound is None or (len(outbound.attempts), outbound.attempt.route_id) != (number, route.id):
+            if outbound is None or not 0 < number <= len(outbound.attempts):
                 return outbound
-            if outbound.attempt.outcome not in {"submitting", "uncertain"} - {reply.outcome}:
+            made = outbound.attempts[number - 1]
+            if made.route_id != route.id or made.outcome not in {"submitting", "uncertain"} - {reply.outcome}:
                 return outbound
             now = self._platform.clock.now()
             references = tuple(dict.fromkeys(reply.references))
@@ -138,15 +141,24 @@ class OutboundRegistry:
                 reply.code,
                 reply.reason,
                 reply.outcome,
+                throttled=reply.throttled,
             )
             claimed = self._claimed(route, references, None)
             roomy = {
                 key: claims for key, claims in claimed.items() if len(claims.remembered(now)) < MAX_CLAIMS
             }
-            claims = self._claiming(route, outbound.identity, fact, outbound.attempt.deadline, roomy)
+            claims = self._claiming(route, outbound.identity, fact, made.deadline, roomy)
             return self._outbound.append(outbound, [fact], *claims)
 
         return self._retrying(attempt)
+
+    def _derived(self, *request: object) -> tuple[str, Outbound | None]:
+        """The id that a repeat of the request arrives at too. That of an erased outbound is not used again,
+        since its references still lead to it."""
+        outbound_id = derived_id(*request)
+        while isinstance(found := self._outbound.get_or_erased(outbound_id), Erased):
+            outbound_id = derived_id(outbound_id)
+        return outbound_id, found
 
     def _get(self, outbound_id: str) -> Outbound:
         if outbound := self._outbound.get(outbound_id):
@@ -176,9 +188,10 @@ class OutboundRegistry:
         wanted = [outbound_id for _, outbound_id in held]
         # A rival's claim can show before the outbound that was written with it.
         outbounds = self._read_until(
-            lambda: self._outbound.get_many(wanted), lambda found: found.keys() == set(wanted)
+            lambda: self._outbound.look_up(wanted), lambda found: found.keys() == set(wanted)
         )
-        return [(reference, outbounds[outbound_id]) for reference, outbound_id in held]
+        holders = ((reference, outbounds[outbound_id]) for reference, outbound_id in held)
+        return [(reference, holder) for reference, holder in holders if isinstance(holder, Outbound)]
 
     def _refuse_taken(self, holders: list[tuple[str, Outbound]], claimed: dict[ClaimKey, Claims]) -> None:
         for reference, other in holders:

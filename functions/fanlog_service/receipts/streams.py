@@ -9,17 +9,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from fanlog_service.aws.batches import Failures, Record, failures, ids_of, image_of, report_failure
+from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.applier import ReceiptApplier
 from fanlog_service.receipts.correlation import ClaimKey
-from fanlog_service.receipts.deferred import FoldReceipts, ReleaseReceipts
+from fanlog_service.receipts.deferred import CountOutbounds, FoldReceipts, ReleaseReceipts
+from fanlog_service.receipts.ledger import Outbound
 from fanlog_service.receipts.notifier import Notifier
 from fanlog_service.receipts.receipt import AdmittedReceipt
 from fanlog_service.receipts.stores.admissions import admitted_in
 from fanlog_service.receipts.stores.claims import claims_of
-from fanlog_service.receipts.stores.outbound import effects_in
+from fanlog_service.receipts.stores.outbound import effects_in, outbound_in
 from fanlog_service.receipts.stores.quality import QualityStore
+from fanlog_service.receipts.stores.report import ReportStore
 
 _RECEIPTS_AT_ONCE = 1000
 
@@ -120,18 +123,39 @@ class NotifyHandler:
         self._telemetry = platform.telemetry
         self._notifier = Notifier(platform)
         self._quality = QualityStore(platform)
+        self._report = ReportStore(platform)
+        self._jobs = JobStore(platform)
 
-    def __call__(self, event: dict[str, Any]) -> Failures:
-        records, effects = event["Records"], []
+    def __call__(self, records: Sequence[Record]) -> list[Record]:
+        """Returns the first record that is unfinished, if any."""
+        effects, outbounds = [], []
         for record in records:
             try:
-                effects.append(effects_in(image_of(record)))
+                item = image_of(record)
+                outbounds.append(outbound_in(item))
+                effects.append(effects_in(item))
             except Exception:
                 # Those after it will come again, so publishing them now would repeat them.
                 report_failure(self._telemetry, "record failed", **ids_of(record))
                 break
+        # Before the notices, which a failure here would repeat.
+        if not self._count(list(filter(None, outbounds))):
+            return list(records[:1])
         lost = self._notifier.announce([notice for each in effects for notice in each.notices])
         unfinished = (n for n, each in enumerate(effects) if any(notice in lost for notice in each.notices))
         finished = next(unfinished, len(effects))
         self._quality.add(count for each in effects[:finished] for count in each.counts)
-        return failures(records[finished : finished + 1])
+        return list(records[finished : finished + 1])
+
+    def _count(self, outbounds: Sequence[Outbound]) -> bool:
+        """Says whether they are in the report, or safe in a job."""
+        ids = tuple(dict.fromkeys(each.id for each in outbounds))
+        try:
+            self._report.count(outbounds)
+        except Exception:
+            report_failure(self._telemetry, "report left to a job", outbound_ids=ids)
+            try:
+                self._jobs.start(CountOutbounds(ids))
+            except AWS_FAILURES:
+                return False
+        return True

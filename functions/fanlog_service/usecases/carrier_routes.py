@@ -5,6 +5,7 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import fields, replace
 
 from fanlog_service.accounts.model import Caller
+from fanlog_service.aws.table import Write
 from fanlog_service.clock import DAY
 from fanlog_service.errors import Conflict, Invalid
 from fanlog_service.ids import new_id, random_hex
@@ -12,14 +13,17 @@ from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.carrier_route import CarrierRoute, RouteSettings, check_settings
 from fanlog_service.receipts.correlation import IdBase
+from fanlog_service.receipts.erasure import ApplyRetention
 from fanlog_service.receipts.providers import ADAPTERS
 from fanlog_service.receipts.providers.adapter import SignatureMethod
 from fanlog_service.receipts.quality import Tally
 from fanlog_service.receipts.quarantine_jobs import RemoveQuarantine, RetryQuarantine
-from fanlog_service.receipts.sending import FEEDBACK_LOOP
 from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.receipts.stores.quality import QualityStore
 from fanlog_service.receipts.stores.quarantine import Quarantined, QuarantineStore
+from fanlog_service.sms.breaker import Breaker
+from fanlog_service.sms.feedback import FEEDBACK_LOOP
+from fanlog_service.sms.routing import BreakerStore
 from fanlog_service.subscriptions.endpoints import check_url
 from fanlog_service.subscriptions.store import SubscriptionStore
 from fanlog_service.topics.store import TopicStore
@@ -45,6 +49,8 @@ class RoutePatch(Model):
     verify_token: str | UnsetType | None = UNSET
     submit_id_base: IdBase | UnsetType | None = UNSET
     receipt_id_base: IdBase | UnsetType | None = UNSET
+    inbound_topic_id: str | UnsetType | None = UNSET
+    outbound_retention_days: int | UnsetType | None = UNSET
 
 
 class CarrierRouteInfo(NamedTuple):
@@ -63,6 +69,7 @@ class CarrierRouteUseCases:
         self._subscriptions = SubscriptionStore(platform)
         self._quarantine = QuarantineStore(platform)
         self._quality = QualityStore(platform)
+        self._breakers = BreakerStore(platform)
         self._jobs = JobStore(platform)
 
     def create(self, caller: Caller, settings: RouteSettings) -> CarrierRouteInfo:
@@ -72,8 +79,8 @@ class CarrierRouteUseCases:
         )
         self._check(caller, blank.id, settings, None)
         token = self._new_token() if settings.url_token else ""
-        created = self._routes.configured(blank, settings, token)
-        self._routes.create(created)
+        created, jobs = self._with_retention(self._routes.configured(blank, settings, token))
+        self._routes.create(created, *jobs)
         return self._info(created, token)
 
     def list_own(self, caller: Caller) -> Listing[CarrierRouteInfo]:
@@ -88,18 +95,12 @@ class CarrierRouteUseCases:
 
         def attempt() -> CarrierRouteInfo:
             current = self._route(caller, "write", route_id)
-            secrets = self._routes.secrets(current)
-            before = replace(
-                current.settings,
-                secret=secrets.secret or None,
-                verify_token=secrets.verify_token or None,
-                send=secrets.send,
-            )
+            before = self._routes.settings(current)
             settings = _patched(before, patch)
             self._check(caller, route_id, settings, before)
-            token = (secrets.url_token or new_token) if settings.url_token else ""
-            changed = self._routes.configured(current, settings, token)
-            self._routes.save(changed)
+            token = (self._routes.secrets(current).url_token or new_token) if settings.url_token else ""
+            changed, jobs = self._with_retention(self._routes.configured(current, settings, token), before)
+            self._routes.save(changed, *jobs)
             return self._info(changed, token if token == new_token else "")
 
         return self._retrying(attempt)
@@ -142,6 +143,21 @@ class CarrierRouteUseCases:
     def quality(self, caller: Caller, route_id: str) -> dict[int, Tally]:
         return self._quality.windows(self._route(caller, "read", route_id).id)
 
+    def breaker(self, caller: Caller, route_id: str) -> Breaker:
+        return self._breakers.get(self._route(caller, "read", route_id).id)
+
+    def _with_retention(
+        self, route: CarrierRoute, before: RouteSettings | None = None
+    ) -> tuple[CarrierRoute, list[Write]]:
+        """With the write that starts its job, if its retention has changed."""
+        days = route.settings.outbound_retention_days
+        if days == (before and before.outbound_retention_days):
+            return route, []
+        if days is None:
+            return replace(route, retention_job_id=None), []
+        job = self._jobs.new(ApplyRetention(route.id))
+        return replace(route, retention_job_id=job.id), [self._jobs.adding(job)]
+
     def _route(self, caller: Caller, access: rights.Access, route_id: str) -> CarrierRoute:
         return rights.carrier_route(caller, access, route_id, self._routes.get(route_id))
 
@@ -154,6 +170,9 @@ class CarrierRouteUseCases:
             rights.target_topic(caller, "statusTopicId", topic_id, self._topics.get(topic_id))
             if before:
                 self._check_for_loop(route_id, topic_id)
+        topic_id = settings.inbound_topic_id
+        if topic_id and (before is None or topic_id != before.inbound_topic_id):
+            rights.target_topic(caller, "inboundTopicId", topic_id, self._topics.get(topic_id))
         if base_url := settings.send and settings.send.base_url:
             if "?" in base_url or "#" in base_url or "@" in base_url:
                 raise Invalid("send.baseUrl: it may not hold credentials, a query or a fragment")

@@ -4,7 +4,7 @@ from fanlog_service.cache import MAX_ENTRIES, Cache
 from fanlog_service.errors import NotFound, TooLarge, Unauthorized
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.providers import ADAPTERS, whatsapp
-from fanlog_service.receipts.providers.adapter import ProviderRequest
+from fanlog_service.receipts.providers.adapter import Ack, ProviderRequest
 from fanlog_service.receipts.stores.admissions import AdmissionStore
 from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.receipts.verification import Verifier
@@ -22,8 +22,8 @@ class IngestUseCases:
         self._rechecked_at: dict[str, float] = {}
         self._admissions = AdmissionStore(platform)
 
-    def receive(self, request: Request, route_id: str, token: str) -> str:
-        """Returns the acknowledgement that the provider expects. The route verifies the caller."""
+    def receive(self, request: Request, route_id: str, token: str) -> Ack:
+        """The route verifies the caller."""
         if len(request.body) > MAX_BODY_BYTES:
             raise TooLarge(f"the body is {len(request.body):,} bytes; the limit is {MAX_BODY_BYTES:,}")
         try:
@@ -34,13 +34,13 @@ class IngestUseCases:
         # The secret may just have changed, and few providers send a refused receipt again.
         return self._receive(self._verifiers.reload(route_id), request, route_id, token)
 
-    def _receive(self, verifier: Verifier | None, request: Request, route_id: str, token: str) -> str:
+    def _receive(self, verifier: Verifier | None, request: Request, route_id: str, token: str) -> Ack:
         if verifier is None:
             raise NotFound("route", route_id)
         url = self._platform.settings.public_url + request.path
         call = ProviderRequest(url, request.raw_query, request.headers, request.body)
         if verifier.route.provider == "whatsapp" and request.method == "GET":
-            return _handshake(verifier, call, token, request.source_ip)
+            return Ack(_handshake(verifier, call, token, request.source_ip))
         if refusal := verifier.refusal(call, token, request.source_ip):
             raise Unauthorized(refusal)
         adapter = ADAPTERS[verifier.route.provider]
@@ -48,7 +48,7 @@ class IngestUseCases:
         receipts = adapter.read(call) if call.payload else []
         self._admissions.admit(route_id, receipts)
         self._platform.telemetry.count("ReceiptsAdmitted", len(receipts))
-        return adapter.ack
+        return adapter.reply_ack if receipts and receipts[0].reply else adapter.ack
 
     def _load(self, route_id: str) -> Verifier | None:
         found = self._routes.get(route_id)

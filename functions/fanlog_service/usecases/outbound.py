@@ -1,20 +1,28 @@
 from collections.abc import Iterator
-from typing import Annotated
+from datetime import date
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.aws.table import chunks
+from fanlog_service.errors import Invalid
 from fanlog_service.platform import Platform
+from fanlog_service.receipts.backfill import Backfill
+from fanlog_service.receipts.erasure import Eraser
 from fanlog_service.receipts.ledger import Fact, Outbound
 from fanlog_service.receipts.receipt import MAX_REFERENCE_CHARS
 from fanlog_service.receipts.registry import OutboundRegistry
 from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
+from fanlog_service.receipts.stores.lookups import Found, OutboundLookups, Period, addressee
 from fanlog_service.receipts.stores.outbound import OutboundStore
+from fanlog_service.receipts.stores.report import ReportStore, Row
 from fanlog_service.receipts.submits import MAX_PARTS
 from fanlog_service.usecases import rights
 from fanlog_service.web.model import Id, Label, Model
 from fanlog_service.web.paging import Listing
+
+MAX_REPORT_DAYS = 366
 
 # A receipt's fields are trimmed, so a value with space around it could never match.
 _Trimmed = Annotated[
@@ -40,11 +48,30 @@ class OutboundPatch(Model):
     provider_refs: Annotated[list[_Trimmed], Meta(min_length=1, max_length=MAX_PARTS)]
 
 
+class OutboundSearch(NamedTuple):
+    client_ref: str | None
+    recipient: str | None
+    route_id: str | None
+    period: Period
+
+    def matches(self, outbound: Outbound) -> bool:
+        recipient = outbound.identity.recipient or ""
+        return (
+            self.route_id in (None, outbound.route_id)
+            and (not self.recipient or addressee(self.recipient) == addressee(recipient))
+            and self.period.includes(outbound.created_at)
+        )
+
+
 class OutboundUseCases:
     def __init__(self, platform: Platform) -> None:
         self._routes = CarrierRouteStore(platform).cached()
         self._outbound = OutboundStore(platform)
         self._registry = OutboundRegistry(platform)
+        self._lookups = OutboundLookups(platform)
+        self._report = ReportStore(platform)
+        self._eraser = Eraser(platform)
+        self._backfill = Backfill(platform)
 
     def register(self, caller: Caller, new: NewOutbound) -> Outbound:
         route = rights.carrier_route(caller, "write", new.route_id, self._routes.get(new.route_id))
@@ -52,7 +79,7 @@ class OutboundUseCases:
 
     def update(self, caller: Caller, outbound_id: str, patch: OutboundPatch) -> Outbound:
         outbound = rights.outbound(caller, "write", outbound_id, self._outbound.get(outbound_id))
-        route_id = outbound.attempt.route_id
+        route_id = outbound.route_id
         route = rights.carrier_route(caller, "write", route_id, self._routes.get(route_id))
         return self._registry.set_references(route, outbound_id, patch.provider_refs)
 
@@ -61,13 +88,43 @@ class OutboundUseCases:
         # Facts that landed after the state was read are left for the next call.
         return outbound, self._outbound.ledger(outbound_id)[: outbound.length]
 
-    def list_by_client_ref(self, caller: Caller, client_ref: str, page_size: int) -> Listing[Outbound]:
-        account = rights.account(caller, "read")
-        page = min(page_size + 1, 100)
+    def erase(self, caller: Caller, outbound_id: str) -> None:
+        rights.outbound(caller, "write", outbound_id, self._outbound.get(outbound_id))
+        self._eraser.erase(outbound_id)
 
-        def entries(after: str | None) -> Iterator[tuple[str, Outbound]]:
-            for ids in chunks(self._outbound.with_client_ref(account.id, client_ref, after, page), page):
-                outbounds = self._outbound.get_many(ids)
-                yield from ((id_, outbounds[id_]) for id_ in ids if id_ in outbounds)
+    def find(self, caller: Caller, search: OutboundSearch, page_size: int) -> Listing[Outbound]:
+        """By the narrowest lookup that the search names. The rest of it filters."""
+        account_id = rights.account(caller, "read").id
+        page = min(page_size + 1, 100)
+        if search.route_id:
+            rights.carrier_route(
+                caller, "read", search.route_id, self._routes.get(search.route_id), or_deleted=True
+            )
+
+        def found(after: str | None) -> Iterator[Found]:
+            if search.client_ref:
+                return self._lookups.with_client_ref(account_id, search.client_ref, after, page)
+            if search.recipient:
+                return self._lookups.to_recipient(account_id, search.recipient, search.period, after, page)
+            return self._lookups.on_route(search.route_id or "", search.period, after, page)
+
+        def entries(after: str | None) -> Iterator[tuple[str, Outbound | None]]:
+            for some in chunks(found(after), page):
+                outbounds = self._outbound.get_many(each.outbound_id for each in some)
+                for outbound_id, position in some:
+                    outbound = outbounds.get(outbound_id)
+                    yield position, outbound if outbound and search.matches(outbound) else None
 
         return entries
+
+    def report(self, caller: Caller, route_id: str, first: date, last: date) -> list[Row]:
+        rights.carrier_route(caller, "read", route_id, self._routes.get(route_id), or_deleted=True)
+        if last < first:
+            raise Invalid("until: it is before `from`")
+        if (last - first).days >= MAX_REPORT_DAYS:
+            raise Invalid(f"until: a report covers at most {MAX_REPORT_DAYS} days")
+        return self._report.rows(route_id, first, last)
+
+    def covers_earlier_outbounds(self) -> bool:
+        """Whether the report, and the lookups by recipient and route, have what an earlier release stored."""
+        return self._backfill.is_complete()

@@ -112,9 +112,12 @@ def job(caller: Caller, access: Access, job_id: str, found: StoredJob | None) ->
     return found
 
 
-def carrier_route(caller: Caller, access: Access, route_id: str, found: CarrierRoute | None) -> CarrierRoute:
+def carrier_route(
+    caller: Caller, access: Access, route_id: str, found: CarrierRoute | None, *, or_deleted: bool = False
+) -> CarrierRoute:
+    """`or_deleted` is for its outbounds, which outlive it."""
     account_id = account(caller, access).id
-    if found is None or found.deleted or found.account_id != account_id:
+    if found is None or (found.deleted and not or_deleted) or found.account_id != account_id:
         raise NotFound("route", route_id)
     return found
 

@@ -12,8 +12,8 @@ from fanlog_service.errors import Forbidden, Invalid, NotFound
 from fanlog_service.filtering.operators import InvalidPolicy
 from fanlog_service.messages.event_types import normalized
 from fanlog_service.platform import Platform
-from fanlog_service.receipts.sending import route_fault
 from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
+from fanlog_service.sms.feedback import route_fault
 from fanlog_service.subscriptions.endpoints import check_endpoint, protocol_for
 from fanlog_service.subscriptions.model import (
     WEBHOOKS,

@@ -35,6 +35,7 @@ from fanlog_service.invocation import Builder
 from fanlog_service.provisioning.reconciler import subscription_of
 from fanlog_service.provisioning.resources import QueueResources
 from fanlog_service.queues.waking import Waker, WakeUp
+from fanlog_service.sms.outbox import OutboxStore
 from fanlog_service.subscriptions.reconcile_requests import ReconcileRequestStore
 
 DRAIN_SECONDS = 3
@@ -207,6 +208,10 @@ class LocalStack:
         for name in names:
             if resources.count(name) != 0:
                 Waker(platform).wake(WakeUp(subscription_of(name)))
+        outboxes = sorted(OutboxStore(platform).all_in_use())
+        LeaseStore(platform).erase(outboxes)
+        for name in outboxes:
+            Waker(platform).wake(WakeUp(name))
 
     def _catch_up(self) -> None:
         """Log what the last run left unlogged, so that the first caller sees true backlogs."""

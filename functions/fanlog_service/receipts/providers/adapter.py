@@ -13,9 +13,17 @@ from fanlog_service.receipts.providers.fields import (
     Pairs,
     Unreadable,
     form_pairs,
+    pairs,
     trimmed,
 )
-from fanlog_service.receipts.receipt import MAX_REFERENCE_CHARS, Receipt, State, within_limits
+from fanlog_service.receipts.receipt import (
+    MAX_REFERENCE_CHARS,
+    MAX_REPLY_CHARS,
+    Receipt,
+    Reply,
+    State,
+    within_limits,
+)
 
 Provider = Literal["twilio", "vonage", "whatsapp", "sendgrid", "smpp", "generic"]
 SignatureMethod = Literal["md5hash", "md5", "sha1", "sha256", "sha512"]
@@ -55,9 +63,17 @@ class SigningKey(NamedTuple):
     method: SignatureMethod | None = None
 
 
+class Ack(NamedTuple):
+    """The 200 that a provider expects."""
+
+    body: str = ""
+    content_type: str = "text/plain; charset=utf-8"
+
+
 class Adapter(ABC):
-    ack: ClassVar[str] = ""
-    """The body of the 200 that the provider expects."""
+    ack: ClassVar[Ack] = Ack()
+    reply_ack: ClassVar[Ack] = Ack()
+    """For an inbound text."""
     url_fragment: ClassVar[str] = ""
 
     @abstractmethod
@@ -66,6 +82,10 @@ class Adapter(ABC):
     @abstractmethod
     def parse(self, request: ProviderRequest) -> list[Receipt]:
         """May raise `Unreadable`."""
+
+    def opted_out(self, receipt: Receipt) -> str | None:
+        """If the receipt says that its recipient has opted out: their number, or "" if it gives none."""
+        return None
 
     def secret_fault(self, secret: str) -> str | None:
         """Why `secret` could never verify this provider's signature."""
@@ -110,6 +130,18 @@ def reported(
         event_id=event_id[:MAX_REFERENCE_CHARS],
         attempt_id=attempt_id[:MAX_WORD_CHARS],
         rebased=rebased,
+    )
+
+
+def replied(request: ProviderRequest, text_field: str, reply: Reply) -> Receipt:
+    """`reply` with its body, which alone of a call's fields is not trimmed."""
+    if not 0 < len(reply.reference) <= MAX_REFERENCE_CHARS:
+        return Receipt(request.payload)
+    body = next((value for name, value in pairs(request.payload) if name.strip().lower() == text_field), "")
+    sender, to = reply.sender[:MAX_REFERENCE_CHARS], reply.to[:MAX_REFERENCE_CHARS]
+    opt_out_type = reply.opt_out_type[:MAX_WORD_CHARS]
+    return Receipt(
+        b"", reply=Reply(reply.reference, sender, to, body[:MAX_REPLY_CHARS], opt_out_type, reply.part)
     )
 
 

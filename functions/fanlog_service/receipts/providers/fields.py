@@ -50,6 +50,14 @@ class Fields:
         return self._values.values()
 
 
+def field_of(payload: bytes, name: str) -> str:
+    """Empty where the payload cannot be read, as one that was cut short may not be."""
+    try:
+        return Fields.of(payload).get(name)
+    except Unreadable:
+        return ""
+
+
 def trimmed(payload: bytes) -> bytes:
     return payload.removeprefix(BOM_UTF8).strip()
 

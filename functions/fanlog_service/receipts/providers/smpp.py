@@ -2,7 +2,7 @@
 
 import re
 
-from fanlog_service.receipts.providers.adapter import Adapter, ProviderRequest, SigningKey, reported
+from fanlog_service.receipts.providers.adapter import Ack, Adapter, ProviderRequest, SigningKey, reported
 from fanlog_service.receipts.providers.fields import Fields, form_pairs, pairs, trimmed
 from fanlog_service.receipts.receipt import Receipt, State
 
@@ -72,7 +72,7 @@ _NACK = re.compile(r"NACK/(?:(?P<code>0x[0-9a-f]+|\d+)(?:/|$))?(?P<words>.*)", r
 
 class Smpp(Adapter):
     # Jasmin retries without it, and nothing else reads the body.
-    ack = "ACK/Jasmin"
+    ack = Ack("ACK/Jasmin")
 
     def is_signed(self, request: ProviderRequest, key: SigningKey) -> bool:
         return False

@@ -1,4 +1,4 @@
-"""Twilio's status callbacks."""
+"""Twilio's status callbacks and inbound texts."""
 
 import hmac
 from base64 import b64encode
@@ -6,9 +6,17 @@ from functools import lru_cache
 from hashlib import sha256
 from urllib.parse import urlsplit
 
-from fanlog_service.receipts.providers.adapter import Adapter, ProviderRequest, SigningKey, reported, same
-from fanlog_service.receipts.providers.fields import Fields, form_pairs
-from fanlog_service.receipts.receipt import Receipt, State
+from fanlog_service.receipts.providers.adapter import (
+    Ack,
+    Adapter,
+    ProviderRequest,
+    SigningKey,
+    replied,
+    reported,
+    same,
+)
+from fanlog_service.receipts.providers.fields import Fields, field_of, form_pairs
+from fanlog_service.receipts.receipt import Receipt, Reply, State
 
 STATES: dict[str, State] = {
     "accepted": "submitted",
@@ -25,11 +33,14 @@ STATES: dict[str, State] = {
 }
 
 ATTEMPT_PARAMETER = "attempt"
+OPTED_OUT = "21610"
 
 
 class Twilio(Adapter):
     # Left to itself, Twilio drops a receipt that is answered with a 5xx.
     url_fragment = "#rc=5&rp=ct,rt,5xx"
+    # It would text a plain reply back to the person, and log an error for JSON.
+    reply_ack = Ack('<?xml version="1.0" encoding="UTF-8"?><Response/>', "text/xml")
 
     def is_signed(self, request: ProviderRequest, key: SigningKey) -> bool:
         if body_hash := _in_query(request, "bodySHA256"):
@@ -53,18 +64,25 @@ class Twilio(Adapter):
 
     def parse(self, request: ProviderRequest) -> list[Receipt]:
         fields = request.fields()
+        reference, status = fields.get("MessageSid", "SmsSid"), fields.get("MessageStatus", "SmsStatus")
+        if status.lower() == "received":
+            reply = Reply(reference, fields.get("From"), fields.get("To"), "", fields.get("OptOutType"))
+            return [replied(request, "body", reply)]
         was_read = fields.get("EventType").lower() == "read"
         return [
             reported(
                 request.payload,
-                fields.get("MessageSid", "SmsSid"),
-                "read" if was_read else fields.get("MessageStatus", "SmsStatus"),
+                reference,
+                "read" if was_read else status,
                 STATES,
                 code=fields.get("ErrorCode"),
                 reason=fields.get("ChannelStatusMessage", "ErrorMessage"),
                 attempt_id=_in_query(request, ATTEMPT_PARAMETER),
             )
         ]
+
+    def opted_out(self, receipt: Receipt) -> str | None:
+        return field_of(receipt.raw, "To") if receipt.code == OPTED_OUT else None
 
 
 def _in_query(request: ProviderRequest, name: str) -> str:

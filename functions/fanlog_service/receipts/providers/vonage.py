@@ -1,7 +1,8 @@
-"""Delivery receipts of Vonage's SMS API, as a query, a form or JSON."""
+"""Delivery receipts and inbound texts of Vonage's SMS API, as a query, a form or JSON."""
 
 import hashlib
 import hmac
+import re
 from typing import get_args
 
 from fanlog_service.receipts.providers.adapter import (
@@ -9,11 +10,12 @@ from fanlog_service.receipts.providers.adapter import (
     ProviderRequest,
     SignatureMethod,
     SigningKey,
+    replied,
     reported,
     same,
 )
-from fanlog_service.receipts.providers.fields import Fields, Pairs, pairs
-from fanlog_service.receipts.receipt import Receipt, State
+from fanlog_service.receipts.providers.fields import Fields, Pairs, field_of, pairs
+from fanlog_service.receipts.receipt import Receipt, Reply, State
 
 STATES: dict[str, State] = {
     "accepted": "sent",
@@ -23,6 +25,9 @@ STATES: dict[str, State] = {
     "failed": "failed",
     "rejected": "failed",
 }
+
+# In a receipt. As the status of a submit, 9 says that the account has no balance.
+_OPTED_OUT = "9"
 
 
 class Vonage(Adapter):
@@ -37,16 +42,31 @@ class Vonage(Adapter):
 
     def parse(self, request: ProviderRequest) -> list[Receipt]:
         fields = request.fields()
+        reference = fields.get("messageId", "message-id")
+        if fields.get("type", "text") and not fields.get("status", "err-code"):
+            reply = Reply(reference, fields.get("msisdn"), fields.get("to"), "", part=_part(fields))
+            return [replied(request, "text", reply)]
         return [
             reported(
                 request.payload,
-                fields.get("messageId", "message-id"),
+                reference,
                 fields.get("status"),
                 STATES,
                 code=fields.get("err-code"),
                 attempt_id=fields.get("client-ref"),
             )
         ]
+
+    def opted_out(self, receipt: Receipt) -> str | None:
+        stopped = receipt.state == "failed" and receipt.code == _OPTED_OUT
+        return field_of(receipt.raw, "msisdn") if stopped else None
+
+
+def _part(fields: Fields) -> tuple[int, int] | None:
+    found = re.fullmatch(
+        r"([0-9]{1,3}) ([0-9]{1,3})", f"{fields.get('concat-part')} {fields.get('concat-total')}"
+    )
+    return (int(found[1]), int(found[2])) if found and int(found[2]) > 1 else None
 
 
 def _text(signed: Pairs) -> bytes:

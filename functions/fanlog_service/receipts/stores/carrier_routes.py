@@ -58,27 +58,40 @@ class CarrierRouteStore:
             return RouteSecrets()
         return msgspec.json.decode(self._platform.vault.open(route.sealed, route.id), type=RouteSecrets)
 
+    def settings(self, route: CarrierRoute) -> RouteSettings:
+        """As they were given to `configured`."""
+        secrets = self.secrets(route)
+        countries = (route.send and route.send.countries) or None
+        return replace(
+            route.settings,
+            secret=secrets.secret or None,
+            verify_token=secrets.verify_token or None,
+            send=secrets.send and replace(secrets.send, countries=countries),
+        )
+
     def configured(self, route: CarrierRoute, settings: RouteSettings, url_token: str) -> CarrierRoute:
         """The route with new settings, their secrets sealed. Nothing is stored yet."""
         send = settings.send
-        secrets = RouteSecrets(settings.secret or "", url_token, settings.verify_token or "", send)
+        # The countries are no secret, and with them the rest might not fit one KMS call.
+        sealed_send = send and replace(send, countries=None)
+        secrets = RouteSecrets(settings.secret or "", url_token, settings.verify_token or "", sealed_send)
         return replace(
             route,
             settings=replace(settings, secret=None, verify_token=None, send=None),
             sealed=self._platform.vault.seal(msgspec.json.encode(secrets), route.id),
             has_secret=bool(settings.secret),
-            send=SendView(sender=send.sender, base_url=send.base_url) if send else None,
+            send=SendView.of(send) if send else None,
         )
 
-    def create(self, route: CarrierRoute) -> None:
+    def create(self, route: CarrierRoute, *also: Write) -> None:
         entries = self._table.query(account_partition(route.account_id), prefix=_ROUTE)
         if next(islice(entries, MAX_ROUTES - 1, None), None):
             raise QuotaExceeded(f"an account may have {MAX_ROUTES:,} routes")
-        self._table.write(self._saving(route), self._table.put(_listing_key(route), {}))
+        self._table.write(self._saving(route), self._table.put(_listing_key(route), {}), *also)
 
-    def save(self, route: CarrierRoute) -> None:
+    def save(self, route: CarrierRoute, *also: Write) -> None:
         """Raises `ConditionFailed` if the route has changed since it was read."""
-        self._table.write(self._saving(route))
+        self._table.write(self._saving(route), *also)
 
     def delete(self, route: CarrierRoute, *also: Write) -> None:
         gone = replace(route, deleted=True, sealed=b"", has_secret=False, send=None)

@@ -9,7 +9,7 @@ from fanlog_service.aws.items import Item, Key
 from fanlog_service.clock import MINUTE
 from fanlog_service.ids import time_hex
 from fanlog_service.platform import Platform
-from fanlog_service.receipts.quality import MEMORY_SECONDS, OUTCOMES, WINDOWS, Tally
+from fanlog_service.receipts.quality import MEMORY_SECONDS, RECEIPT_OUTCOMES, WINDOWS, Tally
 from fanlog_service.topology import OUTBOUND_TABLE
 
 MAX_SHARDS = 16
@@ -37,7 +37,7 @@ class QualityStore:
             number = self._platform.rng.randrange(self._shards)
             minute = Key(f"QUALITY#{route_id}#{number}", time_hex(now - now % MINUTE))
             writes.append(self._table.update(minute, assign={"ttl": int(now + 2 * WINDOWS[-1])}, add=tally))
-            if outcomes := {name: tally[name] for name in OUTCOMES if tally[name]}:
+            if outcomes := {name: tally[name] for name in RECEIPT_OUTCOMES if tally[name]}:
                 second = Key(f"RECENT#{route_id}#{number}", time_hex(int(now)))
                 expires = {"ttl": int(now + MEMORY_SECONDS)}
                 writes.append(self._table.update(second, assign=expires, add=outcomes))

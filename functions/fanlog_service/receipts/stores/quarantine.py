@@ -1,8 +1,6 @@
 """Receipts that could not be applied, in the Outbound table. They never expire."""
 
-import heapq
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
 
 import msgspec
 from msgspec import Struct, field
@@ -35,6 +33,10 @@ class Quarantined(Struct, frozen=True):
 
 
 _decode = msgspec.msgpack.Decoder(Quarantined).decode
+
+
+def quarantined_in(item: Item) -> Quarantined | None:
+    return _decode(item["doc"]) if item["pk"].startswith("HELD#") else None
 
 
 def _partition(key: ClaimKey) -> str:
@@ -94,12 +96,10 @@ class QuarantineStore:
         return (entry["isk"] for entry in self._indexed(route_id, after, descending=False))
 
     def _indexed(self, route_id: str, after: str | None, descending: bool) -> Iterable[Item]:
-
-        def start(number: int) -> Iterator[Item]:
-            entries = self._table.query(
+        shards = (
+            self._table.query(
                 f"HELD#{route_id}#{number}", after=after, descending=descending, page_size=_PAGE, index=True
             )
-            return chain(list(islice(entries, 1)), entries)
-
-        shards = self._platform.parallel(start, range(self._shards))
-        return heapq.merge(*shards, key=lambda entry: entry["isk"], reverse=descending)
+            for number in range(self._shards)
+        )
+        return self._platform.merged(shards, "isk", descending)

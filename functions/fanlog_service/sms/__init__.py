@@ -1,0 +1,1 @@
+"""Sending texts, for `POST /v1/sms` and for `sms` subscriptions alike."""

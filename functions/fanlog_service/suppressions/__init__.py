@@ -1,0 +1,1 @@
+"""Each account's list of the numbers that no text may go to."""
