@@ -61,7 +61,11 @@ def test_p7_only_the_owner_gets_through(stack, ids, call, method, template, spec
     assert everything(stack) == before
 
     reply = call(method, template, spec, stranger)
-    if ("{" in template and name != "put_event_type") or name == "register_outbound":
+    if name.endswith("_suppression"):
+        # Each account has a list of its own.
+        assert reply.status == {"GET": 404, "PUT": 200, "DELETE": 204}[method]
+        assert stack.signed("GET", path_for(template, ids)).json()["source"] == "keyword"
+    elif ("{" in template and name != "put_event_type") or name in ("register_outbound", "send_sms"):
         assert reply.status == 404
         assert everything(stack) == before
     else:

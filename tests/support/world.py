@@ -10,6 +10,7 @@ OPENAPI = json.loads(openapi_json())
 OPERATIONS = [
     (method.upper(), path, spec) for path, item in OPENAPI["paths"].items() for method, spec in item.items()
 ]
+NUMBER = "15555550101"
 
 
 def populate(stack, endpoint, topic_name="orders", **subscribing):
@@ -24,7 +25,11 @@ def populate(stack, endpoint, topic_name="orders", **subscribing):
     stack.settle()
     # Of the same name as the dead-letter queue, since both paths call it `{name}`.
     client.put_event_type("own", "An order was placed.")
-    route = client.create_route(topic_name, "vonage", url_token=True)
+    send = {"apiKey": "user", "apiSecret": "hunter2", "from": "Shop", "baseUrl": endpoint.url}
+    route = client.create_route(topic_name, "vonage", url_token=True, send=send)
+    stop = {"msisdn": NUMBER, "to": "15555550100", "messageId": "reply", "type": "text", "text": "STOP"}
+    stack.request("POST", route.receipt_url, json.dumps(stop))
+    stack.settle()
     return {
         "topicId": topic.id,
         "subscriptionId": subscription.id,
@@ -36,6 +41,8 @@ def populate(stack, endpoint, topic_name="orders", **subscribing):
         "jobId": client.replay(subscription.id, "latest").id,
         "sessionId": client.create_portal_session(topic.id).id,
         "routeId": route.id,
+        "number": NUMBER,
+        "inboundId": stack.signed("GET", "/v1/inbound").json()["inbound"][0]["inboundId"],
         "token": route.receipt_url.rpartition("/")[2],
         "outboundId": client.register_outbound(route.id, provider_refs=["a"], client_ref="mine").id,
     }
@@ -52,6 +59,7 @@ def request_for(template, spec, ids, ack_token="none"):
     since = "2020-01-01T00:00:00Z"
     queries = {
         "list_outbound": "?clientRef=mine",
+        "get_route_report": "?from=2020-01-01&until=2020-12-31",
         "find_messages": "?clientRef=mine",
         "get_message_states": "?messageIds=a,b",
         "count_failures": f"?from={quote(since)}",
@@ -68,6 +76,7 @@ def request_for(template, spec, ids, ack_token="none"):
         "test_filter": {"filterPolicy": {}, "message": {"body": "x"}},
         "create_route": {"name": "new", "provider": "generic"},
         "register_outbound": {"routeId": ids["routeId"], "providerRefs": ["b"]},
+        "send_sms": {"to": "+15555550102", "body": "x", "routeIds": [ids["routeId"]]},
         "update_outbound": {"providerRefs": ["a"]},
         **{verb: {"ackToken": ack_token} for verb in ("ack", "nack", "extend")},
     }

@@ -161,5 +161,5 @@ class CarrierHealthRoutes:
     def get_route_quality(self, caller: Caller, route_id: str) -> RouteQuality:
         """Get a route's breaker, and its rates and speed over the last five minutes, hour and day."""
         windows = self._routes.quality(caller, route_id).items()
-        breaker = BreakerView.of(self._routes.breaker(caller, route_id))
+        breaker = BreakerView.of(self._routes.get_breaker(caller, route_id))
         return RouteQuality(route_id, [QualityWindow.of(*window) for window in windows], breaker)

@@ -187,7 +187,7 @@ class OutboundRoutes:
         `from` and `until` are both included, and may span 366 days.
         """
         complete = self._outbound.covers_earlier_outbounds()
-        rows = self._outbound.report(caller, route_id, query.since, query.until)
+        rows = self._outbound.get_report(caller, route_id, query.since, query.until)
         return RouteReport(list(map(ReportDay.of, rows)), complete)
 
 

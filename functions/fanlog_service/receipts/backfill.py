@@ -44,7 +44,9 @@ class Backfill:
 
     def start_once(self) -> None:
         if not self._started and self._table.get(_KEY) is None:
-            self._table.try_write(self._table.put(_KEY, {}, ABSENT), self._jobs.starting(BackfillOutbounds()))
+            holds_anything, _ = self._table.scan_page(None, 1)
+            job = [self._jobs.starting(BackfillOutbounds())] if holds_anything else []
+            self._table.try_write(self._table.put(_KEY, {} if job else {"complete": 1}, ABSENT), *job)
         self._started = True
 
     def is_complete(self) -> bool:

@@ -143,7 +143,7 @@ class CarrierRouteUseCases:
     def quality(self, caller: Caller, route_id: str) -> dict[int, Tally]:
         return self._quality.windows(self._route(caller, "read", route_id).id)
 
-    def breaker(self, caller: Caller, route_id: str) -> Breaker:
+    def get_breaker(self, caller: Caller, route_id: str) -> Breaker:
         return self._breakers.get(self._route(caller, "read", route_id).id)
 
     def _with_retention(

@@ -117,7 +117,7 @@ class OutboundUseCases:
 
         return entries
 
-    def report(self, caller: Caller, route_id: str, first: date, last: date) -> list[Row]:
+    def get_report(self, caller: Caller, route_id: str, first: date, last: date) -> list[Row]:
         rights.carrier_route(caller, "read", route_id, self._routes.get(route_id), or_deleted=True)
         if last < first:
             raise Invalid("until: it is before `from`")

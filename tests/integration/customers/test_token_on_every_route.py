@@ -17,7 +17,8 @@ CLOSED = """
     create_portal_session revoke_portal_session revoke_portal_sessions
     create_route list_routes get_route update_route delete_route
     list_quarantine count_quarantine retry_quarantine get_route_quality
-    register_outbound list_outbound get_outbound update_outbound
+    register_outbound list_outbound get_outbound update_outbound delete_outbound get_route_report
+    send_sms list_suppressions put_suppression get_suppression delete_suppression list_inbound delete_inbound
 """
 OF_THE_ACCOUNT = "list_event_types get_event_type get_portal"
 OF_A_TOPIC = "get_topic read_log search_messages get_message subscribe list_topic_subscriptions"

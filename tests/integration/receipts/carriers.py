@@ -102,6 +102,10 @@ class Carrier(Line):
                 )
             assert reply.status == 200, reply.body
 
+    def forget_last(self):
+        """The latest submit never gets a receipt."""
+        self._unreported.pop()
+
     def _respond(self, call):
         fields = dict(parse_qsl(call.body.decode()))
         reference = f"SM{next(self._numbers):032x}"

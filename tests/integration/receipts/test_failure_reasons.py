@@ -39,7 +39,7 @@ def test_a_receipts_code_and_words_are_the_outbounds(stack, provider, receipt, c
 def test_a_refusal_is_still_explained_when_the_deadline_ends_the_outbound(stack, client, topic, endpoint):
     carrier = Carrier(stack, endpoint, receiptDeadlineSeconds=60)
     carrier.answer = lambda call: call.reply(
-        429, body=json.dumps({"code": 20429, "message": "Too many"}).encode()
+        401, body=json.dumps({"code": 20003, "message": "Authenticate"}).encode()
     )
     policy = {"retryDelaysSeconds": [3600]}
     client.subscribe(topic.id, "+15555550101", route_ids=[carrier.id], delivery_policy=policy)
@@ -47,4 +47,4 @@ def test_a_refusal_is_still_explained_when_the_deadline_ends_the_outbound(stack,
     message_id = client.publish(topic.id, "hello").id
     stack.advance(180)
     (outbound,) = client.list_outbound(message_id)
-    assert (outbound.state, outbound.provider_code, outbound.reason) == ("failed", "20429", "Too many")
+    assert (outbound.state, outbound.provider_code, outbound.reason) == ("failed", "20003", "Authenticate")

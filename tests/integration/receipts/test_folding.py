@@ -130,6 +130,7 @@ def test_a_sweep_takes_all_that_is_due_and_reads_nothing_that_is_not(stack):
         stack.sweep()
         return [c.operation for c in stack.aws.calls_by("sweep") if any("outbound" in r for r in c.resources)]
 
+    stack.sweep()  # The very first also looks for what an earlier release stored.
     idle = calls_of_a_sweep()
     for number in range(30):
         later.register(f"m{number}")

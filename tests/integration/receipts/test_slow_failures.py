@@ -7,6 +7,7 @@ import pytest
 
 from fanlog_service.aws.batches import failures
 from fanlog_service.clock import DAY, MINUTE
+from fanlog_service.lambdas import notify
 from fanlog_service.receipts import deadlines, streams
 from fanlog_service.topology import JOBS_TABLE
 from tests.integration.receipts.carriers import status
@@ -26,7 +27,7 @@ def gathering(function, **options):
 
     def run():
         stack.settle()
-        handler = {"fold": streams.FoldHandler, "notify": streams.NotifyHandler}[function]
+        handler = {"fold": streams.FoldHandler, "notify": notify.build}[function]
         assert handler(stack.platform(function))({"Records": records}) == failures([])
         records.clear()
         stack.advance(MINUTE)

@@ -130,7 +130,7 @@ def test_a_recipient_who_opted_out_is_not_reached_by_another_route(stack, topic,
 
 def test_refusals_are_retried_then_fail_and_a_redrive_is_a_new_outbound(stack, topic, endpoint):
     carrier = Carrier(stack, endpoint)
-    carrier.answer = answering(429, {"code": 20429})
+    carrier.answer = answering(401, {"code": 20003})
     subscribe(stack, topic, carrier, deliveryPolicy={"retryDelaysSeconds": [5]})
     message_id = send(stack, topic)
     assert [outbound.state for outbound in outbounds(stack, message_id)] == ["submitted"]
@@ -139,7 +139,7 @@ def test_refusals_are_retried_then_fail_and_a_redrive_is_a_new_outbound(stack, t
     assert stack.signed("POST", "/v1/dlqs/default/redrive", {}).status == 202
     stack.settle()
     found = [(o.state, o.provider_code, len(o.attempts)) for o in outbounds(stack, message_id)]
-    assert found == [("failed", "20429", 2), ("submitted", None, 1)]
+    assert found == [("failed", "20003", 2), ("submitted", None, 1)]
 
 
 def test_what_cannot_be_a_text_is_dead_lettered_unsent(stack, topic, endpoint):
