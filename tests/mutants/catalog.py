@@ -232,6 +232,16 @@ MUTANTS = (
         in_service("sms/sender.py", '"uncertain" if error.sent else "refused"', '"refused"'),
     ),
     simulated(
+        "submit without reading the suppression list",
+        "P10",
+        in_service("sms/sender.py", "if self._suppressions.get(", "if False and self._suppressions.get("),
+    ),
+    simulated(
+        "let a replayed reply act again",
+        "P10",
+        in_service("receipts/stores/inbound.py", "values, ABSENT)", "values)"),
+    ),
+    simulated(
         "judge a waiting message by today's filter",
         "P2",
         in_service("subscriptions/matching.py", "if time < period.since:", "if False:"),

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs
 
 from fanlog_service.delivery.http import HttpReply, NoReply
 from tests.simulation.history import Arrival, require
+from tests.simulation.users import texters
 from tests.support.strict.refusal import Refusal
 
 SECRET = "whsec_" + b64encode(b"a secret for the simulation only").decode()
@@ -59,6 +60,9 @@ class Endpoints:
         """Kept for later, because `push` would take an exception for a failed delivery."""
 
     async def post(self, url, headers, body, timeout):
+        if url.startswith(texters.HOST):
+            self._world.storm.pass_time(0)
+            return self._world.texting.take_submit(url, body, timeout, self._checked)
         subscription, invocation = self._named(url.split("/")[3]), self._world.storm.invocation
         self._world.storm.pass_time(0)
         if headers.get("fanlog-type") == "Notification":

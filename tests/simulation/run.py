@@ -26,6 +26,7 @@ from tests.simulation.promises.log import check_log
 from tests.simulation.promises.receipts import check_receipts
 from tests.simulation.promises.resending import check_resends
 from tests.simulation.promises.retention import check_retention
+from tests.simulation.promises.texts import check_a_stop_is_listed_in_seconds, check_texts
 from tests.simulation.promises.waking import check_nothing_is_stranded
 from tests.simulation.users import (
     carriers,
@@ -37,6 +38,7 @@ from tests.simulation.users import (
     resenders,
     strangers,
     subscribers,
+    texters,
     traffic,
 )
 from tests.simulation.world import World
@@ -103,6 +105,9 @@ def play(world):
     users = [partial(_act, world, weights)] * USERS
     if dice.random() < 0.05:
         users.append(partial(publishers.flood, world))
+    if dice.random() < 0.4:
+        world.run(world.texting.set_up)
+        users.append(world.texting.act)
     world.storm.raging = True
     weather = world.scheduler.spawn(world.storm.rage)
     world.run(*users)
@@ -168,7 +173,11 @@ def _recover(world, weather):
     _take_everything(world, live)
     for subscription in live:
         check_each_letter_went_once(subscription, letters, calm)
-    world.clock.sleep(max(route.deadline_seconds for route in history.routes) + MINUTE)
+    deadlines = [route.deadline_seconds for route in history.routes]
+    if world.texting.carriers:
+        check_a_stop_is_listed_in_seconds(world, world.texting)
+        deadlines.append(texters.DEADLINE_SECONDS)
+    world.clock.sleep(max(deadlines) + MINUTE)
     world.wait_until_settled()
 
 
@@ -205,6 +214,7 @@ def _judge(world):
     check_message_states(world)
     for route in history.routes:
         check_receipts(world, route)
+    check_texts(world, world.texting)
     check_nothing_is_left_behind(world)
 
 
@@ -235,6 +245,9 @@ def _counts(world):
             "messages handed to subscribers": sum(len(each.arrivals) for each in history.subscriptions),
             "dead letters redriven": sum(len(each.redriven) for each in history.subscriptions),
             "receipts acknowledged": sum(len(route.acknowledged) for route in history.routes),
+            "texts accepted": len(world.texting.texts),
+            "texts that went out": sum(len(text.sent) for text in world.texting.texts.values()),
+            "STOPs and STARTs": sum(len(person.old_replies) for person in world.texting.people),
             "subscriptions": len(history.subscriptions),
             **Counter(f"subscriptions by {each.protocol}" for each in history.subscriptions),
             "changes of filter": sum(len(each.filters) - 1 for each in history.subscriptions),

@@ -15,6 +15,7 @@ from tests.simulation.faults import Storm
 from tests.simulation.history import History, PortalToken, require
 from tests.simulation.promises.waking import check_nothing_is_stranded, stored_state
 from tests.simulation.scheduler import Scheduler
+from tests.simulation.users.texters import Texting
 from tests.support.stack import Stack
 
 START = 1_800_000_000.0
@@ -40,6 +41,7 @@ class World(Stack):
         for account in self.accounts:
             AccountStore(self.platform()).update_account(account.account_id, confirm_by_reply=True)
         self.stranger = self.new_client("stranger")
+        self.texting = Texting(self)
         self._invoked = []
         self._next_poll = None
         self.runtime.changed.notify_all = self.look_again
@@ -156,6 +158,11 @@ class World(Stack):
         for item in self.items(topology.CONTROL_TABLE):
             if item["pk"]["S"].startswith("RECONCILE#"):
                 yield f"the queue {item['sk']['S']} to reconcile"
+        if self.texting.texts and not excused:
+            if any(item["pk"]["S"].startswith("OUTBOX#") for item in self.items(topology.OUTBOUND_TABLE)):
+                yield "a text in an outbox"
+            if not all(task.done for task in self.texting.reports):
+                yield "a receipt on its way"
         if not excused and not all(task.done for task in self._invoked):
             yield "an invocation"
 
