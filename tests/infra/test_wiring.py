@@ -78,6 +78,12 @@ def test_an_upgrade_makes_no_sleeping_subscription_before_it_can_be_woken(templa
     assert {template.functions[name] for name in ("fanout", "jobs", "provision", "push")} <= set(earlier)
 
 
+@pytest.mark.parametrize("writer", ["control", "ingest"])
+def test_an_upgrade_takes_no_text_before_it_can_be_read(template, writer):
+    earlier = template.resources[template.functions[writer]]["DependsOn"]
+    assert {template.functions[name] for name in ("fold", "jobs", "sweep")} <= set(earlier)
+
+
 @each_trigger(ScheduleTrigger)
 def test_schedule_starts_its_function(template, function, trigger):
     arn = template.function_arn(function.name)

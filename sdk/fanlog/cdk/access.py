@@ -56,7 +56,7 @@ ACCESS = {
             DELIVERIES_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem DeleteItem "
             "BatchWriteItem",
             JOBS_TABLE: "GetItem PutItem",
-            OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem",
+            OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem DeleteItem",
         },
         key="Encrypt Decrypt",
         subscription_queues="SendMessage DeleteMessage GetQueueAttributes",
@@ -117,7 +117,7 @@ ACCESS = {
             CONTROL_TABLE: "GetItem PutItem UpdateItem",
             DELIVERIES_TABLE: "GetItem BatchGetItem PutItem UpdateItem DeleteItem BatchWriteItem",
             JOBS_TABLE: "PutItem",
-            OUTBOUND_TABLE: "GetItem BatchGetItem Query PutItem",
+            OUTBOUND_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem BatchWriteItem",
         },
         key="Decrypt",
         subscription_queues="ReceiveMessage ChangeMessageVisibility DeleteMessage GetQueueAttributes",
@@ -141,7 +141,8 @@ ACCESS = {
             DELIVERIES_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem DeleteItem "
             "BatchWriteItem",
             JOBS_TABLE: "GetItem QueryIndex PutItem",
-            OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex PutItem UpdateItem BatchWriteItem",
+            OUTBOUND_TABLE: "GetItem BatchGetItem Query QueryIndex Scan PutItem UpdateItem DeleteItem "
+            "BatchWriteItem ConditionCheckItem",
         },
         queues={SEQUENCE_QUEUE: "SendMessage"},
         key="Decrypt",
@@ -167,10 +168,14 @@ ACCESS = {
             MESSAGES_TABLE: "PutItem",
             LOG_TABLE: "BatchGetItem PutItem",
             JOBS_TABLE: "PutItem",
-            OUTBOUND_TABLE: "UpdateItem",
+            OUTBOUND_TABLE: "BatchGetItem UpdateItem",
         },
+        wakes=True,
     ),
     "sweep": Access(
-        tables={JOBS_TABLE: "GetItem QueryIndex PutItem", OUTBOUND_TABLE: "GetItem Query QueryIndex PutItem"},
+        tables={
+            JOBS_TABLE: "GetItem QueryIndex PutItem",
+            OUTBOUND_TABLE: "GetItem Query QueryIndex Scan PutItem DeleteItem",
+        },
     ),
 }

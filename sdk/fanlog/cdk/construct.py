@@ -139,6 +139,11 @@ class Fanlog(Construct):
         # `control` makes subscriptions with no mapping, so an upgrade must first have the code to wake them.
         waking = [function.resource for function in functions if ACCESS[function.spec.name].wakes]
         named[topology.CONTROL.name].resource.node.add_dependency(push, *waking)
+        # Likewise for queued and inbound texts, which an earlier release's readers do not know.
+        readers = [named[spec.name].resource for spec in (topology.FOLD, topology.JOBS, topology.SWEEP)]
+        for writer in (topology.CONTROL, topology.INGEST):
+            named[writer.name].resource.node.add_dependency(*readers)
+        named[topology.NOTIFY.name].resource.node.add_dependency(push)
 
         provision = named[topology.PROVISION.name]
         add_teardown(self, code=code, options=options, storage=storage, push=push, provision=provision)
