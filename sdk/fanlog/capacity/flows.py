@@ -44,6 +44,8 @@ class Load(NamedTuple):
     """Further subscriptions, two to a topic, whose own few messages are no part of the rates above."""
     idle_messages: float = 500
     """How many each of those gets in a month."""
+    texts: float = 100
+    """Of the outbounds, how many the busiest route sends for `POST /v1/sms`."""
 
     @property
     def calls(self) -> float:
@@ -62,6 +64,10 @@ class Load(NamedTuple):
         """How many subscriptions have the traffic for one."""
         active = self.subscription_rate >= SUSTAINED_DELIVERIES / WINDOW_SECONDS
         return self.topics * self.subscriptions_per_topic if active else 0
+
+    @property
+    def outbounds(self) -> float:
+        return self.receipts / RECEIPTS_PER_OUTBOUND
 
     @property
     def peak_receipts(self) -> float:
@@ -141,14 +147,14 @@ def receiving(load: Load, rate: float) -> dict[str, Usage]:
 
     Callbacks are publishes, and are not counted here.
     """
-    registered, concluded = load.receipts / RECEIPTS_PER_OUTBOUND, rate / RECEIPTS_PER_OUTBOUND
+    registered, concluded = load.outbounds, rate / RECEIPTS_PER_OUTBOUND
     ingest, register = times(step("ingest"), rate), times(step("register"), registered)
     fold = _following("fold", rate, FOLD_LANES * shards_for(ingest["write_units:receipts"]))
     shards = shards_for(total([register, fold])["write_units:outbound"])
     return {
         "ingest": ingest,
         "fold": total([fold, _following("release", registered, shards)]),
-        "notify": _following("notify", concluded, shards),
+        "notify": _following("notify", registered + concluded, shards),
         "control": register,
     }
 

@@ -13,10 +13,14 @@ from fanlog.capacity.steps import step
 from fanlog.capacity.usage import STORED_BYTE_MONTH, Usage, costs, lambda_seconds, sns_cost, total
 from fanlog_service import topology
 from fanlog_service.clock import DAY
+from fanlog_service.jobs.store import DUE_SHARDS
 from fanlog_service.queues import attempts, counters
-from fanlog_service.receipts.stores import quality
+from fanlog_service.receipts.stores import inbound, lookups, quality, report
 from fanlog_service.settings import Settings
+from fanlog_service.sms import outbox
+from fanlog_service.sms.routing import BREAKER_SECONDS
 from fanlog_service.subscriptions.mapping_plan import REQUESTS_PER_INVOCATION
+from fanlog_service.suppressions import store as suppressions
 
 ACK_TARGET_MS = 250
 # Its idle polling, and about $0.07 for the job that watches its traffic.
@@ -27,6 +31,9 @@ NEW_TABLE_UNITS = {"reads": 12_000, "writes": 4_000}
 TABLE_QUOTA = 40_000
 # What the largest `maxConcurrency` allows.
 MAX_INVOCATIONS = 10_000 // REQUESTS_PER_INVOCATION
+# Both are assumed.
+REPLIES_PER_OUTBOUND = 0.05
+TRANSACTION_SECONDS = 0.015
 
 _DEFAULTS = Settings({})
 
@@ -156,6 +163,33 @@ def _hot_keys(traffic: _Traffic) -> Iterator[Limit]:
     yield Limit("A route's quality", quality_writes, quality.MAX_SHARDS * PARTITION_WRITES, "writes/s")
     yield Limit("The deadline index", deadline_writes, receipt_writes, "writes/s")
     yield Limit("A route's quarantine, at worst", load.peak_receipts, receipt_writes, "writes/s")
+    yield from _outbound_keys(load, peak["notify"])
+
+
+def _outbound_keys(load: Load, notify: Usage) -> Iterator[Limit]:
+    """At worst one route, or one account, has all. A write in a transaction counts twice."""
+    texts, replies = min(load.texts, load.outbounds), load.outbounds * REPLIES_PER_OUTBOUND
+    changes = load.outbounds + load.peak_receipts / flows.RECEIPTS_PER_OUTBOUND
+    countings = max(notify["invocations"], changes / report.PER_TRANSACTION)
+    senders = outbox.MAX_OUTBOXES if texts else 0
+
+    def writes(name: str, needed: float, shards: int) -> Limit:
+        return Limit(name, needed, shards * PARTITION_WRITES, "write units/s")
+
+    yield writes("A route's outbounds by time", 2 * load.outbounds, lookups.MAX_ROUTE_SHARDS)
+    yield writes("A recipient's outbounds, at worst", 2 * texts, lookups.MAX_NAME_SHARDS)
+    yield Limit(
+        "A route's report", countings, _DEFAULTS.receipt_shards / TRANSACTION_SECONDS, "transactions/s"
+    )
+    yield Limit("An account's suppressions", load.outbounds, suppressions.SHARDS * PARTITION_READS, "reads/s")
+    yield writes("An account's inbound texts", replies, inbound.MAX_SHARDS)
+    # The job that publishes one enters the index and leaves it.
+    yield writes("The index of jobs", 2 * replies, DUE_SHARDS)
+    # An entry is added in a transaction, and deleted.
+    yield writes("A route's outboxes", 3 * texts, outbox.MAX_OUTBOXES)
+    yield Limit("A route's workers", texts, outbox.MAX_OUTBOXES * outbox.TEXTS_PER_SECOND, "texts/s")
+    yield writes("A route's pace", 2 * texts, 1)
+    yield Limit("A route's breaker", senders / BREAKER_SECONDS, PARTITION_READS, "reads/s")
 
 
 def _quotas(

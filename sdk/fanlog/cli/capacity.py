@@ -38,6 +38,9 @@ def capacity(
     idle_messages: Annotated[
         int, typer.Option(min=0, max=250_000, help="Messages a month for each of those.")
     ] = 500,
+    texts: Annotated[
+        int, typer.Option(min=0, max=MAX_RATE, help="Texts a second that the busiest route sends.")
+    ] = 100,
 ) -> None:
     """Model what a load needs and costs on AWS."""
     from fanlog.capacity.flows import Load
@@ -45,7 +48,7 @@ def capacity(
 
     burst = 4 * receipts if receipt_burst is None else receipt_burst
     planned = plan(
-        Load(publishes, deliveries, receipts, burst, topics, batch, idle_subscriptions, idle_messages)
+        Load(publishes, deliveries, receipts, burst, topics, batch, idle_subscriptions, idle_messages, texts)
     )
     if as_json:
         return print_json({"note": CAVEAT, "capacity": planned})

@@ -25,6 +25,10 @@ def test_a_load_beyond_a_ceiling_names_the_key():
     assert any("one writer" in line and "TOO HOT" in line for line in lines)
 
 
+def test_more_texts_than_a_routes_workers_can_send_are_too_many():
+    assert [key.name for key in plan(Load(texts=300)).hot_keys if key.share > 1] == ["A route's workers"]
+
+
 def test_it_says_that_it_is_a_model():
     assert capacity().output.startswith("This is a model")
     assert json.loads(capacity("--json").output)["note"].startswith("This is a model")
