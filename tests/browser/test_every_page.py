@@ -81,6 +81,8 @@ def test_a_new_account_is_told_what_each_empty_page_is_for(console):
         "Dead letters": "No dead letters",
         "Routes": "No routes yet",
         "Outbound": "Look up an outbound",
+        "Inbound": "No inbound texts",
+        "Suppressions": "No suppressed numbers",
     }.items():
         console.follow(section)
         expect(console.main).to_contain_text(advice)

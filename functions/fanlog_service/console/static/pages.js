@@ -3,6 +3,7 @@
 import { deadLettersView } from "./views/dead-letters.js";
 import { deliveryView } from "./views/delivery.js";
 import { filterTesterView } from "./views/filter-tester.js";
+import { inboundView } from "./views/inbound.js";
 import { messageView } from "./views/message.js";
 import { outboundSearchView } from "./views/outbound-search.js";
 import { outboundView } from "./views/outbound.js";
@@ -12,6 +13,7 @@ import { routesView } from "./views/routes.js";
 import { searchView } from "./views/search.js";
 import { subscriptionView } from "./views/subscription.js";
 import { subscriptionsView } from "./views/subscriptions.js";
+import { suppressionsView } from "./views/suppressions.js";
 import { topicView } from "./views/topic.js";
 import { topicsView } from "./views/topics.js";
 
@@ -30,4 +32,6 @@ export const PAGES = {
   "/routes/:routeId": routeView,
   "/outbound": outboundSearchView,
   "/outbound/:outboundId": outboundView,
+  "/inbound": inboundView,
+  "/suppressions": suppressionsView,
 };

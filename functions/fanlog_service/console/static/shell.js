@@ -17,7 +17,12 @@ const MENU = {
     "dead-letters": "Dead letters",
     "filter-tester": "Filter tester",
   },
-  Receipts: { routes: "Routes", outbound: "Outbound" },
+  "SMS and receipts": {
+    routes: "Routes",
+    outbound: "Outbound",
+    inbound: "Inbound",
+    suppressions: "Suppressions",
+  },
 };
 
 export function openShell(app, account) {

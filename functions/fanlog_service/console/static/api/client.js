@@ -11,6 +11,7 @@ export function useCaller(caller) {
 
 export const get = (path, query) => call("GET", path, { query });
 export const post = (path, json = {}, query) => call("POST", path, { json, query });
+export const put = (path) => call("PUT", path, {});
 export const patch = (path, json) => call("PATCH", path, { json });
 export const remove = (path, query) => call("DELETE", path, { query });
 

@@ -44,6 +44,7 @@ const CAUSES = [
   [/(Number|Integer value) out of range$/, "a number is too large to be stored"],
   [/Invalid RFC3339 encoded datetime$/, "it is not a date and time"],
   [/has no `send`$/, "is not set up to send"],
+  [/which is its route's send\.maxPerRecipientPerHour$/, "which is the most that its route allows"],
   [/has this topic as its statusTopicId,/, "has this topic as its status topic,"],
   [/the characters \[A-Za-z0-9_\.-\]/, "letters, digits, dots, hyphens and underscores"],
   [/the characters \[A-Za-z0-9_-\]/, "letters, digits, hyphens and underscores"],

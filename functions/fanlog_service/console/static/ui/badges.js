@@ -5,6 +5,7 @@ const TONES = {
   delivered: "good",
   sent: "info",
   retrying: "warn",
+  uncertain: "warn",
   unknown: "warn",
   failed: "bad",
   deadLettered: "bad",

@@ -3,7 +3,8 @@
 import { currentAddress, keepInAddress } from "./address.js";
 import { button } from "./buttons.js";
 import { fill, h } from "./dom.js";
-import { field, form, input, select } from "./form.js";
+import { field, form, input, invalid, select } from "./form.js";
+import { localText } from "./moments.js";
 import { FIRST_PAGE, keepPosition } from "./position.js";
 
 /** Text without the spaces and quotes that come with it when it is copied from a log or from JSON. */
@@ -32,6 +33,35 @@ export function choiceFilter(label, options) {
     control,
     show: (value) => (control.value = options.some(([known]) => known === value) ? value : ""),
     read: () => control.value,
+  };
+}
+
+/** The filters `from` and `until`. They show local time, and their values are in UTC, so a link can be shared. */
+export function periodFilters() {
+  const [from, until] = [momentFilter("From"), momentFilter("Before")];
+
+  function read() {
+    if (until.read() && until.read() <= from.read())
+      throw invalid(until.control, "it must be later than From.");
+    return until.read();
+  }
+
+  // An address that was edited by hand must not keep the page from showing.
+  function show(value) {
+    until.show(value);
+    if (until.read() <= from.read()) until.show("");
+  }
+
+  return { from, until: { ...until, read, show } };
+}
+
+function momentFilter(label) {
+  const control = input({ type: "datetime-local", min: "1971-01-01T00:00", max: "2499-12-31T23:59" });
+  return {
+    label,
+    control,
+    show: (value) => (control.value = Date.parse(value) ? localText(new Date(value)).slice(0, 16) : ""),
+    read: () => new Date(control.value).toJSON() ?? "",
   };
 }
 

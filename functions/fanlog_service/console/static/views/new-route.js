@@ -21,6 +21,7 @@ const PROVIDERS = {
 };
 
 const textIn = (control) => control.value.trim() || undefined;
+const numberIn = (control) => control.valueAsNumber || undefined;
 
 export function openNewRoute() {
   const name = input({ name: "name", required: true });
@@ -30,6 +31,7 @@ export function openNewRoute() {
   const allowlist = input({ name: "allowlist", placeholder: "203.0.113.0/24" });
   const statusTopic = input({ name: "statusTopicId" });
   const deadline = input({ type: "number", min: 1, max: 720, value: 72, required: true });
+  const retention = input({ name: "outboundRetentionDays", type: "number", min: 1, max: 3650 });
   const [secretField, ownFields] = [h("div"), h("div", { class: "stack" })];
   let secret, own;
 
@@ -52,7 +54,8 @@ export function openNewRoute() {
       allowlist: listIn(allowlist),
       statusTopicId: await topicIdIn(statusTopic),
       receiptDeadlineSeconds: deadline.valueAsNumber * 3600,
-      ...own?.read(),
+      outboundRetentionDays: numberIn(retention),
+      ...(await own?.read()),
     });
   }
 
@@ -65,6 +68,7 @@ export function openNewRoute() {
       deadline,
       "With no conclusive receipt by then, the state is unknown.",
     ),
+    field("Keep outbounds, in days", retention, "Optional. Older ones are erased, with their recipients."),
   ];
   openForm("New route", {
     fields: [
@@ -102,18 +106,52 @@ function vonageFields() {
 /** `credentials` maps the API's names to labels. */
 function sendFields(credentials) {
   const labels = { from: "From", ...credentials };
-  const controls = Object.keys(labels).map((key) => [key, input({ name: `send.${key}` })]);
+  const needed = Object.keys(labels).map((key) => [key, input({ name: `send.${key}` })]);
+  const countries = input({ name: "send.countries", placeholder: "US, CA, GB" });
+  const perSecond = input({ name: "send.maxPerSecond", type: "number", min: 1, max: 200 });
+  const perRecipient = input({ name: "send.maxPerRecipientPerHour", type: "number", min: 1, max: 1000 });
+  const baseUrl = input({ name: "send.baseUrl" });
+  const inboundTopic = input({ name: "inboundTopicId" });
 
-  function read() {
-    if (!controls.some(([, control]) => textIn(control))) return {};
-    const [, blank] = controls.find(([, control]) => !textIn(control)) ?? [];
+  function readSend() {
+    const send = {
+      ...Object.fromEntries(needed.map(([key, control]) => [key, textIn(control)])),
+      countries: listIn(countries).length > 0 ? listIn(countries) : undefined,
+      maxPerSecond: numberIn(perSecond),
+      maxPerRecipientPerHour: numberIn(perRecipient),
+      baseUrl: textIn(baseUrl),
+    };
+    if (!Object.values(send).some(Boolean)) return undefined;
+    const [, blank] = needed.find(([key]) => !send[key]) ?? [];
     if (blank) throw invalid(blank, "it is needed to send.");
-    return { send: Object.fromEntries(controls.map(([key, control]) => [key, textIn(control)])) };
+    return send;
   }
 
-  const about = h("p", { class: "muted" }, "Only if SMS subscriptions are to send through this route.");
-  const fields = controls.map(([key, control]) => field(labels[key], control));
-  return { fields: folded("Sending", [about, fields]), read };
+  const sending = [
+    h("p", { class: "muted" }, "Only if Fanlog is to send texts through this route."),
+    needed.map(([key, control]) => field(labels[key], control)),
+    field("Countries", countries, "Optional. ISO codes of the only countries to send to. Blank allows all."),
+    h(
+      "div",
+      { class: "pair" },
+      field("Most texts a second", perSecond, "Optional. Further texts wait their turn."),
+      field(
+        "Most texts to a number in an hour",
+        perRecipient,
+        "Blank is 30, and no limit for subscriptions.",
+      ),
+    ),
+    field("Carrier's URL", baseUrl, "Optional. For a regional API, or a stand-in while you test."),
+  ];
+  const replies = field(
+    "Inbound topic",
+    inboundTopic,
+    "Optional. A topic's name or id. It receives each reply.",
+  );
+  return {
+    fields: [folded("Sending", sending), folded("Replies", replies)],
+    read: async () => ({ send: readSend(), inboundTopicId: await topicIdIn(inboundTopic) }),
+  };
 }
 
 function whatsappFields() {

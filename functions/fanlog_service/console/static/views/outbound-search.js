@@ -1,53 +1,55 @@
+// Finding outbounds.
+
 import { get, nullIfAbsent } from "../api/client.js";
 import { idIn } from "../api/ids.js";
-import { addressOf } from "../ui/address.js";
-import { h } from "../ui/dom.js";
-import { unquoted } from "../ui/filters.js";
-import { code, NONE, time } from "../ui/format.js";
-import { field, form, input } from "../ui/form.js";
-import { refresh } from "../ui/live.js";
-import { card, go, link, padded, pageHeader } from "../ui/page.js";
-import { empty } from "../ui/states.js";
-import { pagedTable, pagesOf } from "../ui/table.js";
-import { outboundBadges, routeLinker } from "./outbound.js";
+import { filteredList, periodFilters, textFilter } from "../ui/filters.js";
+import { live } from "../ui/live.js";
+import { card, pageHeader, refreshButton } from "../ui/page.js";
+import { empty, loading } from "../ui/states.js";
+import { outboundList } from "./outbound-list.js";
+import { routeFilter, routeLinkAmong, routesIfReadable } from "./route-names.js";
+import { sendButton } from "./send-text.js";
 
-export async function outboundSearchView({ clientRef }) {
-  const wanted = input({ required: true, maxlength: 256, value: clientRef });
+const PROMPT =
+  "Give an id, a client reference, a recipient or a route. For an SMS subscription, the client reference is the message's id.";
+const ADVICE = "A client reference must match exactly, and a phone number needs its country code.";
 
-  async function onSubmit() {
-    const text = unquoted(wanted.value);
-    if (text === clientRef) return refresh();
-    const id = idIn(text, "out");
-    const found = id && (await get(`/v1/outbound/${id}`).catch(nullIfAbsent));
-    go(found ? `/outbound/${id}` : addressOf("/outbound", { clientRef: text }));
+export async function outboundSearchView() {
+  const routes = await routesIfReadable();
+
+  function listOf(query) {
+    if (!(query.clientRef || query.recipient || query.routeId)) return empty("Look up an outbound", PROMPT);
+    const options = { whenEmpty: empty("Nothing found", ADVICE), routeLink: routeLinkAmong(routes) };
+    const results = () => outboundList(query, options);
+    const id = idIn(query.clientRef, "out");
+    return id ? openedOr(id, results) : results();
   }
 
-  const fields = field("Outbound id or client reference", wanted);
-  const prompt = empty(
-    "Look up an outbound",
-    "For an SMS subscription, the client reference is the message's id.",
-  );
+  const filters = {
+    clientRef: textFilter("Outbound id or client reference"),
+    recipient: textFilter("Recipient", "+15555550100"),
+    routeId: routeFilter(routes),
+    ...periodFilters(),
+  };
+  const { bar, list } = filteredList(filters, listOf, { submitLabel: "Find" });
   return [
     pageHeader("Outbound", {
       about: "One message to one recipient, and all that its carrier said about it.",
+      actions: [refreshButton(), sendButton()],
     }),
-    card(null, padded(form({ fields, submitLabel: "Find", onSubmit, inline: true }))),
-    card(null, clientRef ? results(clientRef, await routeLinker()) : prompt),
+    card(null, [bar, list]),
   ];
 }
 
-function results(clientRef, routeLink) {
-  return pagedTable({
-    label: "Outbound",
-    poll: true,
-    loadPage: pagesOf("/v1/outbound", "outbound", { query: { clientRef } }),
-    columns: [
-      ["Outbound", ({ outboundId }) => link(`/outbound/${outboundId}`, code(outboundId))],
-      ["Recipient", (each) => h("span", { class: "clip" }, each.recipient ?? NONE)],
-      ["Route", (each) => h("span", { class: "clip" }, routeLink(each.routeId)), "wide"],
-      ["State", outboundBadges],
-      ["Updated", (each) => time(each.updatedAt)],
-    ],
-    whenEmpty: empty("Nothing found", "No outbound has exactly this id or client reference."),
-  });
+/** Opens the outbound with this id. If there is none, the text may still be a client reference. */
+function openedOr(id, results) {
+  async function load() {
+    const found = await get(`/v1/outbound/${id}`).catch(nullIfAbsent);
+    // Replaced, so that Back does not come here and go forward again.
+    if (found && region.isConnected) location.replace(`#/outbound/${id}`);
+    return found !== null;
+  }
+
+  const region = live(load, (found) => (found ? loading() : results()));
+  return region;
 }

@@ -1,7 +1,9 @@
 // One outbound, with its ledger as a timeline.
 
-import { get } from "../api/client.js";
+import { get, remove } from "../api/client.js";
+import { addressOf } from "../ui/address.js";
 import { badge, stateBadge, toneOf } from "../ui/badges.js";
+import { openForm } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { code, muted, time, words } from "../ui/format.js";
 import { live } from "../ui/live.js";
@@ -10,16 +12,17 @@ import {
   columns,
   copyable,
   facts,
+  go,
   link,
   padded,
   pageHeader,
   refreshButton,
   timeline,
 } from "../ui/page.js";
-import { notice } from "../ui/states.js";
-import { listRoutes, routeName } from "./route-names.js";
-
-const CONFLICT = "The carrier contradicted itself. The first final state stands, and the ledger keeps both.";
+import { toast } from "../ui/toast.js";
+import { outboundNotices, reasonText } from "./outbound-notices.js";
+import { routeLinker } from "./route-names.js";
+import { writeButton } from "./write-button.js";
 
 export async function outboundView({ outboundId }) {
   const load = () => get(`/v1/outbound/${outboundId}`);
@@ -30,19 +33,15 @@ export async function outboundView({ outboundId }) {
 export const outboundBadges = ({ state, conflict }) =>
   h("span", { class: "row" }, stateBadge(state), conflict && badge("Conflict", "warn"));
 
-/** Gives a function that links to a route by its name, or by its id if the names could not be read. */
-export async function routeLinker() {
-  const routes = await listRoutes().catch(() => []);
-  return (routeId) => link(`/routes/${routeId}`, routeName(routes, routeId) ?? code(routeId));
-}
-
 function record(outbound, routeLink) {
-  const { outboundId, recipient, clientRef, conflict, attempts, ledger } = outbound;
+  const { outboundId, recipient, clientRef, reason, attempts, ledger } = outbound;
   const summary = facts({
     Id: copyable(outboundId, "outbound id"),
-    Recipient: recipient,
+    Recipient: recipient && link(addressOf("/outbound", { recipient }), recipient),
     "Client reference": clientRef,
-    Reason: outbound.reason ?? false,
+    Route: attempts.length === 0 && routeLink(outbound.routeId),
+    Attempts: attempts.length === 0 && "None",
+    Reason: reasonText(reason) ?? false,
     "Provider code": outbound.providerCode ?? false,
     Version: outbound.version,
   });
@@ -52,9 +51,9 @@ function record(outbound, routeLink) {
     pageHeader(recipient ?? clientRef ?? outboundId, {
       trail: [link("/outbound", "Outbound")],
       status: outboundBadges(outbound),
-      actions: refreshButton(),
+      actions: [refreshButton(), writeButton("Erase", () => confirmErase(outbound))],
     }),
-    conflict && notice("warn", h("strong", {}, "Conflict. "), CONFLICT),
+    outboundNotices(outbound),
     columns(
       card(
         "Ledger",
@@ -78,11 +77,12 @@ function record(outbound, routeLink) {
 
 function event({ status, state, source, at, attempt, providerRef, providerCode, reason }, severalAttempts) {
   const remarks = [
-    words(source),
-    severalAttempts && `attempt ${attempt}`,
+    // A fact about no attempt is a decision of our own, and involves no carrier.
+    attempt === 0 ? "Fanlog" : words(source),
+    severalAttempts && attempt > 0 && `attempt ${attempt}`,
     providerRef,
     providerCode && `code ${providerCode}`,
-    reason,
+    source === "receipt" ? reason : reasonText(reason),
   ];
   return {
     tone: toneOf(state),
@@ -104,7 +104,33 @@ function attemptDetails({ routeId, outcome, parts, deadline }, index, routeLink)
       Route: routeLink(routeId),
       Outcome: words(outcome),
       Parts: parts.length > 0 && parts.map(part),
-      "Receipt deadline": time(deadline),
+      "Receipt deadline": outcome !== "refused" && time(deadline),
     }),
   ];
+}
+
+function confirmErase({ outboundId, state }) {
+  const text =
+    state === "queued"
+      ? "If the text is still queued, it will not be sent."
+      : "It does not call back a message that a carrier has.";
+  openForm("Erase this outbound?", {
+    fields: [
+      h(
+        "p",
+        {},
+        "This erases ",
+        code(outboundId),
+        ", with its recipient and its ledger. It cannot be undone.",
+      ),
+      h("p", {}, text, " The daily report still counts it."),
+    ],
+    submitLabel: "Erase outbound",
+    tone: "danger",
+    submit: () => remove(`/v1/outbound/${outboundId}`),
+    done() {
+      toast("Erased the outbound.");
+      go("/outbound");
+    },
+  });
 }

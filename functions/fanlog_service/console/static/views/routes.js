@@ -22,7 +22,8 @@ export function routesView() {
     ],
     whenEmpty: empty("No routes yet", "Create one to get a URL for a provider's receipts."),
   });
-  const about = "A route takes one provider's delivery receipts. The figures are of the last day.";
+  const about =
+    "A route takes one provider's delivery receipts, and may send texts through it. The figures are of the last day.";
   const actions = [refreshButton(), writeButton("New route", openNewRoute, { class: "primary" })];
   return [pageHeader("Routes", { about, actions }), card(null, list)];
 }

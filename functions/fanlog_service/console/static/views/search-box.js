@@ -15,7 +15,7 @@ export function searchBox(searchAgain) {
     type: "search",
     maxlength: 2048,
     "aria-label": "Search everything",
-    placeholder: "Search by any id, name, host, URL or client reference",
+    placeholder: "Search by any id, name, host, URL, phone number or client reference",
   });
 
   function onsubmit(event) {

@@ -1,11 +1,13 @@
 // Where the search box looks. Each source has a `title`, a `loadPage`, the `columns` and `addressOf` of what it
 // finds, and perhaps the address at which to `seeAll`. A `lastResort` is tried only if the others find nothing.
 
+import { get } from "../api/client.js";
 import { fitsLabel, idIn } from "../api/ids.js";
+import { looksLikePhone } from "../api/phones.js";
 import { addressOf } from "../ui/address.js";
 import { code, NONE, time, words } from "../ui/format.js";
 import { link } from "../ui/page.js";
-import { fillPage, pageOfOne, pagesOf, twoLines } from "../ui/table.js";
+import { fillPage, PAGE_SIZE, pageOfOne, pagesOf, twoLines } from "../ui/table.js";
 import { listQueues, queuesByNeed } from "./dead-letters.js";
 import { publishedOf, recipientOf } from "./letter.js";
 import { letterPages, lettersAddress } from "./letter-search.js";
@@ -20,6 +22,7 @@ import {
   subscriptionsAddress,
   topicColumn,
 } from "./subscriptions.js";
+import { sourceText, suppressionAddress, suppressionPath } from "./suppressions.js";
 import { topicLink, topicPages, typeBadge } from "./topics.js";
 
 // Each queue takes a request of its own.
@@ -33,7 +36,15 @@ export function sourcesFor(text) {
   if (!id) {
     // Only reading a queue finds the reference of a message that has left the log.
     const inQueues = { ...letters(text), lastResort: true };
-    return [subscriptions(text), topics(text), routes(routesNamed(text)), ...byReference, inQueues];
+    const byNumber = looksLikePhone(text) && fitsLabel(text) ? [suppressions(text), outboundsTo(text)] : [];
+    return [
+      ...byNumber,
+      subscriptions(text),
+      topics(text),
+      routes(routesNamed(text)),
+      ...byReference,
+      inQueues,
+    ];
   }
   const byId = {
     top: [topics(id)],
@@ -132,6 +143,28 @@ function routes(loadPage) {
 const outboundsWith = (clientRef) => ({
   ...outbounds(pagesOf("/v1/outbound", "outbound", { query: { clientRef } })),
   seeAll: addressOf("/outbound", { clientRef }),
+});
+
+function outboundsTo(recipient) {
+  async function loadPage(pageToken) {
+    const page = await get("/v1/outbound", { recipient, pageSize: PAGE_SIZE, pageToken });
+    // While earlier outbounds are being indexed, there may be more although there is no next page.
+    return { items: page.outbound, next: page.nextPageToken ?? (page.complete ? null : ""), size: 0 };
+  }
+
+  const seeAll = addressOf("/outbound", { recipient });
+  return { ...outbounds(loadPage), title: "Outbound to this number", seeAll };
+}
+
+const suppressions = (number) => ({
+  title: "Suppressions",
+  loadPage: pageOfOne(suppressionPath(number)),
+  addressOf: suppressionAddress,
+  columns: [
+    ["Number", (each) => link(suppressionAddress(each), each.number)],
+    ["Why", sourceText, "wide"],
+    ["Since", (each) => time(each.createdAt)],
+  ],
 });
 
 function outbounds(loadPage) {

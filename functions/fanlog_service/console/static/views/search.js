@@ -11,7 +11,7 @@ import { sourcesFor } from "./search-sources.js";
 
 const ADVICE =
   "A topic or a route is found by any part of its name, and a subscription by the start of its external id or " +
-  "host. An id must be whole. A client reference must match exactly, in the same case.";
+  "host. An id must be whole. A client reference must match exactly, in the same case. A phone number needs its country code.";
 
 export function searchView({ q = "" }) {
   const text = unquoted(q);
