@@ -30,7 +30,12 @@ if TYPE_CHECKING:
     from fanlog.client.publishing import Draft as Draft
     from fanlog.client.publishing import Published as Published
     from fanlog.client.receipt_records import Outbound as Outbound
+    from fanlog.client.receipt_records import ReportDay as ReportDay
     from fanlog.client.receipt_records import Route as Route
+    from fanlog.client.receipt_records import RouteReport as RouteReport
+    from fanlog.client.sms import AcceptedText as AcceptedText
+    from fanlog.client.sms import InboundText as InboundText
+    from fanlog.client.sms import Suppression as Suppression
     from fanlog.client.subscriptions import DeliveryPolicy as DeliveryPolicy
     from fanlog.client.subscriptions import FilterVerdict as FilterVerdict
     from fanlog.client.subscriptions import Progress as Progress
@@ -70,7 +75,8 @@ _EXPORTS = {
     "fanlog.client.log": ["LogMessage", "Pulled", "StoredMessage"],
     "fanlog.client.portal": ["Portal", "PortalSession"],
     "fanlog.client.publishing": ["Draft", "Published"],
-    "fanlog.client.receipt_records": ["Outbound", "Route"],
+    "fanlog.client.receipt_records": ["Outbound", "ReportDay", "Route", "RouteReport"],
+    "fanlog.client.sms": ["AcceptedText", "InboundText", "Suppression"],
     "fanlog.records": ["Offset"],
     "fanlog.client.subscriptions": [
         "DeliveryPolicy",

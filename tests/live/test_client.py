@@ -10,6 +10,7 @@ from fanlog.client import (
     log,
     portal,
     receipt_records,
+    sms,
     subscriptions,
     topics,
 )
@@ -38,6 +39,13 @@ RECORDS = {
     "FactView": receipt_records.LedgerEntry,
     "QuarantinedReceipt": receipt_records.QuarantinedReceipt,
     "QualityWindow": receipt_records.QualityWindow,
+    "RouteQuality": receipt_records.RouteQuality,
+    "BreakerView": receipt_records.Breaker,
+    "RouteReport": receipt_records.RouteReport,
+    "ReportDay": receipt_records.ReportDay,
+    "AcceptedText": sms.AcceptedText,
+    "SuppressionView": sms.Suppression,
+    "InboundView": sms.InboundText,
 }
 
 

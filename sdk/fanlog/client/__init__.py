@@ -17,6 +17,7 @@ from fanlog.client.portal import Portals
 from fanlog.client.publishing import Publishing
 from fanlog.client.receipts import Receipts
 from fanlog.client.session import Query, Session
+from fanlog.client.sms import Sms
 from fanlog.client.subscriptions import Subscriptions
 from fanlog.client.topics import Topics
 from fanlog.errors import NotConfigured
@@ -28,7 +29,7 @@ _PORTAL_LINK = re.compile(r"(?P<stack>[^#]+)/portal/[^/#]+#token=(?P<token>[^&]+
 
 
 class Client(
-    Accounts, Topics, Publishing, Subscriptions, Deliveries, Log, Jobs, Receipts, EventTypes, Portals
+    Accounts, Topics, Publishing, Subscriptions, Deliveries, Log, Jobs, Receipts, Sms, EventTypes, Portals
 ):
     """One account's access to one stack. Threads may share it.
 

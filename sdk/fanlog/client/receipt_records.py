@@ -1,6 +1,6 @@
-"""The replies about routes, outbound messages, quarantine and quality."""
+"""The replies about routes, outbound messages, quarantine, quality and reports."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from fanlog.records import Record
@@ -26,6 +26,8 @@ class Route(Record, frozen=True, kw_only=True):
     signature_method: str | None = None
     submit_id_base: str | None = None
     receipt_id_base: str | None = None
+    inbound_topic_id: str | None = None
+    outbound_retention_days: int | None = None
     created_at: datetime | None = None
     quality: "QualityWindow | None" = None
     """The last day's, in a list with `expand`."""
@@ -128,8 +130,43 @@ class QualityWindow(Record, frozen=True):
     time_to_delivery_seconds: TimeToDelivery
     concluded: int = 0
     """The base of `delivery_rate` and `unknown_rate`. That of `quarantine_rate` is `receipts`."""
+    uncertain: int = 0
+    """Submits that got a timeout or a 5xx, so that the carrier may or may not have the text."""
+    throttled: int = 0
+    """Submits that the carrier put off. They are not among the `concluded`."""
+
+
+class Breaker(Record, frozen=True):
+    """While `state` is `open`, texts go to other routes, and one probes this route from `next_probe_at`."""
+
+    state: str
+    next_probe_at: datetime | None = None
 
 
 class RouteQuality(Record, frozen=True):
     route_id: str
     windows: list[QualityWindow]
+    breaker: Breaker | None = None
+    """None from a stack that has no breakers."""
+
+
+class ReportDay(Record, frozen=True, kw_only=True):
+    """The outbounds of one UTC day to one country, which is None where the recipient is no phone number."""
+
+    date: date
+    country: str | None = None
+    total: int
+    delivered: int
+    failed: int
+    unknown: int
+
+    @property
+    def pending(self) -> int:
+        """Those that have not ended yet."""
+        return self.total - self.delivered - self.failed - self.unknown
+
+
+class RouteReport(Record, frozen=True):
+    days: list[ReportDay]
+    complete: bool = True
+    """False for a while after an upgrade of the stack, until earlier outbounds have been counted."""

@@ -1,13 +1,36 @@
-"""Carrier receipts: routes, outbound messages, quarantine and quality."""
+"""Carrier receipts: routes, outbound messages, quarantine, quality and reports."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime
 
 from msgspec import UNSET, UnsetType
 
 from fanlog.client.jobs import StartedJob
-from fanlog.client.receipt_records import Outbound, QuarantinedReceipt, Route, RouteQuality
-from fanlog.client.session import Capability, flag, route
-from fanlog.records import Json, Order, changes, stated
+from fanlog.client.receipt_records import Outbound, QuarantinedReceipt, Route, RouteQuality, RouteReport
+from fanlog.client.session import Capability, Page, flag, route
+from fanlog.records import Json, Order, changes, stated, time_json
+
+
+class _OutboundPage(Page, frozen=True):
+    outbound: list[Outbound]
+    complete: bool = True
+
+
+class OutboundListing(Iterator[Outbound]):
+    """A lazy iterator. `complete` turns false once a page says that some outbounds may be missing, as it does
+    for a while after an upgrade of the stack."""
+
+    def __init__(self, pages: Iterator[_OutboundPage]) -> None:
+        self.complete = True
+        self._outbounds = self._read(pages)
+
+    def __next__(self) -> Outbound:
+        return next(self._outbounds)
+
+    def _read(self, pages: Iterator[_OutboundPage]) -> Iterator[Outbound]:
+        for page in pages:
+            self.complete = self.complete and page.complete
+            yield from page.outbound
 
 
 class Receipts(Capability):
@@ -22,6 +45,8 @@ class Receipts(Capability):
         status_topic_id: str | None = None,
         receipt_deadline_seconds: int | None = None,
         send: Json | None = None,
+        inbound_topic_id: str | None = None,
+        outbound_retention_days: int | None = None,
         settings: Json | None = None,
     ) -> Route:
         """Open a URL for one provider's receipts. `settings` are that provider's own fields."""
@@ -34,6 +59,8 @@ class Receipts(Capability):
             statusTopicId=status_topic_id,
             receiptDeadlineSeconds=receipt_deadline_seconds,
             send=send,
+            inboundTopicId=inbound_topic_id,
+            outboundRetentionDays=outbound_retention_days,
         )
         body = {**(settings or {}), **body}
         return self._session.call("POST", route("routes"), Route, body, repeatable=False)
@@ -54,6 +81,8 @@ class Receipts(Capability):
         status_topic_id: str | UnsetType | None = UNSET,
         receipt_deadline_seconds: int | UnsetType | None = UNSET,
         send: Json | UnsetType | None = UNSET,
+        inbound_topic_id: str | UnsetType | None = UNSET,
+        outbound_retention_days: int | UnsetType | None = UNSET,
         settings: Json | None = None,
     ) -> Route:
         """Merge in the stated fields; None clears one."""
@@ -64,6 +93,8 @@ class Receipts(Capability):
             statusTopicId=status_topic_id,
             receiptDeadlineSeconds=receipt_deadline_seconds,
             send=send,
+            inboundTopicId=inbound_topic_id,
+            outboundRetentionDays=outbound_retention_days,
         )
         return self._session.call("PATCH", route("routes", route_id), Route, {**(settings or {}), **body})
 
@@ -72,6 +103,11 @@ class Receipts(Capability):
 
     def get_route_quality(self, route_id: str) -> RouteQuality:
         return self._session.get(route("routes", route_id, "quality"), RouteQuality)
+
+    def get_route_report(self, route_id: str, since: date, until: date) -> RouteReport:
+        """Count a route's outbounds by UTC day and by country. Both days are included."""
+        period = {"from": _utc_day(since), "until": _utc_day(until)}
+        return self._session.get(route("routes", route_id, "report"), RouteReport, **period)
 
     def list_quarantine(
         self,
@@ -119,6 +155,40 @@ class Receipts(Capability):
     def get_outbound(self, outbound_id: str) -> Outbound:
         return self._session.get(route("outbound", outbound_id), Outbound)
 
-    def list_outbound(self, client_ref: str, *, page_size: int | None = None) -> Iterator[Outbound]:
-        path = route("outbound")
-        return self._session.pages(path, "outbound", Outbound, clientRef=client_ref, pageSize=page_size)
+    def list_outbound(
+        self,
+        client_ref: str | None = None,
+        *,
+        recipient: str | None = None,
+        route_id: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        page_size: int | None = None,
+    ) -> OutboundListing:
+        """Find outbounds by `client_ref`, `recipient` or `route_id`, or by several together.
+
+        `since` and `until`, which is exclusive, bound when they were created. Without a `client_ref`, the
+        newest come first.
+        """
+        query = {
+            "clientRef": client_ref,
+            "recipient": recipient,
+            "routeId": route_id,
+            "from": time_json(since),
+            "until": time_json(until),
+            "pageSize": page_size,
+        }
+        return OutboundListing(self._session.whole_pages(route("outbound"), _OutboundPage, **query))
+
+    def delete_outbound(self, outbound_id: str) -> None:
+        """Erase an outbound and its ledger. A text that is still queued is not sent."""
+        self._session.delete(route("outbound", outbound_id))
+
+
+def _utc_day(day: date) -> date:
+    """A datetime is a date too, and its own day may not be UTC's."""
+    if not isinstance(day, datetime):
+        return day
+    if day.tzinfo is None:
+        raise ValueError(f"{day} has no time zone, so it could be on any of several days")
+    return day.astimezone(UTC).date()

@@ -26,6 +26,7 @@ from fanlog.signing import BearerToken, Signer
 from fanlog.transport import Response, Transport
 
 T = TypeVar("T")
+P = TypeVar("P", bound="Page")
 Query = Mapping[str, object]
 
 LONGEST_RETRY_WAIT_SECONDS = 30.0
@@ -91,21 +92,20 @@ class Session:
                 raise
 
     def pages(self, path: str, plural: str, item: type[T], **query: object) -> Iterator[T]:
+        for page in self.whole_pages(path, _page_of(plural, item), **query):  # type: ignore[arg-type]
+            yield from page.items  # type: ignore[attr-defined]
+
+    def whole_pages(self, path: str, reply: type[P], **query: object) -> Iterator[P]:
         token = None
         while True:
-            page = self.get(path, _page_of(plural, item), **query, pageToken=token)  # type: ignore[arg-type]
-            yield from page.items  # type: ignore[attr-defined]
+            page = self.get(path, reply, **query, pageToken=token)
+            yield page
             if not (token := page.next_page_token):
                 return
 
     def count(self, path: str, **query: object) -> int:
         """The sum of a count that the API gives in parts."""
-        total, token = 0, None
-        while True:
-            part = self.get(path, _Count, **query, pageToken=token)
-            total += part.count
-            if not (token := part.next_page_token):
-                return total
+        return sum(part.count for part in self.whole_pages(path, _Count, **query))
 
 
 class Capability:
@@ -155,18 +155,18 @@ def _query_string(query: Query) -> str:
     return "?" + urlencode(pairs, quote_via=quote, errors="replace") if pairs else ""
 
 
-class _Page(Record, frozen=True, kw_only=True):
+class Page(Record, frozen=True, kw_only=True):
     next_page_token: str | None = None
 
 
-class _Count(_Page, frozen=True):
+class _Count(Page, frozen=True):
     count: int
 
 
 @functools.cache
-def _page_of(plural: str, item: type) -> type[_Page]:
+def _page_of(plural: str, item: type) -> type[Page]:
     items = ("items", list[item], msgspec.field(name=plural))  # type: ignore[valid-type]
-    return msgspec.defstruct("Page", [items], bases=(_Page,), frozen=True)  # type: ignore[return-value]
+    return msgspec.defstruct("Page", [items], bases=(Page,), frozen=True)  # type: ignore[return-value]
 
 
 class _Fault(Record, frozen=True):
