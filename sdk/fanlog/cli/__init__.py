@@ -20,7 +20,9 @@ from fanlog.cli import (
     portal,
     publish,
     routes,
+    sms,
     subscriptions,
+    suppressions,
     topics,
 )
 from fanlog.cli.failures import ExplainingGroup
@@ -61,7 +63,7 @@ def fanlog(
 
 for command in (publish.publish, listen.listen, log.tail, log.find, log.pull, log.replay):
     app.command(rich_help_panel="Messages")(command)
-for group in (topics, subscriptions, event_types, portal, dlq, jobs, routes, outbound):
+for group in (topics, subscriptions, event_types, portal, dlq, jobs, routes, sms, suppressions, outbound):
     app.add_typer(group.app, rich_help_panel="Resources")
 for stack_command in (local.dev, local.demo, account.whoami, capacity.capacity):
     app.command(rich_help_panel="The stack")(stack_command)

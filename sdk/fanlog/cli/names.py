@@ -24,6 +24,7 @@ T = TypeVar("T", bound=_Identified)
 _MOST_NAMES = 1000
 # The start of a URL, an ARN or a phone number.
 _ENDPOINT = re.compile(r"https?://|arn:|\+", re.IGNORECASE)
+_ROUTE_ID = re.compile(r"rte_[0-9a-f]{16,}")
 
 
 def connect(ctx: typer.Context) -> "fanlog.Client":
@@ -59,6 +60,11 @@ def subscription(client: "fanlog.Client", name: str) -> "fanlog.Subscription":
 def route(client: "fanlog.Client", name: str) -> "fanlog.Route":
     found = [each for each in client.list_routes() if name in (each.id, each.name)]
     return only(found, "route", name, route_names(client))
+
+
+def route_id(client: "fanlog.Client", name: str) -> str:
+    """An id is not looked up, because a deleted route still has outbounds, inbound texts and a report."""
+    return name if _ROUTE_ID.fullmatch(name) else route(client, name).id
 
 
 def outbound(client: "fanlog.Client", name: str) -> "fanlog.Outbound":

@@ -19,11 +19,29 @@ SubscriptionName = Annotated[
     typer.Argument(help="A subscription's name, TOPIC/NAME, endpoint or id.", autocompletion=_subscriptions),
 ]
 RouteName = Annotated[str, typer.Argument(help="A route's name or id.", autocompletion=_routes)]
+OnlyRoute = Annotated[
+    str | None,
+    typer.Option("--route", metavar="ROUTE", help="Only this route's.", autocompletion=_routes),
+]
+RouteNames = Annotated[
+    list[str],
+    typer.Option(
+        "--route",
+        metavar="ROUTE",
+        help="A route's name or id. Repeat for routes to fail over to.",
+        autocompletion=_routes,
+    ),
+]
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Wait = Annotated[bool, typer.Option(help="Wait for the job to finish.")]
 Limit = Annotated[int, typer.Option(min=0, help="Show at most this many; 0 shows all.")]
+TableLimit = Annotated[
+    int | None,
+    typer.Option(min=0, help="Show at most this many; 0 shows all. Default: 100 in a table, otherwise all."),
+]
 Order = Annotated[Literal["oldest", "newest"] | None, typer.Option(help="Which come first. Default: oldest.")]
 MessageId = Annotated[
     str | None, typer.Option(metavar="ID", callback=unquoted, help="Only the message with this id.")

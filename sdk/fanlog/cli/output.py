@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -21,6 +22,7 @@ T = TypeVar("T")
 # A body is someone else's text, and must not be able to steer the terminal.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PIPE_WIDTH = 10_000
+TABLE_ROWS = 100
 
 
 def printable(text: str) -> str:
@@ -65,6 +67,15 @@ def show_list(
     return None
 
 
+def limited(records: Iterable[T], limit: int) -> list[T]:
+    """The first `limit`, with a remark if there are more. 0 takes all."""
+    first = list(islice(records, min(limit + 1, sys.maxsize) if limit else None))
+    if 0 < limit < len(first):
+        tell(f"There are more than these {limit:,}. --limit 0 shows all.", style="yellow")
+        return first[:limit]
+    return first
+
+
 def show_message(message: "Carried", at: datetime, place: str, as_json: bool) -> None:
     """One line of a stream of messages."""
     if as_json:
@@ -78,6 +89,10 @@ def show_message(message: "Carried", at: datetime, place: str, as_json: bool) ->
     if message.attributes:
         line.append(f"  {_cell(message.attributes)}", "cyan")
     return Console().print(line, soft_wrap=True)
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def shortened(text: str | None, length: int = 60) -> str | None:
@@ -133,7 +148,7 @@ def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 def _cell(value: object) -> Text:
     if isinstance(value, datetime):
-        return Text(value.strftime("%Y-%m-%dT%H:%M:%SZ"))
+        return Text(timestamp(value))
     if value is None:
         return Text("-", "dim")
     if not isinstance(value, str):

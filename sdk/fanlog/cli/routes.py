@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import fanlog
-from fanlog.cli import jobs, names, values
+from fanlog.cli import jobs, names, route_report, values
 from fanlog.cli.failures import BadInput
 from fanlog.cli.names import connect
 from fanlog.cli.options import AsJson, Limit, Order, RouteName, Wait, Yes
-from fanlog.cli.output import print_json, shortened, show, show_list, tell
+from fanlog.cli.output import print_json, shortened, show, show_list, tell, timestamp
 from fanlog.records import stated
 
 if TYPE_CHECKING:
-    from fanlog.client.receipt_records import QualityWindow
+    from fanlog.client.receipt_records import Breaker, QualityWindow
 
 app = typer.Typer(name="routes", help="Take in a carrier's delivery receipts.", no_args_is_help=True)
 
@@ -32,9 +32,13 @@ Deadline = Annotated[
     str | None, typer.Option(metavar="DURATION", help="With no conclusive receipt by then: `unknown`.")
 ]
 Send = Annotated[
-    str | None, typer.Option(metavar="JSON", help="Credentials and sender, for sms subscriptions; or @FILE.")
+    str | None, typer.Option(metavar="JSON", help="Credentials and sender, to send texts; or @FILE.")
 ]
 Settings = Annotated[str | None, typer.Option(metavar="JSON", help="The provider's own fields; or @FILE.")]
+InboundTopic = Annotated[str | None, typer.Option(metavar="TOPIC", help="Receives each inbound text.")]
+RetentionDays = Annotated[
+    int | None, typer.Option(min=1, metavar="DAYS", help="Erase its outbounds when they are this old.")
+]
 
 
 @app.command()
@@ -49,10 +53,13 @@ def create(
     deadline: Deadline = None,
     send: Send = None,
     settings: Settings = None,
+    inbound_topic: InboundTopic = None,
+    retention_days: RetentionDays = None,
     as_json: AsJson = False,
 ) -> None:
     """Create a route, and print the URL to give the provider."""
     fields = _fields(ctx, secret, allowlist, url_token, status_topic, deadline, send, settings)
+    fields |= _inbound_and_retention(ctx, inbound_topic, retention_days)
     show(connect(ctx).create_route(name, provider, **fields), as_json)
     if not (secret or fields.get("allowlist") or url_token):
         tell("It admits nothing until it has a --secret, an --allowlist or a --url-token.", style="yellow")
@@ -99,11 +106,28 @@ def update(
     deadline: Deadline = None,
     send: Send = None,
     settings: Settings = None,
+    inbound_topic: InboundTopic = None,
+    no_inbound_topic: Annotated[
+        bool, typer.Option("--no-inbound-topic", help="Publish inbound texts to no topic.")
+    ] = False,
+    retention_days: RetentionDays = None,
+    no_retention_limit: Annotated[
+        bool, typer.Option("--no-retention-limit", help="Keep its outbounds, however old.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Change a route's settings."""
+    if no_inbound_topic and inbound_topic is not None:
+        raise BadInput("Give --inbound-topic or --no-inbound-topic, not both")
+    if no_retention_limit and retention_days is not None:
+        raise BadInput("Give --retention-days or --no-retention-limit, not both")
     client = connect(ctx)
     fields = _fields(ctx, secret, allowlist, url_token, status_topic, deadline, send, settings)
+    fields |= _inbound_and_retention(ctx, inbound_topic, retention_days)
+    if no_inbound_topic:
+        fields["inbound_topic_id"] = None
+    if no_retention_limit:
+        fields["outbound_retention_days"] = None
     show(client.update_route(names.route(client, route).id, **fields), as_json)
 
 
@@ -114,7 +138,7 @@ def quality(ctx: typer.Context, route: RouteName, as_json: AsJson = False) -> No
     found = client.get_route_quality(names.route(client, route).id)
     if as_json:
         return print_json(found)
-    return show_list(
+    show_list(
         found.windows,
         {
             "LAST": lambda window: f"{window.seconds // 60} min",
@@ -124,10 +148,19 @@ def quality(ctx: typer.Context, route: RouteName, as_json: AsJson = False) -> No
             "QUARANTINED": _quarantined,
             "P50 (S)": lambda window: window.time_to_delivery_seconds.p50,
             "P95 (S)": lambda window: window.time_to_delivery_seconds.p95,
+            "REFUSED": lambda window: window.refused,
+            "UNCERTAIN": lambda window: window.uncertain,
+            "THROTTLED": lambda window: window.throttled,
         },
         as_json,
         empty="No figures yet.",
     )
+    if found.breaker:
+        print(f"\nBreaker: {_breaker_state(found.breaker)}")
+    return None
+
+
+app.command()(route_report.report)
 
 
 @app.command()
@@ -182,6 +215,12 @@ def delete(ctx: typer.Context, route: RouteName, yes: Yes = False) -> None:
     tell(f"Deleted {found.name}.")
 
 
+def _breaker_state(breaker: "Breaker") -> str:
+    if breaker.next_probe_at is None:
+        return breaker.state
+    return f"{breaker.state}. The next text from {timestamp(breaker.next_probe_at)} probes the route."
+
+
 def _delivered(window: "QualityWindow") -> str | None:
     return _share(window.delivered, window.concluded)
 
@@ -192,6 +231,10 @@ def _quarantined(window: "QualityWindow") -> str | None:
 
 def _share(part: int, whole: int) -> str | None:
     return f"{part / whole:.1%} ({part} of {whole})" if whole else None
+
+
+def _inbound_and_retention(ctx: typer.Context, topic: str | None, days: int | None) -> dict[str, Any]:
+    return stated(inbound_topic_id=names.topic_id(connect(ctx), topic), outbound_retention_days=days)
 
 
 def _fields(

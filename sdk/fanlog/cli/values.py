@@ -5,7 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
@@ -53,6 +53,16 @@ def moment(text: str, option: str) -> datetime:
             f"{option}: {text!r} is neither a time, such as 2026-01-31T09:00Z, nor an age, such as 15m"
         ) from error
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def day(text: str, option: str) -> date:
+    """The UTC day of a date, a time or an age."""
+    try:
+        return moment(text, option).astimezone(UTC).date()
+    except (BadInput, OverflowError) as error:
+        raise BadInput(
+            f"{option}: {text!r} is neither a date, such as 2026-01-31, nor an age, such as 7d"
+        ) from error
 
 
 def window(start: str, end: str) -> tuple[float, float]:
@@ -116,6 +126,17 @@ def secret(text: str | None) -> str | None:
     if text and text.startswith("@"):
         return _file(text).decode("utf-8-sig", errors="replace").strip()
     return text
+
+
+def text_body(argument: str) -> str:
+    """Typed out, or from `@FILE` or `-`, without the line break that an editor or `echo` ends it with."""
+    if argument != "-" and not argument.startswith("@"):
+        return argument
+    source, read = ("stdin", sys.stdin.buffer.read()) if argument == "-" else (argument[1:], _file(argument))
+    try:
+        return read.decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError as error:
+        raise BadInput(f"The text in {source} is not UTF-8") from error
 
 
 def _file(at_path: str) -> bytes:
