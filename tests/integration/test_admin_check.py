@@ -9,12 +9,13 @@ from fanlog.check.account import TemporaryAccount
 from fanlog.check.run import Check
 from fanlog.check.target import Target
 from fanlog.errors import NoReply, Unreachable
+from fanlog.transport import Response
 from fanlog_service.accounts.store import AccountStore
 from fanlog_service.delivery.sqs import SqsTransport
 from fanlog_service.delivery.transport import SendResult
 from fanlog_service.errors import Conflict
 from fanlog_service.operations.wiring import Alarm, Mapping
-from fanlog_service.topology import CONTROL_TABLE
+from fanlog_service.topology import CONTROL_TABLE, OUTBOUND_TABLE
 
 TIMEOUT = 10
 
@@ -61,7 +62,10 @@ class Operator:
         """A deleted route's record stays, because a stream may bring its receipt again."""
         self.stack.advance(300)
         keys = {item["pk"]["S"].partition("#")[0] for item in self.stack.items(CONTROL_TABLE)}
-        return (keys - {"ROUTE", "AUDIT"}) | (set(self.stack.aws.sqs.queues) - self._queues)
+        # Of an erased outbound, only a mark with no `doc` stays.
+        stored = [item["pk"]["S"] for item in self.stack.items(OUTBOUND_TABLE) if "doc" in item]
+        outbounds = {key for key in stored if key.startswith("OUTBOUND#")}
+        return (keys - {"ROUTE", "AUDIT"}) | outbounds | (set(self.stack.aws.sqs.queues) - self._queues)
 
 
 @pytest.fixture
@@ -181,6 +185,19 @@ def test_an_interrupted_check_removes_what_it_had_made(stack, operator, at):
         operator.check()
     assert "alarms" not in operator.outcomes
     assert operator.leftovers() == set()
+
+
+def test_a_stack_too_old_to_erase_outbounds_is_still_cleaned_up(stack, operator):
+    def earlier_release(method, url, *rest):
+        if method == "GET" and "/outbound?" in url:
+            return Response(
+                400, {}, b'{"error": {"code": "Invalid", "message": "clientRef: it is required"}}'
+            )
+        return stack.transport(method, url, *rest)
+
+    operator.transport = earlier_release
+    assert operator.check() == {}
+    assert list(operator.accounts.accounts()) == []
 
 
 def test_a_clean_up_that_fails_says_so_and_a_later_one_finishes_it(stack, operator):

@@ -115,6 +115,15 @@ class TemporaryAccount:
             with suppress(errors.NotFound):
                 client.unsubscribe(subscription.id)
         for route in list(client.list_routes()):
+            # First, because a later clean-up finds outbounds only by the routes that are left.
+            _erase_outbounds(client, route.id)
             client.delete_route(route.id)
         for topic in list(client.list_topics()):
             client.purge_topic(topic.id)
+
+
+def _erase_outbounds(client: Client, route_id: str) -> None:
+    # A stack of an earlier release refuses to list them by route, and cannot erase them.
+    with suppress(errors.Invalid):
+        for outbound in list(client.list_outbound(route_id=route_id)):
+            client.delete_outbound(outbound.id)
