@@ -104,7 +104,8 @@ class LocalStack:
         return self._emulator.running and all_logged(self._runtime)
 
     def erasing_new_outbounds(self) -> AbstractContextManager[None]:
-        """For a test: leaving the block erases the outbounds, and all about them, that were added in it."""
+        """For a test: leaving the block erases the outbounds, queued texts and inbound texts that were added
+        in it, and puts the suppression lists back as they were."""
         self._require_started()
         return erasing_new_outbounds(self._runtime)
 
