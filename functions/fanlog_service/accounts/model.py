@@ -2,8 +2,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from fanlog_service.ids import account_number
 from fanlog_service.settings import Settings
 from fanlog_service.web.tokens import Tokens
+
+MAX_QUEUES = 500
 
 
 class Quotas(Struct, frozen=True, rename="camel"):
@@ -36,6 +39,15 @@ class Account(Struct, frozen=True):
     """Whether a 2xx answer may confirm its subscriptions. None leaves it to the kind of stack."""
     has_lookups: bool = False
     """Whether it was made by a release that gives subscriptions their lookups."""
+    queues: tuple[str, ...] = ()
+    """The ARNs of the SQS queues that the operator says are the account's. One may end in `*`."""
+
+    @property
+    def number(self) -> str:
+        return account_number(self.id)
+
+    def owns_queue(self, arn: str) -> bool:
+        return any(arn.startswith(own[:-1]) if own.endswith("*") else arn == own for own in self.queues)
 
     def may_confirm_by_reply(self, settings: Settings) -> bool:
         # On the local stack there is no stranger whose endpoint it could subscribe.

@@ -1,7 +1,7 @@
 """Accounts, keys and usage in the Control table."""
 
 from base64 import urlsafe_b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -10,7 +10,7 @@ from fanlog_service.accounts.model import AccessKey, Account, NewKey, Quotas, Us
 from fanlog_service.aws.items import Key
 from fanlog_service.aws.table import ABSENT, When, Write, chunks, unchanged
 from fanlog_service.errors import Conflict, NotFound, QuotaExceeded
-from fanlog_service.ids import new_id, random_hex
+from fanlog_service.ids import account_number, new_id, random_hex
 from fanlog_service.platform import Platform
 from fanlog_service.topology import CONTROL_TABLE
 
@@ -43,7 +43,9 @@ class AccountStore:
 
     def create_account(self, name: str, quotas: Quotas | None = None) -> Account:
         rng = self._platform.rng
-        account_id = new_id("acc", rng, 16)
+        taken, account_id = self.ids_by_number(), new_id("acc", rng, 16)
+        while account_number(account_id) in taken:
+            account_id = new_id("acc", rng, 16)
         token_key = self._platform.vault.seal(rng.randbytes(32), account_id)
         account = Account(
             account_id, name, self._platform.clock.now(), token_key, quotas or Quotas(), has_lookups=True
@@ -60,6 +62,9 @@ class AccountStore:
         item = self._table.get(_account_key(account_id))
         return msgspec.json.decode(item["doc"], type=Account) if item else None
 
+    def ids_by_number(self) -> dict[str, str]:
+        return {account_number(entry["sk"]): entry["sk"] for entry in self._table.query(_DIRECTORY)}
+
     def accounts(self) -> Iterator[Account]:
         for entries in chunks(self._table.query(_DIRECTORY), 100):
             keys = [_account_key(entry["sk"]) for entry in entries]
@@ -74,6 +79,7 @@ class AccountStore:
         disabled: bool | None = None,
         quotas: Quotas | None = None,
         confirm_by_reply: bool | None = None,
+        queues: Callable[[tuple[str, ...]], tuple[str, ...]] = lambda queues: queues,
     ) -> Account:
         def change() -> Account:
             item = self._table.get(_account_key(account_id))
@@ -85,6 +91,7 @@ class AccountStore:
                 quotas=quotas or old.quotas,
                 disabled=old.disabled if disabled is None else disabled,
                 confirm_by_reply=old.confirm_by_reply if confirm_by_reply is None else confirm_by_reply,
+                queues=queues(old.queues),
             )
             values = {"doc": msgspec.json.encode(new), "rev": item["rev"] + 1}
             self._table.write(self._table.put(Key.of(item), values, unchanged(item["rev"])))

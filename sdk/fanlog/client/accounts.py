@@ -15,6 +15,10 @@ class Account(Record, frozen=True):
     usage: dict[str, Any]
     confirm_by_reply: bool = False
     """Whether the operator lets this account subscribe with `confirm_by="reply"`."""
+    account_number: str | None = None
+    """Twelve digits, as in the ARNs of SNS's protocol."""
+    queues: tuple[str, ...] = ()
+    """The SQS queues that the operator has listed as this account's."""
 
     @property
     def id(self) -> str:
