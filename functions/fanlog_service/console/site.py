@@ -36,6 +36,7 @@ _HEADERS = {
     "referrer-policy": "no-referrer",
 }
 _FOREVER = {**_HEADERS, "cache-control": "public, max-age=31536000, immutable"}
+TO_CONSOLE = Response(308, headers={"location": ROOT})
 _NOT_FOUND = Response(404, f"No such file. The console is at {ROOT}.", headers=_HEADERS)
 
 
@@ -56,6 +57,7 @@ class Site:
             if name.endswith(".html")
         }
         self._replies[ROOT] = self._pages[_PAGE]
+        self._replies[f"{ROOT}/"] = TO_CONSOLE
 
     def portal_page(self, frame_origins: Sequence[str]) -> Response:
         framing = f"frame-ancestors {' '.join(frame_origins)}" if frame_origins else _NOT_FRAMED
@@ -63,7 +65,7 @@ class Site:
         return self._pages[_PORTAL_PAGE]._replace(headers={**_HEADERS, "content-security-policy": policy})
 
     def __call__(self, event: Event) -> Event:
-        reply = self._replies.get(event["rawPath"].removesuffix("/"), _NOT_FOUND)
+        reply = self._replies.get(event["rawPath"], _NOT_FOUND)
         return for_gateway(reply, event["requestContext"].get("requestId", ""))
 
 

@@ -56,8 +56,9 @@ class Route:
         kinds = [2 if part.endswith("+}") else 1 if part.startswith("{") else 0 for part in segments]
         # A full match beats a greedy one, which beats `$default`; a literal beats a variable.
         self.rank = (key == "$default", 2 in kinds, kinds, method == "ANY")
+        # As users report of AWS, a greedy variable also takes the nothing that follows a final slash.
         patterns = [
-            (re.escape(part), f"(?P<{part[1:-1]}>[^/]+)", f"(?P<{part[1:-2]}>.+)")[kind]
+            (re.escape(part), f"(?P<{part[1:-1]}>[^/]+)", f"(?P<{part[1:-2]}>.*)")[kind]
             for part, kind in zip(segments, kinds, strict=True)
         ]
         verb = r"\S+" if method == "ANY" else method
