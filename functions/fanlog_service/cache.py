@@ -43,6 +43,9 @@ class Cache(Generic[T]):
             self._entries[name] = entry._replace(checked_at=now)
             return entry.value
 
+    def forget(self, name: str) -> None:
+        self._entries.pop(name, None)
+
     def reload(self, name: str) -> T | None:
         now = self._clock.now()
         value = self._load(name)

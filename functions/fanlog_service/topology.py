@@ -142,6 +142,8 @@ CONTROL = FunctionSpec(
 )
 # A greedy key, because HTTP APIs may not take the colon of `messages:batch` in a route.
 PUBLISH = FunctionSpec("publish", 512, 10, (HttpTrigger(("POST /v1/topics/{topicId}/{proxy+}",)),))
+# A route key may not end in a slash. The greedy one takes `/sns/`, which JavaScript's SDK posts to.
+SNS = FunctionSpec("sns", 512, 29, (HttpTrigger(("ANY /sns", "ANY /sns/{proxy+}")),))
 CONSUME = FunctionSpec(
     "consume",
     512,
@@ -227,6 +229,7 @@ SWEEP = FunctionSpec("sweep", 256, 55, (ScheduleTrigger(),))
 FUNCTIONS = (
     CONTROL,
     PUBLISH,
+    SNS,
     CONSUME,
     CONSOLE,
     PROVISION,

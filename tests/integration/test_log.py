@@ -5,7 +5,7 @@ import pytest
 from fanlog import NotFound
 from fanlog_service import topology
 from fanlog_service.clock import DAY
-from fanlog_service.fanout.dispatcher import Dispatcher
+from fanlog_service.lambdas import fanout
 from fanlog_service.operations import streams
 from fanlog_service.subscriptions.cache import SubscriptionCache
 from tests.support.publishing import bodies, publish_all
@@ -110,7 +110,7 @@ def test_a_backfill_finishes_a_ttl_extension_that_stopped_half_way(stack, client
     def backfill():
         """Unlike the stream, it gives the item as it is now."""
         (item,) = (each for each in stack.items(topology.MESSAGES_TABLE) if each["pk"]["S"] in late.id)
-        return Dispatcher(stack.platform("fanout"))({"Records": [streams._insertion(item, 1)]})
+        return fanout.build(stack.platform("fanout"))({"Records": [streams._insertion(item, 1)]})
 
     with (
         stack.aws.throttle(operation, times=None),

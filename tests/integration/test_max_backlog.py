@@ -4,7 +4,7 @@ import pytest
 
 from fanlog_service import topology
 from fanlog_service.clock import MINUTE
-from fanlog_service.fanout.dispatcher import Dispatcher
+from fanlog_service.lambdas import fanout
 from tests.support.publishing import publish_all
 
 
@@ -23,7 +23,7 @@ def test_a_fifo_message_is_queued_or_given_up_but_never_both(
     def then_a_rival(call, proceed):
         reply = proceed(call)
         event = next(event for function, event in reversed(stack.invocations) if function == "fanout")
-        Dispatcher(stack.platform(topology.FANOUT.name))(event)
+        fanout.build(stack.platform(topology.FANOUT.name))(event)
         return reply
 
     def last_send(call):
@@ -96,7 +96,7 @@ def test_a_message_that_was_given_up_is_not_queued_by_a_repeat_that_finds_room(
     stack.start("push")
     stack.advance(MINUTE)
     stack.stop("push")
-    Dispatcher(stack.platform(topology.FANOUT.name))(event)
+    fanout.build(stack.platform(topology.FANOUT.name))(event)
     client.publish(topic.id, "finds room")
     stack.settle()
     stack.start("push")

@@ -6,34 +6,7 @@ from standardwebhooks import Webhook
 
 from fanlog import Invalid
 from fanlog_service.aws.clients import Clients, boto3_factory
-
-
-class OwnQueue:
-    """A subscriber's queue."""
-
-    def __init__(self, stack, name="inbox", region="us-east-1"):
-        self._sqs = stack.platform().clients.sqs_in(region)
-        attributes = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
-        self.url = self._sqs.create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
-        self.arn = self._sqs.get_queue_attributes(QueueUrl=self.url, AttributeNames=["QueueArn"])[
-            "Attributes"
-        ]["QueueArn"]
-
-    def take(self):
-        reply = self._sqs.receive_message(
-            QueueUrl=self.url, MaxNumberOfMessages=10, MessageAttributeNames=["All"]
-        )
-        for message in reply.get("Messages", []):
-            self._sqs.delete_message(QueueUrl=self.url, ReceiptHandle=message["ReceiptHandle"])
-        return reply.get("Messages", [])
-
-    def subscribe(self, stack, topic, **options):
-        subscription = stack.client.subscribe(topic.id, self.arn, **options)
-        stack.settle()
-        (request,) = self.take()
-        stack.client.confirm(json.loads(request["Body"])["confirmUrl"])
-        stack.settle()
-        return subscription
+from tests.support.queues import OwnQueue
 
 
 def test_an_unconfirmed_queue_gets_only_its_confirmation(stack, client, topic):

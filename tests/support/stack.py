@@ -101,7 +101,7 @@ class Stack(Observer):
         body = body.encode() if isinstance(body, str) else body or b""
         return self.request(method, path, body, self.sign(method, path, body, client, headers))
 
-    def sign(self, method, path, body=b"", client=None, headers=None):
+    def sign(self, method, path, body=b"", client=None, headers=None, service="fanlog"):
         """The headers of a signed request, for a test that goes on to tamper with it."""
         stamp = as_datetime(self.clock.now()).strftime("%Y%m%dT%H%M%SZ")
         request = AWSRequest(method, self._absolute(path), headers, body)
@@ -109,7 +109,7 @@ class Stack(Observer):
             request.headers["content-type"] = "application/json"
         request.headers["x-amz-date"] = request.context["timestamp"] = stamp
         # The steps of `add_auth`, which would read the real clock.
-        auth = SigV4Auth((client or self.client).credentials, "fanlog", REGION)
+        auth = SigV4Auth((client or self.client).credentials, service, REGION)
         signature = auth.signature(auth.string_to_sign(request, auth.canonical_request(request)), request)
         auth._inject_signature_to_request(request, signature)
         return {name.lower(): value for name, value in request.headers.items()}

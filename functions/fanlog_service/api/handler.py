@@ -15,12 +15,13 @@ from fanlog_service.accounts.request_quota import RequestQuota
 from fanlog_service.api.route import HttpRoute, routes_of
 from fanlog_service.errors import ApiError, MethodNotAllowed, NotFound
 from fanlog_service.ids import is_id
+from fanlog_service.messages.model import own_message_id
 from fanlog_service.platform import Platform
 from fanlog_service.topics.model import is_topic_id
 from fanlog_service.topics.store import TopicStore
 from fanlog_service.usecases import rights
 from fanlog_service.web.handler import HttpHandler
-from fanlog_service.web.model import Model, is_name
+from fanlog_service.web.model import Model, is_topic_name
 from fanlog_service.web.repeats import refuse_repeated_keys
 from fanlog_service.web.request import Request
 from fanlog_service.web.response import Response
@@ -67,7 +68,7 @@ class JsonApi(HttpHandler):
             ids["account_id"] = allowed(caller, route.access).id
         for name, value in parameters.items():
             if name == "topic_id":
-                if not is_name(value):
+                if not is_topic_name(value):
                     raise NotFound("topic", value)
                 ids[name] = arguments["topic"] = value
                 if name in wanted:
@@ -76,7 +77,7 @@ class JsonApi(HttpHandler):
                 # Checked once here, so that no store builds a key from arbitrary text.
                 if not is_id(value):
                     raise NotFound(name.removesuffix("_id").replace("_", " "), value)
-                ids[name] = value
+                ids[name] = arguments[name] = own_message_id(value) if name == "message_id" else value
         if "query" in wanted:
             arguments["query"] = request.query(wanted["query"])
         if "body" in wanted:

@@ -34,6 +34,8 @@ class SubscriptionView(Model, kw_only=True):
 
     The `confirmation` fields are about the latest request to an endpoint that has yet to confirm. A portal
     token is not shown `externalId` or `eventsTopicId`.
+
+    One that has an `snsArn` was made through SNS's protocol, and gets SNS's envelopes.
     """
 
     subscription_id: str
@@ -66,6 +68,7 @@ class SubscriptionView(Model, kw_only=True):
     breaker_open: bool
     created_at: datetime
     warnings: list[str]
+    sns_arn: str | None
     progress: Progress | UnsetType = UNSET
     delivery: MessageState | UnsetType = UNSET
     signing_secret: str | UnsetType = UNSET
@@ -108,6 +111,7 @@ class SubscriptionView(Model, kw_only=True):
             breaker_open=s.health.breaker_open,
             created_at=as_datetime(s.created_at),
             warnings=s.warnings,
+            sns_arn=s.arn(s.sns.topic_arn) if s.sns else None,
             progress=info.progress,
             delivery=UNSET if info.delivery is UNSET else MessageState.of(info.delivery),
             signing_secret=info.signing_secret,

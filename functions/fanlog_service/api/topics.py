@@ -12,13 +12,13 @@ from fanlog_service.topics.model import AccessPolicy, Retention, Topic, TopicTyp
 from fanlog_service.usecases import rights
 from fanlog_service.usecases.topic_requests import NewTopic, TopicPatch
 from fanlog_service.usecases.topics import TopicUseCases
-from fanlog_service.web.model import ExpandQuery, Model, Name, SearchText
+from fanlog_service.web.model import ExpandQuery, Model, SearchText, TopicName
 from fanlog_service.web.paging import PageQuery, paginate, scope_of
 from fanlog_service.web.request import Request
 
 
 class TopicQuery(PageQuery):
-    name: Name | None = None
+    name: TopicName | None = None
     search: SearchText = ""
 
 

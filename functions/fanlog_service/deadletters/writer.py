@@ -5,13 +5,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from fanlog_service.aws.clients import Incomplete
+from fanlog_service.aws.table import chunks
 from fanlog_service.deadletters.store import DeadLetter, DeadLetterQueue, dead_letter_id
 from fanlog_service.platform import Platform
 from fanlog_service.queues.counters import CounterStore, Counts
-from fanlog_service.queues.envelope import Delivery
+from fanlog_service.queues.envelope import Delivery, DirectDeadLetters
 from fanlog_service.queues.states import DeliveryState, DeliveryStateStore, is_finished
+from fanlog_service.queues.waking import Waker
 from fanlog_service.subscriptions.events import LifecycleEvents
 from fanlog_service.subscriptions.model import Subscription
+
+LETTERS_PER_COPY = 25
 
 
 class FailedDelivery(NamedTuple):
@@ -25,6 +30,7 @@ class DeadLetterWriter:
         self._platform = platform
         self._states = DeliveryStateStore(platform)
         self._counters = CounterStore(platform)
+        self._waker = Waker(platform)
         self._events = LifecycleEvents(platform)
 
     def write(self, subscription: Subscription, failed: Sequence[FailedDelivery]) -> None:
@@ -56,6 +62,11 @@ class DeadLetterWriter:
             )
             for delivery, reason, _ in failed
         )
+        if subscription.sns and subscription.sns.redrive_queue:
+            # Only `push` may send to a subscriber's queue.
+            for some in chunks(ids.values(), LETTERS_PER_COPY):
+                if not self._waker.send_directly(subscription.id, DirectDeadLetters(dlq, tuple(some))):
+                    raise Incomplete(f"the dead letters of {subscription.id} could not be passed on")
         self._states.save(subscription.id, states)
         self._counters.add(subscription.id, Counts(dead_lettered=len(states)))
         self._platform.telemetry.count("DeadLettered", len(states))

@@ -5,7 +5,6 @@ It takes one of the account's worker slots. It takes no lease, so it is outside 
 
 from msgspec.structs import replace
 
-from fanlog_service.aws.clients import Incomplete
 from fanlog_service.clock import MINUTE
 from fanlog_service.delivery.batch import BatchHandler
 from fanlog_service.delivery.rules import Wait, after_confirmation
@@ -14,9 +13,9 @@ from fanlog_service.delivery.transport import SendResult
 from fanlog_service.platform import Platform
 from fanlog_service.queues import run_names
 from fanlog_service.queues.attempts import AttemptLog
-from fanlog_service.queues.envelope import Delivery, Direct, DirectConfirmation, DirectTest
+from fanlog_service.queues.envelope import Delivery, DirectConfirmation, DirectTest
 from fanlog_service.queues.states import DeliveryState, DeliveryStateStore
-from fanlog_service.queues.waking import DIRECT_RETRY_SECONDS, MAX_TIMER_SECONDS, Waker
+from fanlog_service.queues.waking import DIRECT_RETRY_SECONDS, Waker
 from fanlog_service.subscriptions.mapping_plan import LEASE_SECONDS
 from fanlog_service.subscriptions.model import Subscription
 from fanlog_service.subscriptions.store import SubscriptionStore
@@ -37,7 +36,7 @@ class DirectSender:
         self._attempts = AttemptLog(platform)
         self._waker = Waker(platform)
 
-    def send(self, subscription_id: str, envelope: Direct) -> None:
+    def send(self, subscription_id: str, envelope: DirectConfirmation | DirectTest) -> None:
         subscription = self._subscriptions.get(subscription_id)
         if subscription is None:
             return
@@ -53,11 +52,11 @@ class DirectSender:
             return None
         with self._slots.holding(subscription, now + LEASE_SECONDS) as found:
             if not found:
-                return self._later(subscription, request, DIRECT_RETRY_SECONDS)
+                return self._waker.retry_directly(subscription.id, request, DIRECT_RETRY_SECONDS)
             result = self._batches.request_confirmation(subscription, request.sender)
         tries = request.tries + 1
         if result and isinstance(verdict := after_confirmation(tries, result), Wait):
-            self._later(subscription, replace(request, tries=tries), verdict.seconds)
+            self._waker.retry_directly(subscription.id, replace(request, tries=tries), verdict.seconds)
         return None
 
     def _test(self, subscription: Subscription, test: DirectTest) -> None:
@@ -68,7 +67,7 @@ class DirectSender:
             return
         with self._slots.holding(subscription, now + LEASE_SECONDS) as found:
             if not found:
-                self._later(subscription, test, DIRECT_RETRY_SECONDS)
+                self._waker.retry_directly(subscription.id, test, DIRECT_RETRY_SECONDS)
             # Lambda may run one invocation twice.
             elif self._states.lock(subscription.id, delivery):
                 started = self._clock.now()
@@ -83,7 +82,3 @@ class DirectSender:
         state = DeliveryState("dropped" if result.error else "delivered", now, 1, (attempt,))
         self._attempts.add(subscription.id, [attempt], now, with_states=True)
         self._states.save(subscription.id, {delivery: state})
-
-    def _later(self, subscription: Subscription, envelope: Direct, seconds: float) -> None:
-        if not self._waker.delay(subscription.id, envelope, min(seconds, MAX_TIMER_SECONDS)):
-            raise Incomplete(f"the timer queue did not take a direct send of {subscription.id}")

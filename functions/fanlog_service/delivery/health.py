@@ -6,7 +6,7 @@ from contextlib import suppress
 from fanlog_service.aws.batches import report_failure
 from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.delivery.recent import RecentCounts
-from fanlog_service.delivery.rules import GONE, group_of
+from fanlog_service.delivery.rules import GONE, group_of, is_declined
 from fanlog_service.delivery.sender import InFlightDelivery
 from fanlog_service.errors import NotFound
 from fanlog_service.platform import Platform
@@ -39,7 +39,12 @@ class HealthTracker:
         self._delivered = RecentCounts()
 
     def observe(self, subscription: Subscription, batch: Sequence[InFlightDelivery]) -> None:
-        attempts = [item.attempt for item in batch if item.attempt]
+        telling = [
+            (item.delivery, item.attempt)
+            for item in batch
+            if item.attempt and not is_declined(subscription, item.attempt.status_code)
+        ]
+        attempts = [attempt for _, attempt in telling]
         now = self._platform.clock.now()
         oldest = min(item.received.sent_at for item in batch)
         self.update(subscription, lambda latest: record_oldest_message(latest, oldest, now))
@@ -47,11 +52,7 @@ class HealthTracker:
             return
         delivered = sum(attempt.error is None for attempt in attempts)
         gone = any(attempt.status_code == GONE for attempt in attempts)
-        failures = [
-            Failure(group_of(item.delivery.message), item.attempt.number == 1)
-            for item in batch
-            if item.attempt
-        ]
+        failures = [Failure(group_of(delivery.message), attempt.number == 1) for delivery, attempt in telling]
         fast = self._delivered.add(subscription.id, delivered, now) >= BUSY_DELIVERIES
         busy = can_be_busy(subscription) and (fast or self._is_behind(subscription, batch, now))
 

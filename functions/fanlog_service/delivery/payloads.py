@@ -77,11 +77,16 @@ def notification(
         test=delivery.test or msgspec.UNSET,
         **message_fields(delivery.message),
     )
+    return Payload(delivery.webhook_id, encode(body), {"content-type": JSON, "fanlog-type": body.type})
+
+
+def encode(envelope: object) -> bytes:
     # SQS refuses these two characters, which JSON need not escape but may.
-    encoded = (
-        msgspec.json.encode(body).replace(b"\xef\xbf\xbe", b"\\ufffe").replace(b"\xef\xbf\xbf", b"\\uffff")
+    return (
+        msgspec.json.encode(envelope)
+        .replace(b"\xef\xbf\xbe", b"\\ufffe")
+        .replace(b"\xef\xbf\xbf", b"\\uffff")
     )
-    return Payload(delivery.webhook_id, encoded, {"content-type": JSON, "fanlog-type": body.type})
 
 
 def _raw_headers(subscription: Subscription, delivery: Delivery, attempt: int) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The push function's kinds of event: a wake-up, a direct send, a batch of timers, and a mapping's batch."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import msgspec
@@ -11,7 +12,7 @@ from fanlog_service.delivery.mapped import MappedBatches
 from fanlog_service.delivery.timers import Timers
 from fanlog_service.delivery.worker import Worker
 from fanlog_service.platform import Platform
-from fanlog_service.queues.envelope import unpack_direct
+from fanlog_service.queues.envelope import SnsDirect, unpack_direct
 from fanlog_service.queues.waking import WakeUp
 
 
@@ -24,7 +25,14 @@ class OtherWorker(Protocol):
 
 
 class Pusher:
-    def __init__(self, platform: Platform, batches: BatchHandler, other: OtherWorker) -> None:
+    def __init__(
+        self,
+        platform: Platform,
+        batches: BatchHandler,
+        other: OtherWorker,
+        sns: Callable[[str, SnsDirect], None],
+    ) -> None:
+        self._sns = sns
         self._other = other
         self._worker = Worker(platform, batches)
         self._direct = DirectSender(platform, batches)
@@ -34,7 +42,11 @@ class Pusher:
 
     def __call__(self, event: dict[str, Any]) -> Failures | None:
         if "direct" in event:
-            self._direct.send(*unpack_direct(event["direct"]))
+            subscription_id, envelope = unpack_direct(event["direct"])
+            if isinstance(envelope, SnsDirect):
+                self._sns(subscription_id, envelope)
+            else:
+                self._direct.send(subscription_id, envelope)
             return None
         if "Records" not in event:
             wake_up = msgspec.convert(event, WakeUp)

@@ -87,6 +87,11 @@ def after_attempt(policy: DeliveryPolicy, number: int, result: SendResult, rng: 
     return Wait(ceil(max(delay * rng.uniform(0.8, 1), min(result.retry_after, MAX_RETRY_AFTER_SECONDS))))
 
 
+def is_declined(subscription: Subscription, status_code: int | None) -> bool:
+    """To SNS, such an answer is the endpoint's last word on one message, and says nothing of its health."""
+    return bool(subscription.sns and status_code and 300 <= status_code < 500 and status_code != 429)
+
+
 def after_postponement(result: SendResult, age: float, rng: Random) -> Wait:
     """An older message waits longer, or it would use up SQS's 1,000 receives."""
     return Wait(ceil(max(result.retry_after, min(age / 10, BLOCKED_SECONDS) * rng.uniform(0.8, 1))))

@@ -112,7 +112,7 @@ class BatchSender:
                 await off_loop(self._platform, lambda: states.unlock(subscription.id, delivery))
             return after_postponement(result, now - item.received.sent_at, self._platform.rng)
         item.attempt = result.as_attempt(delivery, number, started, clock.now())
-        self._gone |= result.status_code == GONE
+        self._gone |= result.status_code == GONE and not result.final
         return after_attempt(subscription.policy, number, result, self._platform.rng)
 
     async def _lock(self, item: InFlightDelivery) -> Verdict | None:

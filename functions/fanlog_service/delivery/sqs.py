@@ -68,26 +68,35 @@ class SqsTransport:
         group: str,
         run: str,
     ) -> SendResult:
-        _, partition, _, region, account, name = (subscription.endpoint or "").split(":")
+        arn = subscription.endpoint or ""
         present = [name for name in _ATTRIBUTES if name in payload.headers]
         attributes = {name: payload.headers[name] for name in present[:_MAX_ATTRIBUTES]}
         attributes |= payload.signed(secrets, self._platform.clock.now())
-        domain = "amazonaws.com.cn" if partition == "aws-cn" else "amazonaws.com"
         params: dict[str, Any] = {
-            "QueueUrl": f"https://sqs.{region}.{domain}/{account}/{name}",
             "MessageBody": payload.body.decode(),
             "MessageAttributes": {k: {"DataType": "String", "StringValue": v} for k, v in attributes.items()},
         }
-        if name.endswith(".fifo"):
-            legal = group.isascii() and group.isprintable() and " " not in group
-            params["MessageGroupId"] = group if legal else digest(group)
+        if arn.endswith(".fifo"):
+            params["MessageGroupId"] = legal_group(group)
             params["MessageDeduplicationId"] = digest(subscription.id, payload.id, run)
-        try:
-            self._platform.clients.sqs_in(region).send_message(**params)
-        except ClientError as error:
-            code = error_code(error)
-            # Only the code: AWS's message names the operator's role and account.
-            return SendResult(f"SQS refused the message: {code}", final=code in _BAD_MESSAGE)
-        except BotoCoreError as error:
-            return SendResult(f"SQS could not be reached ({type(error).__name__})")
-        return SendResult()
+        return send_to_queue(self._platform, arn, params)
+
+
+def legal_group(group: str) -> str:
+    return group if group.isascii() and group.isprintable() and " " not in group else digest(group)
+
+
+def send_to_queue(platform: Platform, arn: str, params: dict[str, Any]) -> SendResult:
+    _, partition, _, region, account, name = arn.split(":")
+    domain = "amazonaws.com.cn" if partition == "aws-cn" else "amazonaws.com"
+    try:
+        platform.clients.sqs_in(region).send_message(
+            QueueUrl=f"https://sqs.{region}.{domain}/{account}/{name}", **params
+        )
+    except ClientError as error:
+        code = error_code(error)
+        # Only the code: AWS's message names the operator's role and account.
+        return SendResult(f"SQS refused the message: {code}", final=code in _BAD_MESSAGE)
+    except BotoCoreError as error:
+        return SendResult(f"SQS could not be reached ({type(error).__name__})")
+    return SendResult()

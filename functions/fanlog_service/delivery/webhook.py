@@ -4,6 +4,7 @@ from email.utils import parsedate_to_datetime
 
 from fanlog_service.delivery import payloads
 from fanlog_service.delivery.http import NoReply, Poster
+from fanlog_service.delivery.rules import is_declined
 from fanlog_service.delivery.transport import MAX_RESPONSE_BYTES, SendResult
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Delivery
@@ -23,15 +24,15 @@ class WebhookTransport:
         self, subscription: Subscription, secrets: SubscriptionSecrets
     ) -> SendResult:
         payload = payloads.confirmation(subscription, secrets, self._settings.public_url)
-        return await self._post(subscription, secrets, payload)
+        return await self.post(subscription, secrets, payload)
 
     async def send(
         self, subscription: Subscription, secrets: SubscriptionSecrets, delivery: Delivery, attempt: int
     ) -> SendResult:
         payload = payloads.notification(subscription, secrets, delivery, attempt, self._settings.public_url)
-        return await self._post(subscription, secrets, payload)
+        return await self.post(subscription, secrets, payload)
 
-    async def _post(
+    async def post(
         self, subscription: Subscription, secrets: SubscriptionSecrets, payload: payloads.Payload
     ) -> SendResult:
         if subscription.protocol == "http" and not self._settings.allow_http:
@@ -49,7 +50,13 @@ class WebhookTransport:
             return SendResult(None, reply.status, response)
         note = "; redirects are not followed" if 300 <= reply.status < 400 else ""
         wait = retry_after_seconds(reply.headers.get("retry-after", ""), self._clock.now())
-        return SendResult(f"HTTP {reply.status}{note}", reply.status, response, wait)
+        return SendResult(
+            f"HTTP {reply.status}{note}",
+            reply.status,
+            response,
+            wait,
+            is_declined(subscription, reply.status),
+        )
 
 
 def retry_after_seconds(header: str, now: float) -> float:

@@ -16,7 +16,7 @@ from fanlog_service.fanout.budgets import BudgetFor, StreamBudgets, job_budget
 from fanlog_service.fanout.fifo import FifoFanOut
 from fanlog_service.fanout.sequencing import SequenceQueue
 from fanlog_service.fanout.slices import start_once
-from fanlog_service.fanout.standard import StandardFanOut
+from fanlog_service.fanout.standard import Signer, StandardFanOut
 from fanlog_service.fanout.thin_topics import Logged, ThinTopics, is_thin
 from fanlog_service.fanout.ttl import REWRITE_SECONDS, TtlExtender
 from fanlog_service.jobs.fanout import FanOut, IndexReferences, MoveOrEraseUnlogged
@@ -47,11 +47,11 @@ class _TopicBatch:
 
 
 class Dispatcher:
-    def __init__(self, platform: Platform, max_filter_bytes: float = inf) -> None:
+    def __init__(self, platform: Platform, sign: Signer, max_filter_bytes: float = inf) -> None:
         """A topic whose filters come to more than `max_filter_bytes` is left to a job."""
         self._platform = platform
         self._cache = SubscriptionCache(platform, max_filter_bytes)
-        self._standard = StandardFanOut(platform)
+        self._standard = StandardFanOut(platform, sign)
         self._fifo = FifoFanOut(platform, self._cache)
         self._sequence = SequenceQueue(platform)
         self._thin_topics = ThinTopics(platform)

@@ -1,6 +1,6 @@
 """Fan-out for standard topics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -24,8 +24,14 @@ from fanlog_service.topics.model import Topic
 QUEUE_RETRY_SECONDS = HOUR
 
 
+Batches = Sequence[tuple[Subscription, Sequence[Delivery]]]
+Signer = Callable[[Topic, Batches], Batches]
+"""Adds the signatures that several subscribers can share."""
+
+
 class StandardFanOut:
-    def __init__(self, platform: Platform) -> None:
+    def __init__(self, platform: Platform, sign: Signer) -> None:
+        self._sign = sign
         self._platform = platform
         self._planner = Planner(platform)
         self._enqueuer = Enqueuer(platform)
@@ -41,7 +47,8 @@ class StandardFanOut:
         in_job: bool,
     ) -> FanOut | None:
         """Serve the next subscriptions, and return what is left to do."""
-        batches, left = self._planner.plan(subscribers, messages, task.after, budget, in_job)
+        planned, left = self._planner.plan(subscribers, messages, task.after, budget, in_job)
+        batches = self._sign(subscribers.topic, planned)
         packed: Packed = {}
         refused = self._platform.parallel(
             lambda batch: self._enqueuer.enqueue(subscribers.topic, *batch, packed), batches

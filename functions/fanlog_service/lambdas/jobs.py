@@ -18,6 +18,8 @@ from fanlog_service.receipts.erasure import ApplyRetention, EraseLedger, Eraser,
 from fanlog_service.receipts.inbound import PublishInbound
 from fanlog_service.receipts.notifier import AnnounceNotices, Notifier, PublishNotices
 from fanlog_service.receipts.quarantine_jobs import QuarantineJobs, RemoveQuarantine, RetryQuarantine
+from fanlog_service.sns.signing import FanOutSigner
+from fanlog_service.sns.topic_policies import ApplyTopicPolicy, TopicPolicies
 from fanlog_service.subscriptions.acknowledged import AcknowledgedOffsets
 from fanlog_service.subscriptions.events import PublishEvent
 from fanlog_service.subscriptions.health import Watch
@@ -34,7 +36,7 @@ from fanlog_service.usecases.unlogged import UnloggedMessages
 def build(platform: Platform) -> Handler:
     reader = LogReader(platform, AcknowledgedOffsets(platform))
     cleanup = Cleanup(platform)
-    dispatcher = Dispatcher(platform)
+    dispatcher = Dispatcher(platform, FanOutSigner(platform))
     eraser = Eraser(platform)
     events = EventPublisher(platform)
     folding = DeferredFolding(platform)
@@ -45,6 +47,7 @@ def build(platform: Platform) -> Handler:
         {
             PublishEvent: events.publish,
             PublishInbound: events.publish_inbound,
+            ApplyTopicPolicy: TopicPolicies(platform).apply,
             ApplyRetention: eraser.apply_retention,
             BackfillOutbounds: Backfill(platform).resume,
             CountOutbounds: folding.count,

@@ -12,6 +12,8 @@ from fanlog_service.platform import Platform
 from fanlog_service.sms.sender import TextSender
 from fanlog_service.sms.transport import SmsTransport
 from fanlog_service.sms.worker import OutboxWorker
+from fanlog_service.sns.direct import SnsDirectSender
+from fanlog_service.sns.transport import ByEnvelope, SnsTransport
 
 
 def build(platform: Platform, poster: Poster | None = None) -> Handler:
@@ -19,11 +21,12 @@ def build(platform: Platform, poster: Poster | None = None) -> Handler:
     public_poster = poster or GuardedPoster(AddressGuard.of(platform.settings, public_only=True))
     poster = poster or GuardedPoster(AddressGuard.of(platform.settings))
     webhook = WebhookTransport(platform, poster, public_poster)
+    sns = SnsTransport(platform, webhook)
     texts = TextSender(platform, poster)
     transports: dict[str, Transport] = {
-        "https": webhook,
-        "http": webhook,
-        "sqs": SqsTransport(platform),
+        "https": ByEnvelope(webhook, sns),
+        "http": ByEnvelope(webhook, sns),
+        "sqs": ByEnvelope(SqsTransport(platform), sns),
         "sms": SmsTransport(platform, texts),
     }
 
@@ -32,7 +35,12 @@ def build(platform: Platform, poster: Poster | None = None) -> Handler:
         await public_poster.close()
 
     batches = BatchHandler(platform, transports, close)
-    return Pusher(platform, batches, OutboxWorker(platform, texts, batches.loop))
+    return Pusher(
+        platform,
+        batches,
+        OutboxWorker(platform, texts, batches.loop),
+        SnsDirectSender(platform, sns, batches.loop),
+    )
 
 
 handler = LambdaHandler("push", build)

@@ -6,4 +6,4 @@ from fanlog_service.messages.model import Message
 
 def subject_of(message: Message) -> Subject:
     content = message.content
-    return Subject(content.decoded_attributes(), None if content.binary else content.body)
+    return Subject(content.decoded_attributes(binary=False), None if content.binary else content.body)

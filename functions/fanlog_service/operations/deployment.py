@@ -38,15 +38,15 @@ class Deployment:
 
     @property
     def accounts(self) -> AccountStore:
-        return AccountStore(self._platform())
+        return AccountStore(self.platform())
 
     @property
     def admissions(self) -> AdmissionStore:
-        return AdmissionStore(self._platform())
+        return AdmissionStore(self.platform())
 
     @property
     def outbound(self) -> OutboundStore:
-        return OutboundStore(self._platform())
+        return OutboundStore(self.platform())
 
     @property
     def sqs(self) -> Any:
@@ -72,7 +72,7 @@ class Deployment:
         source, target = self.outputs.unsequenced_queue, self.outputs.sequence_queue
         return unsequenced.redrive_unsequenced(self._client("sqs"), source, target)
 
-    def _platform(self) -> Platform:
+    def platform(self) -> Platform:
         settings = Settings(
             {
                 topology.CONTROL_TABLE.setting: self.outputs.control_table,

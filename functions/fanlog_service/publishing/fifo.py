@@ -37,13 +37,18 @@ class FifoAppender:
         self._messages = MessageStore(platform)
 
     def append(
-        self, account_id: str, topic: Topic, contents: Sequence[Content], names: Sequence[str | None]
+        self,
+        account_id: str,
+        topic: Topic,
+        contents: Sequence[Content],
+        names: Sequence[str | None],
+        window: float = DEDUPLICATION_SECONDS,
     ) -> list[Appended]:
         """`names` are the deduplication ids. They are per account, so none can swallow another's message."""
         keys = [Key(f"DEDUP#{topic.id}#{digest(account_id, name)}") if name else None for name in names]
         for attempt in range(1, MAX_TRIES + 1):
             try:
-                return self._append(topic, contents, keys)
+                return self._append(topic, contents, keys, window)
             except ConditionFailed:
                 self._platform.pause(attempt)
         latest = TopicStore(self._platform).get(topic.id)
@@ -52,7 +57,7 @@ class FifoAppender:
         raise Throttled("the partition is past its limit of about 20 publish calls a second; batch messages")
 
     def _append(
-        self, topic: Topic, contents: Sequence[Content], keys: Sequence[Key | None]
+        self, topic: Topic, contents: Sequence[Content], keys: Sequence[Key | None], window: float
     ) -> list[Appended]:
         now = self._platform.clock.now()
         publication_id = new_publication_id(now, self._platform.rng)
@@ -74,7 +79,7 @@ class FifoAppender:
             entries[partition].append(Entry(appended.message_id, content.size))
             if key:
                 seen[key] = appended
-                writes.append(self._remembering(key, appended, now))
+                writes.append(self._remembering(key, appended, now, window))
         if fresh:
             for partition, new in entries.items():
                 writes += self._log.appending(topic, partition, heads[partition], new)
@@ -90,8 +95,8 @@ class FifoAppender:
             if item["expires"] > now
         }
 
-    def _remembering(self, key: Key, appended: Appended, now: float) -> Write:
-        expires = now + DEDUPLICATION_SECONDS
+    def _remembering(self, key: Key, appended: Appended, now: float, window: float) -> Write:
+        expires = now + window
         values = {"doc": msgspec.json.encode(appended), "expires": expires, "ttl": int(expires) + 1}
         return self._table.put(
             key, values, When("attribute_not_exists(pk) OR expires <= :now", {":now": now})

@@ -15,7 +15,7 @@ from fanlog_service.messages.model import (
 from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
 from fanlog_service.publishing.fifo import FifoAppender
-from fanlog_service.publishing.rules import check_size
+from fanlog_service.publishing.rules import DEDUPLICATION_SECONDS, check_size
 from fanlog_service.topics.model import Topic
 from fanlog_service.web.model import Model
 
@@ -50,12 +50,23 @@ class Publisher:
     ) -> list[Published]:
         """Store up to ten drafts that `check_draft` accepts, all or none."""
         contents = tuple(Content.of(draft, lifecycle) for draft in drafts)
+        return self.store(account_id, topic, contents, [d.deduplication_id for d in drafts], by_name=by_name)
+
+    def store(
+        self,
+        account_id: str,
+        topic: Topic,
+        contents: tuple[Content, ...],
+        deduplication_ids: Sequence[str | None],
+        *,
+        by_name: bool,
+        window: float = DEDUPLICATION_SECONDS,
+    ) -> list[Published]:
         check_size(contents)
         if topic.fifo:
-            keys = [draft.deduplication_id for draft in drafts]
             published = [
                 Published(found.message_id, found.partition, found.offset, found.duplicate or UNSET)
-                for found in self._fifo.append(account_id, topic, contents, keys)
+                for found in self._fifo.append(account_id, topic, contents, deduplication_ids, window)
             ]
         else:
             publication_id = new_publication_id(self._platform.clock.now(), self._platform.rng)

@@ -5,6 +5,7 @@ subscription's id stands apart so that a message is encoded once for all of its 
 """
 
 from base64 import b64decode, b64encode
+from typing import Literal
 
 import msgspec
 
@@ -16,12 +17,23 @@ from fanlog_service.queues import run_names
 from fanlog_service.subscriptions.model import Subscription
 
 
-class Delivery(msgspec.Struct, frozen=True, tag="delivery", array_like=True):
+class SnsSignature(msgspec.Struct, frozen=True, array_like=True):
+    """Made at fan-out, so that a message is signed once and not once for each subscriber."""
+
+    key_id: str
+    version: str
+    variant: str | None
+    """The protocol whose own text it covers, if not the message's body."""
+    value: bytes
+
+
+class Delivery(msgspec.Struct, frozen=True, tag="delivery", array_like=True, omit_defaults=True):
     message: Message
     run: str = ""
     """Tells a replay, redrive or seek from the message's first run, so that each has its own attempts."""
     replay_id: str | None = None
     epoch: int = 0
+    signature: SnsSignature | None = None
 
     @property
     def webhook_id(self) -> str:
@@ -69,7 +81,27 @@ class DirectTest(msgspec.Struct, frozen=True, tag="directTest", array_like=True)
     message: Message
 
 
-Direct = DirectConfirmation | DirectTest
+InvitationType = Literal["UnsubscribeConfirmation", "SubscriptionConfirmation"]
+
+
+class DirectInvitation(msgspec.Struct, frozen=True, tag="directInvitation", array_like=True):
+    """To an endpoint that has unsubscribed by SNS's link, with the token that undoes that."""
+
+    kind: InvitationType
+    round: int
+    tries: int = 0
+
+
+class DirectDeadLetters(msgspec.Struct, frozen=True, tag="directDeadLetters", array_like=True):
+    """To be copied to the queue of an SNS `RedrivePolicy`."""
+
+    dlq: str
+    letter_ids: tuple[str, ...]
+    tries: int = 0
+
+
+SnsDirect = DirectInvitation | DirectDeadLetters
+Direct = DirectConfirmation | DirectTest | SnsDirect
 """What is sent past the subscription's queue, since that may be paused or hold a long backlog."""
 
 Envelope = Delivery | Confirmation | Probe | Timer | Direct

@@ -5,7 +5,7 @@ from math import ceil
 
 import msgspec
 
-from fanlog_service.aws.clients import AWS_FAILURES
+from fanlog_service.aws.clients import AWS_FAILURES, Incomplete
 from fanlog_service.aws.queues import Outgoing, Queue
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import Direct, Timer, body_of
@@ -47,6 +47,10 @@ class Waker:
         """Say whether it is sure to be on its way."""
         event = DirectSend(body_of(subscription_id, envelope))
         return self.invoke(event) or self.delay(subscription_id, envelope, DIRECT_RETRY_SECONDS)
+
+    def retry_directly(self, subscription_id: str, envelope: Direct, seconds: float) -> None:
+        if not self.delay(subscription_id, envelope, min(seconds, MAX_TIMER_SECONDS)):
+            raise Incomplete(f"the timer queue did not take a direct send of {subscription_id}")
 
     def invoke(self, event: WakeUp | DirectSend) -> bool:
         with suppress(*AWS_FAILURES):

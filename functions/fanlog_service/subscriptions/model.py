@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Usage
 from fanlog_service.filtering.policy import Policy, Scope, parse_policy
-from fanlog_service.ids import digest, random_hex
+from fanlog_service.ids import as_uuid, digest, from_uuid, random_hex
 from fanlog_service.jobs.model import Task
 from fanlog_service.log.model import Position
 from fanlog_service.messages.model import Message, Place
@@ -44,9 +44,31 @@ def new_subscription_id(topic_id: str, rng: Random) -> str:
     return f"sub_{topic_id.removeprefix('top_')}{random_hex(rng, 16)}"
 
 
+def id_in_arn(topic_id: str, uuid: str) -> str | None:
+    """None if it is of no subscription to this topic, such as one to an earlier topic of its name."""
+    digits, topic = from_uuid(uuid, 30), topic_id.removeprefix("top_")
+    return f"sub_{topic}{digits[:16]}" if digits and topic.startswith(digits[16:]) else None
+
+
 def topic_of(subscription_id: str) -> str | None:
     parsed = SUBSCRIPTION_ID.fullmatch(subscription_id)
     return f"top_{parsed[1]}" if parsed else None
+
+
+class SnsSettings(Struct, frozen=True, omit_defaults=True):
+    """A subscription that has these was made through SNS's protocol, and gets SNS's envelopes."""
+
+    topic_arn: str
+    delivery_policy: str | None = None
+    """As it was given, like `redrive_policy`."""
+    redrive_policy: str | None = None
+    redrive_queue: str | None = None
+    listed_queue: str | None = None
+    """Its endpoint, if the operator's list confirmed that, and no handshake."""
+    username: str | None = None
+    """From its URL. The password is sealed among its headers."""
+    authenticated: bool = False
+    authenticate_on_unsubscribe: bool = False
 
 
 class SubscriptionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -64,6 +86,7 @@ class SubscriptionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True
     route_ids: tuple[str, ...] = ()
     header_names: tuple[str, ...] = ()
     confirm_by: ConfirmBy = "link"
+    sns: SnsSettings | None = None
     sealed_secrets: bytes
     sealed_account_key: bytes | None = None
     """The account's key, as KMS sealed it, under which the secrets are sealed. None if KMS sealed them."""
@@ -166,6 +189,13 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def pull(self) -> bool:
         return self.protocol == "pull"
+
+    @property
+    def sns(self) -> SnsSettings | None:
+        return self.settings.sns
+
+    def arn(self, topic_arn: str) -> str:
+        return f"{topic_arn}:{as_uuid(self.id[-16:] + self.id[4:18])}"
 
     @property
     def pending(self) -> bool:

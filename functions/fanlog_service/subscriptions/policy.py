@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from fanlog_service.errors import Invalid
 from fanlog_service.web.model import Model, matching
 
+MAX_PER_SECOND = 100
+
 _Delay = Annotated[int, Meta(ge=0, le=36_000)]
 
 
 class DeliveryPolicy(Model):
     timeout_seconds: Annotated[int, Meta(ge=1, le=30)] = 5
-    retry_delays_seconds: Annotated[tuple[_Delay, ...], Meta(max_length=50)] = (
+    retry_delays_seconds: Annotated[tuple[_Delay, ...], Meta(max_length=100)] = (
         5,
         30,
         300,
@@ -31,7 +33,7 @@ class DeliveryPolicy(Model):
     raw: bool = False
     content_type: Annotated[str, matching(" -~", longest=200)] | None = None
     max_deliveries: Annotated[int, Meta(ge=1, le=1000)] | None = None
-    max_per_second: Annotated[int, Meta(ge=1, le=100)] | None = None
+    max_per_second: Annotated[int, Meta(ge=1, le=MAX_PER_SECOND)] | None = None
 
     @property
     def at_most_once(self) -> bool:

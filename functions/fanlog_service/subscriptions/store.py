@@ -77,6 +77,8 @@ def _listing_key(s: Subscription) -> Key:
     identity = digest(s.protocol, s.endpoint or s.external_id or s.id)
     # A token must neither repeat a subscription that is hidden from it, nor learn that there is one.
     identity += "#portal" if s.portal else ""
+    # An endpoint may get both kinds of envelope, as it does while its owner moves from one to the other.
+    identity += "#sns" if s.sns else ""
     return Key(account_partition(s.account_id), f"{_listing_prefix(s.external_id)}{s.topic_id}#{identity}")
 
 

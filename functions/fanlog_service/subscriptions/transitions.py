@@ -17,6 +17,7 @@ BREAKER_AFTER_SECONDS = 5 * MINUTE
 DISABLE_AFTER_SECONDS = 5 * DAY
 MAX_FAILED_GROUPS = 20
 FIRST_CHECK_SECONDS = MINUTE
+UNSUBSCRIBED = "the endpoint unsubscribed"
 # A queue that is being read shows each message at least every ten hours, and its age is recorded hourly.
 AGED_MEMORY_SECONDS = 12 * HOUR
 
@@ -92,6 +93,10 @@ def with_paused(subscription: Subscription, paused: bool) -> Subscription:
 
 def disabled(subscription: Subscription, reason: str) -> Subscription:
     return replace(subscription, status="Disabled", status_reason=reason)
+
+
+def has_unsubscribed(subscription: Subscription) -> bool:
+    return subscription.status == "Disabled" and subscription.status_reason == UNSUBSCRIBED
 
 
 def after_success(subscription: Subscription) -> Subscription:
@@ -204,4 +209,4 @@ def seen_by_fanout(subscription: Subscription) -> tuple[object, ...]:
     """What `SubscriptionCache` is trusted for. A change to any of it must raise the topic's version."""
     s = subscription.settings
     state = (subscription.pending, subscription.start.epoch, subscription.mapping == "enabled")
-    return (*state, s.filter_identity, s.policy, s.dlq, s.events_topic_id)
+    return (*state, s.filter_identity, s.policy, s.dlq, s.events_topic_id, s.sns and s.sns.redrive_queue)

@@ -26,3 +26,6 @@ class TopicCache:
     def if_allowed(self, topic_id: str, account_id: str, right: Right) -> Topic | None:
         topic = self.get(topic_id, account_id, right)
         return topic if topic and topic.allows(account_id, right) else None
+
+    def forget(self, account_id: str, name: str) -> None:
+        self._named.forget(f"{account_id}/{name}")

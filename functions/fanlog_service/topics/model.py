@@ -5,6 +5,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from fanlog_service.clock import DAY
+from fanlog_service.ids import account_number
 from fanlog_service.jobs.model import Task
 from fanlog_service.web.model import Model
 
@@ -33,8 +34,12 @@ def is_topic_id(text: str) -> bool:
     return _ID.fullmatch(text) is not None
 
 
+def _names_of(account_id: str) -> tuple[str, ...]:
+    return account_id, "*", account_number(account_id)
+
+
 class AccessPolicy(Model):
-    """Accounts besides the owner that may publish and subscribe. `*` is any account."""
+    """Accounts besides the owner that may publish and subscribe, by id or by number. `*` is any account."""
 
     publish: _Accounts = ()
     subscribe: _Accounts = ()
@@ -73,6 +78,9 @@ class Topic(Struct, frozen=True):
     """Oldest first."""
     access_known_since: float = 0
     """The time of the last change that is no longer remembered."""
+    sns_attributes: dict[str, str] = {}
+    """Those that have been set through SNS's protocol, as they were given."""
+    tags: dict[str, str] = {}
 
     @property
     def fifo(self) -> bool:
@@ -90,7 +98,7 @@ class Topic(Struct, frozen=True):
             "subscribe": policy.subscribe,
             "manage": (),
         }[right]
-        return account_id in granted or "*" in granted
+        return any(name in granted for name in _names_of(account_id))
 
     @property
     def access_changed_at(self) -> float:
@@ -105,7 +113,7 @@ class Topic(Struct, frozen=True):
         later = [change.accounts for change in self.access_changes if change.at > time]
         return any(
             (name in self.access_policy.subscribe) != sum(name in accounts for accounts in later) % 2
-            for name in (account_id, "*")
+            for name in _names_of(account_id)
         )
 
     def with_access(self, policy: AccessPolicy, at: float) -> "Topic":

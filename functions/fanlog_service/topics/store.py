@@ -90,10 +90,10 @@ class TopicStore:
 
         return self._table.retrying(attempt)
 
-    def change(self, topic_id: str, change: Callable[[Topic | None], Topic]) -> Topic:
+    def change(self, topic_id: str, change: Callable[[Topic | None], Topic], *also: Write) -> Topic:
         def attempt() -> Topic:
             topic = change(self.get(topic_id))
-            self._table.write(self.saving(topic, topic_id))
+            self._table.write(self.saving(topic, topic_id), *also)
             return topic
 
         return self._table.retrying(attempt)

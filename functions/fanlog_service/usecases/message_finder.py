@@ -7,7 +7,7 @@ from fanlog_service.accounts.model import Account, Caller
 from fanlog_service.aws.table import chunks
 from fanlog_service.log.reader import LogReader
 from fanlog_service.log.search import REFERENCE_WEIGHT, REFERENCES_AT_ONCE
-from fanlog_service.messages.model import Message
+from fanlog_service.messages.model import Message, own_message_id
 from fanlog_service.messages.references import ReferenceIndex
 from fanlog_service.messages.store import MessageStore
 from fanlog_service.platform import Platform
@@ -32,6 +32,7 @@ class MessageFinder:
 
     def by_id(self, caller: Caller, message_id: str) -> Located | None:
         account = rights.account(caller, "read")
+        message_id = own_message_id(message_id)
         stored = self._messages.get(message_id)
         return self._retained(account, [(stored.topic_id, message_id)])[0] if stored else None
 

@@ -18,6 +18,7 @@ from fanlog_service.subscriptions.endpoints import check_endpoint, protocol_for
 from fanlog_service.subscriptions.model import (
     WEBHOOKS,
     PendingEndpoint,
+    SnsSettings,
     Start,
     Subscription,
     SubscriptionSettings,
@@ -57,7 +58,9 @@ class SubscriptionEditor:
         self._topics = TopicStore(platform)
         self._routes = CarrierRouteStore(platform)
 
-    def draft(self, caller: Caller, topic: Topic, wanted: NewSubscription) -> Subscription:
+    def draft(
+        self, caller: Caller, topic: Topic, wanted: NewSubscription, sns: SnsSettings | None
+    ) -> Subscription:
         rng, now = self._platform.rng, self._platform.clock.now()
         by_token = caller.portal is not None
         check_endpoint(wanted.protocol, wanted.endpoint, self._platform.settings, public_only=by_token)
@@ -90,6 +93,7 @@ class SubscriptionEditor:
                 route_ids=wanted.route_ids or (),
                 header_names=tuple(secrets.headers),
                 confirm_by=wanted.confirm_by or "link",
+                sns=sns,
                 sealed_secrets=b"",
                 sealed_account_key=caller.account.sealed_token_key,
             ),
@@ -151,14 +155,18 @@ class SubscriptionEditor:
             subscription = self._sealed(subscription, secrets)
         return after_endpoint_confirmed(subscription)
 
+    def with_new_token(self, subscription: Subscription) -> Subscription:
+        """In a new round, which the token lasts for."""
+        secrets = replace(
+            self.secrets(subscription), confirm_token=new_token(subscription.id, self._platform.rng)
+        )
+        return in_next_round(self._sealed(subscription, secrets), self._platform.clock.now())
+
     def _asked(self, subscription: Subscription) -> Subscription:
         now = self._platform.clock.now()
-        if not awaits_confirmation(subscription, now):
-            token = new_token(subscription.id, self._platform.rng)
-            subscription = self._sealed(
-                subscription, replace(self.secrets(subscription), confirm_token=token)
-            )
-        return in_next_round(subscription, now)
+        if awaits_confirmation(subscription, now):
+            return in_next_round(subscription, now)
+        return self.with_new_token(subscription)
 
     def _with_endpoint(self, caller: Caller, subscription: Subscription, endpoint: str) -> Subscription:
         by_token, pending = caller.portal is not None, None
@@ -243,6 +251,8 @@ class SubscriptionEditor:
             raise Invalid(str(error)) from None
         if settings.header_names and new.protocol not in WEBHOOKS:
             raise Invalid(_ONLY_WEBHOOKS_SEND_HEADERS)
+        if new.portal and new.sns:
+            raise Invalid("portal: its pages describe Fanlog's envelopes, and this subscription gets SNS's")
         if new.portal and (new.guest or new.protocol not in WEBHOOKS):
             raise Invalid("portal: only the topic owner's http and https subscriptions can be in its portal")
         if settings.confirm_by == "reply" and not (before and before.confirm_by == "reply"):

@@ -13,7 +13,7 @@ from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
 from fanlog_service.pull.puller import Puller
 from fanlog_service.subscriptions.filter_history import FilterHistory
-from fanlog_service.subscriptions.model import CONFIRMED_AT_ONCE, WEBHOOKS, Subscription
+from fanlog_service.subscriptions.model import CONFIRMED_AT_ONCE, WEBHOOKS, SnsSettings, Subscription
 from fanlog_service.subscriptions.portal_list import MAX_FOR_TOKENS, PortalFull
 from fanlog_service.subscriptions.secrets import signing_secret
 from fanlog_service.subscriptions.store import Change, SubscriptionStore
@@ -55,11 +55,16 @@ class SubscriptionUseCases:
         self._progress = ProgressReader(platform, reader)
 
     def subscribe(
-        self, caller: Caller, topic_id: str, wanted: NewSubscription, stated: Stated = None
+        self,
+        caller: Caller,
+        topic_id: str,
+        wanted: NewSubscription,
+        stated: Stated = None,
+        sns: SnsSettings | None = None,
     ) -> SubscriptionInfo:
         def start(draft: Subscription, latest: Topic) -> Subscription:
             rights.topic(caller, "subscribe", topic_id, latest)
-            if draft.protocol in CONFIRMED_AT_ONCE:
+            if draft.protocol in CONFIRMED_AT_ONCE or (sns and sns.listed_queue):
                 return self._starts.confirmed(draft, latest)
             self._starts.check(draft, latest)
             return draft
@@ -67,7 +72,7 @@ class SubscriptionUseCases:
         topic = rights.topic(caller, "subscribe", topic_id, self._topics.get(topic_id))
         if caller.portal:
             portal_settings.check_new(wanted, stated)
-        draft = self._editor.draft(caller, topic, wanted)
+        draft = self._editor.draft(caller, topic, wanted, sns)
         self._send_limit.admit(caller, "confirmations")
         subscription = self._create(caller, draft, start)
         created, asked = subscription.id == draft.id, subscription.pending
@@ -94,13 +99,23 @@ class SubscriptionUseCases:
         return self._with_progress(*found)
 
     def update(self, caller: Caller, subscription_id: str, patch: SubscriptionPatch) -> SubscriptionInfo:
+        return self._with_progress(*self.edit(caller, subscription_id, patch))
+
+    def edit(
+        self,
+        caller: Caller,
+        subscription_id: str,
+        patch: SubscriptionPatch,
+        also: Change = lambda new, _: new,
+    ) -> tuple[Subscription, Topic]:
+        """`also` changes what `patch` has no field for."""
         replaced_filter: list[Write] = []
 
         def edit(old: Subscription, topic: Topic) -> Subscription:
             rights.still_visible(caller, old)
             if patch.if_revision is not UNSET and patch.if_revision != old.revision:
                 raise Conflict("ifRevision: the subscription has been changed since that revision was read")
-            new = self._editor.edited(caller, old, patch)
+            new = also(self._editor.edited(caller, old, patch), topic)
             if new.pending_endpoint and new.pending_endpoint != old.pending_endpoint:
                 # Confirming asks too, but by then nobody may be there to be told.
                 self._subscriptions.require_unique(new.at_pending_endpoint(), "endpoint")
@@ -126,7 +141,7 @@ class SubscriptionUseCases:
             subscription_id, edit, account=caller.account, follow_up=lambda _: replaced_filter
         )
         self._cutover.wait_for(edited.settings.filter_since)
-        return self._with_progress(edited, topic)
+        return edited, topic
 
     def unsubscribe(self, caller: Caller, subscription_id: str) -> None:
         rights.subscription(caller, "write", subscription_id, self._subscriptions)

@@ -5,11 +5,11 @@ from typing import Annotated
 from msgspec import UNSET, Meta, UnsetType
 
 from fanlog_service.topics.model import MAX_PARTITIONS, AccessPolicy, Retention, TopicType
-from fanlog_service.web.model import JsonObject, Model, Name
+from fanlog_service.web.model import JsonObject, Model, TopicName
 
 
 class NewTopic(Model):
-    name: Name
+    name: TopicName
     type: TopicType | None = None
     partitions: Annotated[int, Meta(ge=1, le=MAX_PARTITIONS)] | None = None
     retention: Retention | None = None

@@ -1,10 +1,10 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
-from fanlog_service.aws.table import chunks
+from fanlog_service.aws.table import Write, chunks
 from fanlog_service.errors import NotFound
 from fanlog_service.ids import new_id
 from fanlog_service.jobs.store import JobStore
@@ -27,6 +27,8 @@ from fanlog_service.usecases.topic_requests import NewTopic, TopicPatch
 from fanlog_service.web.paging import Listing
 from fanlog_service.web.patch import patched
 
+Edit = Callable[[Topic], Topic]
+
 _TOPICS_AT_ONCE = 101
 _NAMES_AT_ONCE = 2000
 # Toward what one page may examine. A name is about a hundred bytes.
@@ -42,8 +44,10 @@ class TopicUseCases:
         self._deleted = DeletedTopics(platform)
         self._jobs = JobStore(platform)
 
-    def create(self, caller: Caller, wanted: NewTopic, stated: Stated = None) -> tuple[Topic, bool]:
-        """The topic, and whether it is new."""
+    def create(
+        self, caller: Caller, wanted: NewTopic, stated: Stated = None, complete: Edit = lambda topic: topic
+    ) -> tuple[Topic, bool]:
+        """The topic, and whether it is new. `complete` adds to a new one what `wanted` has no field for."""
         account = rights.account(caller, "write")
         kind = wanted.type or "standard"
         draft = Topic(
@@ -56,7 +60,7 @@ class TopicUseCases:
             access_policy=wanted.access_policy or AccessPolicy(),
             created_at=self._platform.clock.now(),
         )
-        topic = self._topics.create(draft, account)
+        topic = self._topics.create(complete(draft), account)
         # From then on, a message that is published by this name cannot be taken for its last topic's.
         self._cutover.wait_for(self._deleted.name_freed_at(account.id, topic.name))
         existing = NewTopic(topic.name, topic.type, topic.partitions, topic.retention, topic.access_policy)
@@ -89,17 +93,24 @@ class TopicUseCases:
         return rights.topic(caller, "see", topic_id, self._topics.get(topic_id))
 
     def update(self, caller: Caller, topic_id: str, patch: TopicPatch) -> Topic:
-        def change(current: Topic | None) -> Topic:
-            topic = rights.topic(caller, "manage", topic_id, current)
+        def merged(topic: Topic) -> Topic:
             retention = patched(topic.retention, patch.retention, "retention")
             access_policy = patched(topic.access_policy, patch.access_policy, "accessPolicy")
-            if retention != topic.retention:
+            return replace(topic, retention=retention, access_policy=access_policy)
+
+        return self.edit(caller, topic_id, merged)
+
+    def edit(self, caller: Caller, topic_id: str, edit: Edit, *also: Write) -> Topic:
+        def change(current: Topic | None) -> Topic:
+            topic = rights.topic(caller, "manage", topic_id, current)
+            new = edit(topic)
+            if new.retention != topic.retention:
                 # Eviction is worked out on reading, so a looser policy would bring messages back.
                 self._reader.apply_retention(topic)
             at = self._cutover.choose(topic.access_changed_at)
-            return replace(topic, retention=retention).with_access(access_policy, at)
+            return replace(new, access_policy=topic.access_policy).with_access(new.access_policy, at)
 
-        changed = self._topics.change(topic_id, change)
+        changed = self._topics.change(topic_id, change, *also)
         self._cutover.wait_for(changed.access_changed_at)
         return changed
 

@@ -21,14 +21,19 @@ def matching(characters: str, *, longest: int) -> Meta:
 
 Id = Annotated[str, matching("A-Za-z0-9_-", longest=128)]
 Name = Annotated[str, matching("A-Za-z0-9_.-", longest=128)]
+TopicName = Annotated[str, matching("A-Za-z0-9_.-", longest=256)]
 Token = Annotated[str, Meta(min_length=1, max_length=2048)]
 Label = Annotated[str, Meta(min_length=1, max_length=256)]
 SearchText = Annotated[str, Meta(max_length=2048)]
 JsonObject = dict[str, Any]
 
-_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 
 
-def is_name(text: str) -> bool:
+def is_name(text: str, longest: int = 128) -> bool:
     """`Name`, for text from a path."""
-    return _NAME.fullmatch(text) is not None
+    return len(text) <= longest and _NAME.fullmatch(text) is not None
+
+
+def is_topic_name(text: str) -> bool:
+    return is_name(text, 256)

@@ -29,6 +29,7 @@ class Request(NamedTuple):
     """Names are in lower case."""
     body: bytes
     source_ip: str
+    id: str = ""
 
     @classmethod
     def from_event(cls, event: Mapping[str, Any]) -> "Request":
@@ -38,8 +39,11 @@ class Request(NamedTuple):
         headers = event.get("headers") or {}
         if event.get("cookies"):
             headers = {**headers, "cookie": "; ".join(event["cookies"])}
+        request_id = event["requestContext"].get("requestId", "")
         query = event.get("rawQueryString") or ""
-        return cls(http["method"], event["rawPath"], query, headers, body, http.get("sourceIp", ""))
+        return cls(
+            http["method"], event["rawPath"], query, headers, body, http.get("sourceIp", ""), request_id
+        )
 
     def json(self, model: type[T]) -> T:
         """The body, whatever its Content-Type says. An empty one stands for `{}`."""

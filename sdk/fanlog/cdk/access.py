@@ -45,6 +45,7 @@ class Access(NamedTuple):
 _ENDPOINT_RULES = ("FANLOG_ALLOW_HTTP", "FANLOG_EXTRA_RANGES")
 _DEAD_LETTER_DAYS = "FANLOG_DEAD_LETTER_DAYS"
 _PUBLIC_URL = "FANLOG_PUBLIC_URL"
+_QUEUE_PREFIX = "FANLOG_QUEUE_PREFIX"
 _QUEUE_ARN_BASE = "FANLOG_QUEUE_ARN_BASE"
 
 ACCESS = {
@@ -70,6 +71,18 @@ ACCESS = {
             LOG_TABLE: "BatchGetItem PutItem UpdateItem",
         },
         key="Decrypt",
+    ),
+    "sns": Access(
+        tables={
+            CONTROL_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem ConditionCheckItem",
+            MESSAGES_TABLE: "PutItem",
+            LOG_TABLE: "BatchGetItem PutItem UpdateItem",
+            DELIVERIES_TABLE: "PutItem",
+            JOBS_TABLE: "PutItem",
+        },
+        key="Encrypt Decrypt",
+        wakes=True,
+        settings=(_QUEUE_ARN_BASE, _QUEUE_PREFIX, *_ENDPOINT_RULES),
     ),
     "consume": Access(
         tables={
@@ -105,6 +118,7 @@ ACCESS = {
             JOBS_TABLE: "PutItem",
         },
         queues={SEQUENCE_QUEUE: "SendMessage"},
+        key="Decrypt",
         subscription_queues="SendMessage GetQueueAttributes",
         wakes=True,
         settings=(_DEAD_LETTER_DAYS,),
@@ -131,6 +145,7 @@ ACCESS = {
             DELIVERIES_TABLE: "BatchGetItem UpdateItem BatchWriteItem",
             JOBS_TABLE: "PutItem",
         },
+        wakes=True,
         settings=(_DEAD_LETTER_DAYS,),
     ),
     "jobs": Access(

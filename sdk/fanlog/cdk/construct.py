@@ -144,6 +144,11 @@ class Fanlog(Construct):
         for writer in (topology.CONTROL, topology.INGEST):
             named[writer.name].resource.node.add_dependency(*readers)
         named[topology.NOTIFY.name].resource.node.add_dependency(push)
+        # And for SNS's typed attributes and envelopes, which they would drop.
+        earlier = (topology.CONSUME, topology.DEADLETTER, topology.FANOUT, topology.JOBS, topology.PROVISION)
+        named[topology.SNS.name].resource.node.add_dependency(
+            push, *(named[s.name].resource for s in earlier)
+        )
 
         provision = named[topology.PROVISION.name]
         add_teardown(self, code=code, options=options, storage=storage, push=push, provision=provision)

@@ -88,6 +88,8 @@ class Subscription(Record, frozen=True, kw_only=True):
     created_at: datetime
     progress: Progress | None = None
     warnings: tuple[str, ...] = ()
+    sns_arn: str | None = None
+    """Set if it was made through SNS's protocol, and so gets SNS's envelopes."""
     event_types: list[str] | None = None
     """None means all of them."""
     confirm_by: str | None = None

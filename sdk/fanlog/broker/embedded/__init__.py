@@ -43,7 +43,7 @@ from fanlog_service.usecases.subscription_requests import (
     SubscriptionPatch,
 )
 from fanlog_service.usecases.topic_requests import NewTopic, TopicPatch
-from fanlog_service.web.model import is_name
+from fanlog_service.web.model import is_topic_name
 from fanlog_service.web.patch import patched
 
 P = ParamSpec("P")
@@ -100,7 +100,9 @@ class EmbeddedBackend(Backend):
         return topic.view(created=topic is draft)
 
     def resolve_topic(self, name_or_id: str) -> Topic:
-        topic = self._database.read(lambda: self._topics.find(name_or_id)) if is_name(name_or_id) else None
+        topic = (
+            self._database.read(lambda: self._topics.find(name_or_id)) if is_topic_name(name_or_id) else None
+        )
         if topic is None:
             raise errors.NotFound(404, "NotFound", f"There is no topic {name_or_id!r}")
         return topic.view()

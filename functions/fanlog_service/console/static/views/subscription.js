@@ -151,7 +151,8 @@ function settings(subscription) {
   const { protocol, headerNames, routeIds, eventTypes, pendingEndpoint } = subscription;
   return facts({
     Id: copyable(subscription.subscriptionId, "subscription id"),
-    Protocol: protocol,
+    Protocol: subscription.snsArn ? `${protocol}, with Amazon SNS's envelopes` : protocol,
+    ARN: subscription.snsArn && code(subscription.snsArn),
     Endpoint: protocol !== "pull" && code(subscription.endpoint),
     "Pending endpoint": pendingEndpoint ? code(pendingEndpoint) : false,
     "Event types": eventTypes ? code(eventTypes.join(", ")) : "All",

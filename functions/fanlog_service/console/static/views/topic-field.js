@@ -8,7 +8,7 @@ import { field, input, invalid } from "../ui/form.js";
 const SUGGESTED = 20;
 const TYPING_PAUSE_MS = 250;
 const TOPIC_ID = /\btop_[0-9a-f]{20}\b/i;
-const NAME = /^[\w.-]{1,128}$/;
+const NAME = /^[\w.-]{1,256}$/;
 
 const topicsWith = async (query) => (await get("/v1/topics", { pageSize: SUGGESTED, ...query })).topics;
 

@@ -1,0 +1,284 @@
+import json
+from base64 import b64encode
+
+import pytest
+
+from fanlog_service.clock import DAY, HOUR, MINUTE
+from fanlog_service.sns import signing
+from fanlog_service.sns.keys import SigningKeys
+from tests.integration.sns.clients import (
+    INVALID,
+    Receiver,
+    list_queues,
+    refusal,
+    sns_client,
+    typed,
+    verify,
+)
+from tests.support.queues import OwnQueue
+from tests.support.world import everything
+
+
+def retries(**fields):
+    return {"minDelayTarget": 10, "maxDelayTarget": 10, "numRetries": 2} | fields
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_message_is_signed_once_for_all_its_subscribers(stack, sns, arn, receivers, monkeypatch, version):
+    three = [receivers(arn) for _ in range(3)]
+    sns.set_topic_attributes(TopicArn=arn, AttributeName="SignatureVersion", AttributeValue=version)
+    signed, sign = [], signing.EnvelopeSigner.sign
+    monkeypatch.setattr(signing.EnvelopeSigner, "sign", lambda *given: signed.append(given) or sign(*given))
+    sns.publish(TopicArn=arn, Message="é\n\\", Subject="s")
+    assert ([verify(stack, each.calls()[0].json) for each in three], len(signed)) == ([version] * 3, 1)
+
+
+def test_push_signs_what_fan_out_could_not(stack, sns, arn, receivers):
+    receiver = receivers(arn)
+    with stack.aws.throttle("Decrypt", function="fanout", times=None) as fault:
+        sns.publish(TopicArn=arn, Message="m")
+        assert (verify(stack, receiver.calls()[0].json), fault.hits > 0) == ("1", True)
+
+
+def test_a_rotated_key_signs_what_was_waiting_and_a_withdrawn_one_is_not_served(stack, sns, arn, receivers):
+    receiver, keys = receivers(arn), SigningKeys(stack.platform())
+    old = keys.current()
+    receiver.status = 500
+    sns.publish(TopicArn=arn, Message="m")
+    first = receiver.calls()[0].json
+    keys.rotate()
+    assert verify(stack, first)
+    keys.withdraw(old.key_id)
+    stack.advance(MINUTE)
+    assert (
+        verify(stack, receiver.calls()[-1].json),
+        stack.request("GET", first["SigningCertURL"]).status,
+    ) == ("1", 404)
+    assert stack.platform().vault.open(old.sealed, old.key_id) not in old.sealed
+
+
+def test_a_native_message_gets_the_nearest_types_and_a_native_subscriber_its_own_envelope(
+    stack, arn, receivers, client
+):
+    receiver = receivers(arn)
+    stack.subscribe("orders", receiver.endpoint)
+    client.publish("orders", b"\xff", attributes={"s": "x", "n": 1.5, "t": True, "l": [1], "null": None})
+    (call,) = receiver.calls()
+    kinds = {name: tuple(each.values()) for name, each in call.json["MessageAttributes"].items()}
+    assert kinds == {
+        "s": ("String", "x"),
+        "n": ("Number", "1.5"),
+        "t": ("String", "true"),
+        "l": ("String.Array", "[1]"),
+    }
+    assert (call.json["Message"], "Subject" in call.json, receiver.endpoint.bodies) == (
+        "/w==",
+        False,
+        ["/w=="],
+    )
+
+
+def test_each_protocol_gets_its_own_text_under_its_own_signature(stack, sns, arn, receivers):
+    receiver, raw, queue = receivers(arn), receivers(arn, RawMessageDelivery="TRUE"), OwnQueue(stack)
+    list_queues(stack, queue.arn)
+    sns.subscribe(TopicArn=arn, Protocol="sqs", Endpoint=queue.arn)
+    stack.settle()
+    sns.publish(
+        TopicArn=arn, MessageStructure="json", Message='{"default": "d", "http": "h", "https": "s", "sqs": 1}'
+    )
+    bodies = [receiver.calls()[0].json, json.loads(queue.take()[0]["Body"])]
+    assert [(each["Message"], verify(stack, each)) for each in bodies] == [("h", "1"), ("d", "1")]
+    assert [(call.body, call.headers["x-amz-sns-rawdelivery"]) for call in raw.calls()] == [(b"h", "true")]
+
+
+def test_filters_can_be_changed_and_remember_their_scope(sns, arn, receivers):
+    receiver = receivers(arn, FilterPolicy='{"tags": ["b"]}')
+    for tags in ('["a"]', '["a", "b"]'):
+        sns.publish(TopicArn=arn, Message=tags, MessageAttributes={"tags": typed("String.Array", tags)})
+    receiver.set("FilterPolicy", "{}")
+    receiver.set("FilterPolicyScope", "MessageBody")
+    assert not {"FilterPolicy", "FilterPolicyScope"} & receiver.attributes.keys()
+    receiver.set("FilterPolicy", '{"a": {"b": [1]}}')
+    for body in ('{"a": {"b": 1}}', '{"a": {"b": 2}}'):
+        sns.publish(TopicArn=arn, Message=body)
+    assert (receiver.messages, receiver.attributes["FilterPolicyScope"]) == (
+        ['["a", "b"]', '{"a": {"b": 1}}'],
+        "MessageBody",
+    )
+    assert "more than once" in refusal(receiver.set, name="FilterPolicy", value='{"a": [1], "a": [2]}')[1]
+    for differing in ({"FilterPolicy": "{}"}, {"FilterPolicy": '{"a": [1]}'}, {"RawMessageDelivery": "true"}):
+        assert refusal(sns.subscribe, **receiver.request, Attributes=differing)[0] == INVALID
+
+
+@pytest.mark.parametrize("status", [302, 404, 410])
+def test_a_declined_message_is_a_dead_letter_at_once_and_disables_nothing(stack, sns, arn, receivers, status):
+    receiver = receivers(arn)
+    receiver.status = status
+    sns.publish(TopicArn=arn, Message="declined")
+    stack.advance(HOUR, max_ticks=2)
+    assert (receiver.messages, receiver.native.health) == (["declined"], "healthy")
+    receiver.status = 200
+    stack.client.redrive()
+    assert [call.body for call in receiver.calls()] == [receiver.calls()[0].body] * 2
+
+
+def test_a_delivery_policy_is_translated_and_a_topics_is_the_default(stack, sns, arn, receivers):
+    climbing = retries(
+        maxDelayTarget=40, numRetries=7, numNoDelayRetries=1, numMinDelayRetries=1, numMaxDelayRetries=1
+    )
+    own = {
+        "healthyRetryPolicy": climbing,
+        "throttlePolicy": {"maxReceivesPerSecond": 2},
+        "requestPolicy": {"headerContentType": "application/json"},
+    }
+    stated, plain = receivers(arn, DeliveryPolicy=json.dumps(own)), receivers(arn)
+    policy = stated.native.delivery_policy
+    assert (list(policy.retry_delays_seconds), policy.max_per_second, policy.timeout_seconds) == (
+        [0, 10, 10, 20, 30, 40, 40],
+        2,
+        15,
+    )
+    assert json.loads(stated.attributes["DeliveryPolicy"]) == own | {
+        "sicklyRetryPolicy": None,
+        "guaranteed": False,
+    }
+    assert (
+        "DeliveryPolicy" in plain.attributes,
+        sum(plain.native.delivery_policy.retry_delays_seconds) > DAY,
+    ) == (False, True)
+
+    def counts(**topic):
+        value = json.dumps({"http": {"defaultHealthyRetryPolicy": retries(), **topic}})
+        sns.set_topic_attributes(TopicArn=arn, AttributeName="DeliveryPolicy", AttributeValue=value)
+        stack.settle()
+        return [
+            json.loads(each.attributes["EffectiveDeliveryPolicy"])["healthyRetryPolicy"]["numRetries"]
+            for each in (stated, plain)
+        ]
+
+    assert (counts(disableSubscriptionOverrides=True), counts()) == ([2, 2], [7, 2])
+    plain.status = 500
+    sns.publish(TopicArn=arn, Message="m")
+    stack.advance(MINUTE)
+    assert (len(plain.calls()), stated.calls()[0].headers["content-type"]) == (3, "application/json")
+
+
+@pytest.mark.parametrize(
+    ("policy", "said"),
+    [
+        ({"healthyRetryPolicy": retries(minDelayTarget=11)}, "more than maxDelayTarget"),
+        ({"healthyRetryPolicy": retries(numNoDelayRetries=3)}, "more than numRetries"),
+        ({"healthyRetryPolicy": retries(maxDelayTarget=3600, numRetries=3)}, "an hour"),
+        ({"healthyRetryPolicy": {"numRetries": 1}}, "minDelayTarget"),
+        ({"throttlePolicy": {"maxReceivesPerSecond": 101}}, "maxReceivesPerSecond"),
+        ({"guaranteed": True}, "guaranteed"),
+    ],
+)
+def test_a_delivery_policy_that_cannot_be_followed_is_refused(arn, receivers, policy, said):
+    code, message = refusal(receivers, arn=arn, DeliveryPolicy=json.dumps(policy))
+    assert (code, said in message) == (INVALID, True)
+
+
+def test_p3_a_pending_endpoint_gets_nothing_and_its_link_works_twice_for_two_days(stack, sns, arn, endpoint):
+    receiver = Receiver(stack, sns, endpoint, arn)
+    sns.publish(TopicArn=arn, Message="too early")
+    (request,) = receiver.calls("SubscriptionConfirmation")
+    assert (verify(stack, request.json), sns.subscribe(**receiver.request)["SubscriptionArn"]) == (
+        "1",
+        "pending confirmation",
+    )
+    assert refusal(sns.confirm_subscription, TopicArn=arn + "x", Token=request.json["Token"])[0] == INVALID
+    receiver.confirm().confirm()
+    assert (receiver.messages, receiver.attributes["ConfirmationWasAuthenticated"]) == ([], "false")
+    stack.clock.sleep(2 * DAY + 1)
+    assert stack.request("GET", request.json["SubscribeURL"]).status == 400
+
+
+@pytest.mark.parametrize("way_back", ["UnsubscribeConfirmation", "SubscriptionConfirmation"])
+def test_the_unsubscribe_link_stops_messages_until_the_endpoint_itself_comes_back(
+    stack, sns, arn, receivers, way_back
+):
+    receiver = receivers(arn)
+    sns.publish(TopicArn=arn, Message="first")
+    link, used = (
+        receiver.calls()[0].json["UnsubscribeURL"],
+        receiver.calls("SubscriptionConfirmation")[0].json,
+    )
+    assert [stack.request("GET", url).status for url in (link.partition("&Token")[0], link, link)] == [
+        403,
+        200,
+        200,
+    ]
+    (goodbye,) = receiver.calls("UnsubscribeConfirmation")
+    sns.publish(TopicArn=arn, Message="held")
+    assert (
+        verify(stack, goodbye.json),
+        stack.request("GET", used["SubscribeURL"]).status,
+        receiver.messages,
+    ) == ("1", 400, ["first"])
+    assert [each["SubscriptionArn"] for each in sns.list_subscriptions()["Subscriptions"]] == ["Deleted"]
+    assert refusal(sns.get_subscription_attributes, SubscriptionArn=receiver.arn)[0] == ("NotFound", 404)
+    if way_back == "SubscriptionConfirmation":
+        assert sns.subscribe(**receiver.request)["SubscriptionArn"] == "pending confirmation"
+        assert refusal(sns.subscribe, **receiver.request)[0] == ("Throttling", 429)
+    receiver.confirm(way_back)
+    assert receiver.messages == ["first", "held"]
+
+
+def test_authenticate_on_unsubscribe_shuts_the_link(stack, sns, arn, endpoint):
+    receiver = Receiver(stack, sns, endpoint, arn)
+    token = receiver.calls("SubscriptionConfirmation")[0].json["Token"]
+    sns.confirm_subscription(TopicArn=arn, Token=token, AuthenticateOnUnsubscribe="true")
+    sns.publish(TopicArn=arn, Message="m")
+    link = receiver.calls()[0].json["UnsubscribeURL"]
+    by_json = f"/v1/subscriptions/unsubscribe?token={link.rpartition('=')[2]}"
+    assert (stack.request("GET", link).status, stack.request("POST", by_json).status) == (403, 403)
+    sns.unsubscribe(SubscriptionArn=receiver.arn)
+    assert (sns.list_subscriptions()["Subscriptions"], receiver.calls("UnsubscribeConfirmation")) == ([], [])
+
+
+def test_p7_anothers_subscription_cannot_be_read_changed_or_detected(stack, arn, receivers):
+    receiver, theirs = receivers(arn), sns_client(stack, stack.new_client("stranger"))
+    viewer = sns_client(stack, stack.new_client(account_id=stack.client.account_id, read_only=True))
+    before, absent = everything(stack), receiver.arn.replace("orders", "absent")
+    said = [
+        refusal(theirs.get_subscription_attributes, SubscriptionArn=each) for each in (receiver.arn, absent)
+    ]
+    assert said[0] == (("NotFound", 404), said[1][1].replace("absent", "orders"))
+    theirs.unsubscribe(SubscriptionArn=receiver.arn)
+    assert refusal(theirs.list_subscriptions_by_topic, TopicArn=arn)[0] == ("NotFound", 404)
+    assert (
+        viewer.list_subscriptions_by_topic(TopicArn=arn)["Subscriptions"][0]["SubscriptionArn"]
+        == receiver.arn
+    )
+    for action, parameters in (
+        (viewer.unsubscribe, {"SubscriptionArn": receiver.arn}),
+        (
+            viewer.set_subscription_attributes,
+            {"SubscriptionArn": receiver.arn, "AttributeName": "FilterPolicy"},
+        ),
+        (viewer.publish, {"TopicArn": arn, "Message": "m"}),
+        (viewer.subscribe, receiver.request),
+        (viewer.create_topic, {"Name": "new"}),
+        (viewer.delete_topic, {"TopicArn": arn}),
+        (viewer.tag_resource, {"ResourceArn": arn, "Tags": []}),
+    ):
+        assert refusal(action, **parameters)[0] == ("AuthorizationError", 403)
+    assert everything(stack) == before
+
+
+def test_credentials_in_a_url_become_a_sealed_header(stack, sns, arn, endpoint):
+    receiver = Receiver(stack, sns, endpoint, arn, endpoint.url.replace("//", "//ann:hunter%402@"))
+    assert endpoint.calls[0].headers["authorization"] == f"Basic {b64encode(b'ann:hunter@2').decode()}"
+    assert receiver.attributes["Endpoint"] == endpoint.url.replace("//", "//ann:****@")
+    assert "hunter" not in repr(everything(stack)) + stack.logs
+
+
+def test_a_subscription_of_the_json_api_is_listed_and_can_be_filtered(stack, sns, arn, client):
+    pull = client.subscribe("orders", protocol="pull")
+    (listed,) = sns.list_subscriptions()["Subscriptions"]
+    setting = {"SubscriptionArn": listed["SubscriptionArn"], "AttributeName": "FilterPolicy"}
+    sns.set_subscription_attributes(**setting, AttributeValue='{"a": ["b"]}')
+    assert (listed["Protocol"], client.get_subscription(pull.id).filter_policy) == ("pull", {"a": ["b"]})
+    sns.unsubscribe(SubscriptionArn=listed["SubscriptionArn"])
+    assert list(client.list_subscriptions()) == []
