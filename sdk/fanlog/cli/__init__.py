@@ -9,6 +9,7 @@ from fanlog.cli import (
     admin,
     admin_check,
     admin_receipts,
+    admin_sns,
     capacity,
     dlq,
     event_types,
@@ -69,6 +70,7 @@ for stack_command in (local.dev, local.demo, account.whoami, capacity.capacity):
     app.command(rich_help_panel="The stack")(stack_command)
 admin.app.command()(admin_check.check)
 admin.app.add_typer(admin_receipts.app)
+admin.app.add_typer(admin_sns.app)
 app.add_typer(admin.app, rich_help_panel="The stack")
 
 

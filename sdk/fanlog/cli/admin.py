@@ -111,7 +111,14 @@ def list_accounts(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the accounts."""
     with deployed(ctx) as stack:
         rows = map(_account_view, stack.accounts.accounts())
-        columns = _columns(ID="accountId", NAME="name", STATUS="status", CREATED="createdAt", QUOTAS="quotas")
+        columns = _columns(
+            ID="accountId",
+            NUMBER="accountNumber",
+            NAME="name",
+            STATUS="status",
+            CREATED="createdAt",
+            QUOTAS="quotas",
+        )
         show_list(rows, columns, as_json, empty="No accounts yet: `fanlog admin accounts create NAME`.")
 
 
@@ -264,6 +271,7 @@ def find_account(stack: "Deployment | LocalDeployment", id_or_name: str) -> "Acc
 def _account_view(account: "Account") -> dict[str, Any]:
     return {
         "accountId": account.id,
+        "accountNumber": account.number,
         "name": account.name,
         "status": "disabled" if account.disabled else "active",
         "createdAt": datetime.fromtimestamp(account.created_at, UTC),

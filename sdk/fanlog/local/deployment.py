@@ -36,12 +36,15 @@ class LocalDeployment:
         # Stores write no logs or metrics.
         telemetry = cast("Telemetry", None)
         settings, clients = Settings(self._stack.environ), Clients(self._client)
-        platform = Platform(settings, clients, SystemClock(), SystemRandom(), telemetry)
+        platform = self._platform = Platform(settings, clients, SystemClock(), SystemRandom(), telemetry)
         self.accounts = AccountStore(platform)
         self.admissions = AdmissionStore(platform)
         self.outbound = OutboundStore(platform)
         self.sqs = self._client("sqs")
         self.wiring = None
+
+    def platform(self) -> Platform:
+        return self._platform
 
     def redrive_unsequenced(self) -> int:
         source = self._stack.environ[topology.UNSEQUENCED_QUEUE.setting]

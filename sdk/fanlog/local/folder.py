@@ -2,6 +2,7 @@
 
 dev.json       the URL and keys, for users' tools; present once the stack is ready
 env.sh         the same for a shell to source, with the first account's key
+aws-config     the same as an AWS profile named fanlog, for SNS's clients
 admin.json     where `fanlog admin --local` finds the emulator and the tables
 stack.json     the format version, accounts and mappings
 backlog.json   parked stream records, and those of them that a start has taken up and not yet handled
@@ -111,7 +112,7 @@ class Folder:
                     f"Cannot use {self.path} as the data folder: {error.strerror}."
                 ) from None
             self._locks = locks.pop_all()
-        for announcement in ("admin.json", "dev.json", "env.sh"):
+        for announcement in ("admin.json", "dev.json", "env.sh", "aws-config"):
             (self.path / announcement).unlink(missing_ok=True)
 
     def close(self) -> None:
@@ -142,6 +143,15 @@ class Folder:
         }
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
         self._write_bytes("env.sh", exports.encode())
+        # The endpoint is the whole profile's, so that no client which uses it can reach AWS.
+        profile = {
+            "region": region,
+            "endpoint_url": f"{url}/sns",
+            "aws_access_key_id": accounts[0].access_key_id,
+            "aws_secret_access_key": accounts[0].secret_access_key,
+        }
+        lines = ["[profile fanlog]", *(f"{name} = {value}" for name, value in profile.items()), ""]
+        self._write_bytes("aws-config", "\n".join(lines).encode())
         self._write("dev.json", {"url": url, "region": region, "accounts": accounts})
 
     def _lock(self, locks: ExitStack, name: str, wait_seconds: float) -> int:

@@ -1,6 +1,7 @@
 """The body of `fanlog dev`."""
 
 import os
+import shlex
 import signal
 import sys
 import time
@@ -40,9 +41,11 @@ def run(port: int = DEFAULT_PORT, data: str | os.PathLike[str] = DEFAULT_DATA, a
 
 def _greeting(stack: LocalStack) -> str:
     exports = (stack.folder / "env.sh").read_text()
+    aws_config = shlex.quote(str(stack.folder / "aws-config"))
     return (
         f"Fanlog is running at {stack.url}\n\n{exports}\nConsole: {stack.url}/console\n"
         f"Portal of the topic {EXAMPLE_CUSTOMER}: {_portal_link(stack)}\n"
+        f"For SNS's clients: AWS_CONFIG_FILE={aws_config} AWS_PROFILE=fanlog\n"
         f"Keys: {stack.folder / 'dev.json'}\nLogs: {stack.folder / 'fanlog.log'}\nCtrl-C saves and stops."
     )
 
