@@ -114,6 +114,26 @@ $(TSC): examples/typescript/package.json examples/typescript/package-lock.json
 typescript: setup $(TSC)
 	$(PYTEST) tests/typescript
 
+.PHONY: sns-clients terraform
+
+SNS_CLIENTS := tests/sns_clients/node_modules/.package-lock.json
+
+$(SNS_CLIENTS): tests/sns_clients/package.json tests/sns_clients/package-lock.json
+	cd tests/sns_clients && $(NPM_CI)
+	touch $@
+
+sns-clients: setup $(SNS_CLIENTS)
+	$(PYTEST) tests/sns_clients/test_sdks.py
+
+build/tofu/bin/tofu:
+	@command -v micromamba >/dev/null && \
+		micromamba create -q -y -p "$(CURDIR)/build/tofu" -c conda-forge opentofu terraform-provider-aws || true
+
+# Not in .ci/run, since the provider alone is a download of 300 MB.
+terraform: setup build/tofu/bin/tofu
+	@if [ -x build/tofu/bin/tofu ]; then $(PYTEST) tests/sns_clients/test_terraform.py; \
+	else echo "Skipped: OpenTofu and its AWS provider are absent, and micromamba could not get them from conda-forge."; fi
+
 .PHONY: test-3.13 package samples reference baselines
 
 # conda-forge's build, where micromamba can fetch it. It is profile-optimized, and pyenv's by default is not.

@@ -20,6 +20,7 @@ IN_PAIRS = [
     "samples",
     "package",
     "typescript",
+    "sns-clients",
 ]
 CHECKS = [*IN_PAIRS, "simulate", "mutants"]
 # `test` and `lint` each end only once the other has started.
