@@ -10,6 +10,7 @@ from tests.benchmarks.figures import overhead, speedup
 from tests.benchmarks.rig import Invocation, Pairs, in_turn, interleave
 from tests.benchmarks.traffic import order, twilio_receipt
 from tests.integration.receipts.carriers import Line
+from tests.integration.sns.clients import sns_client
 from tests.support.publishing import publish_all
 
 BATCH = 10
@@ -34,6 +35,9 @@ def measure(rig):
         stack.settle()
         Line(stack, "twilio").post(twilio_receipt(1))
         publish, ingest, push = (stack.take(name)[-1] for name in ("publish", "ingest", "push"))
+        client = sns_client(stack)
+        client.publish(TopicArn=client.create_topic(Name="from-sns")["TopicArn"], Message=order())
+        sns = stack.take("sns")[-1]
         snapshot = stack.snapshot()
     assert len(push.event["Records"]) == BATCH
 
@@ -44,11 +48,14 @@ def measure(rig):
         bare_publish=_Side("bare_put", publish),
         publish=_Side("publish", publish),
         stock_publish=_Side("bare_put", publish, stock=True),
+        bare_sns=_Side("bare_put", sns),
+        sns=_Side("sns", sns),
         bare_ingest=_Side("bare_put", ingest),
         ingest=_Side("ingest", ingest),
         stock_ingest=_Side("bare_put", ingest, stock=True),
     )
     yield overhead("publish_cpu", puts.compare("publish", "bare_publish"), 1.2)
+    yield overhead("sns_publish_cpu", puts.compare("sns", "bare_sns"), 1.5)
     yield overhead("ingest_cpu", puts.compare("ingest", "bare_ingest"), 1.3)
     yield overhead("cold_start", _cold(rig, "publish_setup", "bare_client", publish, pairs=21), 1.25)
     yield overhead("publish_cpu_stock", puts.compare("publish", "stock_publish"))
