@@ -12,8 +12,8 @@ from tests.e2e.deployment import eventually, subscribe
 TOKEN = "an auth token"
 
 
-def report(url, sid, status):
-    url, fields = url.partition("#")[0], {"MessageSid": sid, "MessageStatus": status}
+def report(url, sid, status, **more):
+    url, fields = url.partition("#")[0], {"MessageSid": sid, "MessageStatus": status, **more}
     headers = {
         "content-type": "application/x-www-form-urlencoded",
         "x-twilio-signature": RequestValidator(TOKEN).compute_signature(url, fields),
@@ -37,6 +37,29 @@ def test_sms_is_sent_and_its_receipts_end_in_a_callback(client, endpoints):
     assert notices[0]["clientRef"] == published.id
     eventually(lambda: len(client.get_outbound(notices[0]["outboundId"]).ledger) == 4)
     assert client.get_outbound(notices[0]["outboundId"]).state == "delivered"
+
+
+def test_a_text_goes_to_any_number_until_it_answers_stop(client, endpoints):
+    carrier = endpoints()
+    carrier.respond = lambda call: call.reply(201, body=b'{"sid": "SM3"}')
+    send = {
+        "accountSid": "AC1",
+        "authToken": TOKEN,
+        "from": "Shop",
+        "baseUrl": carrier.url,
+        "maxPerSecond": 5,
+    }
+    route = client.create_route("codes", "twilio", secret=TOKEN, send=send)
+
+    def ending():
+        outbound_id = client.send_sms("+1 555 555 0102", "424242", [route.id]).outbound_id
+        eventually(lambda: client.get_outbound(outbound_id).state != "queued")
+        return client.get_outbound(outbound_id).state, client.get_outbound(outbound_id).reason
+
+    assert ending() == ("submitted", None)
+    assert report(route.receipt_url, "SM4", "received", From="+15555550102", Body="STOP") == 200
+    eventually(lambda: list(client.list_suppressions()))
+    assert (ending(), len(carrier.calls)) == (("failed", "suppressed"), 1)
 
 
 def test_early_receipt_is_released_and_the_operator_can_rebuild_and_refold(deployment, client):
