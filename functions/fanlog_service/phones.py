@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from phonenumbers import PhoneNumber
 
 _MOST_DIGITS = 20
+_NORTH_AMERICAN_DIGITS = 10
 _WRITTEN = re.compile(r"(?:tel:)?\(?(\+|00)?([0-9 ()./]+)", re.IGNORECASE)
 # Mexico dropped the 1 before its mobile numbers in 2019, and carriers still write it.
 _OLD_MEXICAN = re.compile(r"^521(?=[0-9]{10}$)")
@@ -23,7 +24,7 @@ def e164(text: str, field: str, *, plus_optional: bool = False) -> str:
     written = _WRITTEN.fullmatch(_plain(text))
     if not written:
         raise Invalid(f"{field}: {shown(text)} is not a phone number, like +15555550100")
-    if not (written[1] or plus_optional):
+    if not (written[1] or plus_optional) or looks_national(text):
         raise Invalid(f"{field}: {shown(text)} could be in any country; start it with + and the country code")
     number = _parsed(text)
     if number is None:
@@ -31,6 +32,17 @@ def e164(text: str, field: str, *, plus_optional: bool = False) -> str:
     if is_possible_number_with_reason(number) != ValidationResult.IS_POSSIBLE:
         raise Invalid(f"{field}: {shown(text)} has the wrong length for a +{number.country_code} number")
     return _formatted(number)
+
+
+def looks_national(text: str) -> bool:
+    """Whether it is a North American number without its 1. Its area code would pass for a calling code."""
+    from phonenumbers import is_valid_number
+
+    written, found = _WRITTEN.fullmatch(_plain(text)), digits(text) or ""
+    if not written or written[1] or len(found) != _NORTH_AMERICAN_DIGITS:
+        return False
+    number = _parsed(f"+1{found}")
+    return found != text.strip() or (number is not None and is_valid_number(number))
 
 
 def canonical(text: str) -> str | None:

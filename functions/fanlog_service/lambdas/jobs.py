@@ -15,7 +15,7 @@ from fanlog_service.receipts.backfill import Backfill, BackfillOutbounds
 from fanlog_service.receipts.deadlines import Deadlines, SweepDeadlines
 from fanlog_service.receipts.deferred import CountOutbounds, DeferredFolding, FoldReceipts, ReleaseReceipts
 from fanlog_service.receipts.erasure import ApplyRetention, EraseLedger, Eraser, ExpireOutbounds
-from fanlog_service.receipts.inbound import PublishInbound
+from fanlog_service.receipts.inbound import InboundRecorder, PublishInbound, RecordOptOut
 from fanlog_service.receipts.notifier import AnnounceNotices, Notifier, PublishNotices
 from fanlog_service.receipts.quarantine_jobs import QuarantineJobs, RemoveQuarantine, RetryQuarantine
 from fanlog_service.sns.signing import FanOutSigner
@@ -47,6 +47,7 @@ def build(platform: Platform) -> Handler:
         {
             PublishEvent: events.publish,
             PublishInbound: events.publish_inbound,
+            RecordOptOut: InboundRecorder(platform).apply_opt_out,
             ApplyTopicPolicy: TopicPolicies(platform).apply,
             ApplyRetention: eraser.apply_retention,
             BackfillOutbounds: Backfill(platform).resume,

@@ -4,8 +4,9 @@ from msgspec import UNSET, UnsetType, field
 from msgspec.structs import replace
 
 from fanlog_service import phones
+from fanlog_service.aws.clients import AWS_FAILURES
 from fanlog_service.ids import digest
-from fanlog_service.jobs.model import Task
+from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.jobs.store import JobStore
 from fanlog_service.platform import Platform
 from fanlog_service.receipts.carrier_route import CarrierRoute
@@ -54,6 +55,17 @@ class PublishInbound(Task, frozen=True):
     topic_id: str
 
 
+class RecordOptOut(Task, frozen=True):
+    """A carrier's refusal of a submit comes only once, so a job takes over if the list cannot be written."""
+
+    kind = "recordOptOut"
+    account_id: str
+    route_id: str
+    recipient: str
+    at: float
+    reference: str
+
+
 class InboundRecorder:
     def __init__(self, platform: Platform) -> None:
         self._telemetry = platform.telemetry
@@ -87,10 +99,18 @@ class InboundRecorder:
     def record_opt_out(self, route: CarrierRoute, recipient: str, at: float, reference: str) -> None:
         """A carrier refused a text for this reason. `at` is when that text was submitted, if we know, so
         that a START which has come since then stands."""
-        if number := phones.canonical(recipient):
-            entry = Suppression(number, "carrier", at, at, route.id)
-            once = self._suppressions.once(digest(route.id, reference, number))
-            self._suppressions.change(route.account_id, number, lambda old: suppressed(old, entry), once)
+        task = RecordOptOut(route.account_id, route.id, recipient, at, reference)
+        try:
+            self.apply_opt_out(task)
+        except AWS_FAILURES:
+            self._jobs.start(task)
+
+    def apply_opt_out(self, task: RecordOptOut, job: Job | None = None) -> Step:
+        if number := phones.canonical(task.recipient):
+            entry = Suppression(number, "carrier", task.at, task.at, task.route_id)
+            once = self._suppressions.once(digest(task.route_id, task.reference, number))
+            self._suppressions.change(task.account_id, number, lambda old: suppressed(old, entry), once)
+        return Step()
 
 
 def _with_plus(number: str) -> str:

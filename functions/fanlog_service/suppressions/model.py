@@ -22,12 +22,16 @@ class Suppression(Struct, frozen=True, omit_defaults=True):
     route_id: str | None = None
     """Where the reply, or the carrier's word, came in."""
     lifted: bool = False
+    yes_at: float = 0
+    """Of a YES that found nothing to lift. It may answer a STOP that is still on its way."""
 
 
 def suppressed(old: Suppression | None, new: Suppression) -> Suppression:
     if old is None:
         return new
     if old.lifted:
+        if new.source == "keyword" and new.changed_at < old.yes_at:
+            return removed(old, max(old.changed_at, old.yes_at))
         return new if new.source == "api" or new.changed_at >= old.changed_at else old
     # A carrier's refusal only repeats what a reply has said, and the account's own word outranks both.
     kept = new if _STRENGTH[new.source] > _STRENGTH[old.source] else old
@@ -37,8 +41,9 @@ def suppressed(old: Suppression | None, new: Suppression) -> Suppression:
 
 def started(old: Suppression | None, number: str, at: float, *, bare_yes: bool) -> Suppression:
     """After the person's own START. A YES may answer any question, so it undoes only their own STOP."""
-    if old is None:
-        return Suppression(number, "keyword", at, at, lifted=True)
+    old = old or Suppression(number, "keyword", at, 0, lifted=True)
+    if bare_yes and old.lifted:
+        return replace(old, yes_at=max(old.yes_at, at))
     stays = old.source == "api" or (bare_yes and old.source == "carrier")
     if at < old.changed_at or (stays and not old.lifted):
         return old

@@ -37,7 +37,8 @@ class SuppressionUseCases:
 
 def _listed_as(number: str) -> str:
     """More lenient than adding one, since a reply can list a number that we would not send to."""
-    return phones.canonical(number) or phones.e164(number, "number", plus_optional=True)
+    listed = None if phones.looks_national(number) else phones.canonical(number)
+    return listed or phones.e164(number, "number", plus_optional=True)
 
 
 class InboundUseCases:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from fanlog_service import topology
 from fanlog_service.clock import DAY
 from tests.integration.sms.carriers import PHONE, Provider, ending, number, send, source_of
 
@@ -176,3 +177,28 @@ def test_p10_a_list_that_cannot_be_read_delays_the_text(stack, twilio, topic):
         assert twilio.submits == []
     stack.advance(30)
     assert (len(twilio.submits), "424242" in stack.logs) == (2, False)
+
+
+def test_p10_a_refusal_that_cannot_be_listed_at_once_is_listed_by_a_job(stack, twilio):
+    faults = []
+
+    def refuse(call):
+        faults.append(stack.aws.throttle("GetItem", function="push", resource="outbound"))
+        call.reply(400, body=b'{"code": 21610}')
+
+    twilio.answer = refuse
+    assert ending(stack, send(stack, twilio))[0] == "failed"
+    assert (faults[0].hits, source_of(stack)) == (1, "carrier")
+    assert "recordOptOut" in repr(stack.items(topology.JOBS_TABLE))
+
+
+@pytest.mark.parametrize("written", ["6465550101", "%28646%29%20555-0101", "646-555-0101", "555.555.0101"])
+@pytest.mark.parametrize("method", ["PUT", "GET", "DELETE"])
+def test_a_number_without_its_country_is_not_taken_for_a_strangers(stack, method, written):
+    reply = stack.signed(method, f"/v1/suppressions/{written}")
+    assert (reply.status, "start it with +" in reply.json()["error"]["message"]) == (400, True)
+
+
+@pytest.mark.parametrize("written", ["%2B6465550101", "006465550101", "4740612345", "1-646-555-0101"])
+def test_a_number_with_its_country_is_listed(stack, written):
+    assert stack.signed("PUT", f"/v1/suppressions/{written}").json()["number"][-4:] == written[-4:]

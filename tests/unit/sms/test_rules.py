@@ -1,9 +1,12 @@
+from itertools import permutations
+
 import pytest
 
 from fanlog_service import phones
 from fanlog_service.receipts.segments import count_segments
 from fanlog_service.sms.breaker import Breaker, after_fault, after_success, probed
 from fanlog_service.suppressions.keywords import keyword_of
+from fanlog_service.suppressions.model import Suppression, started, suppressed
 
 
 @pytest.mark.parametrize(
@@ -103,3 +106,25 @@ def test_probes_grow_rarer_and_only_a_later_submit_closes_it():
 def test_a_route_that_relapses_is_left_for_longer():
     closed = after_success(faulting(Breaker(), 1000, 3), 1005, 1005)
     assert (faulting(closed, 1010, 3).wait, faulting(closed, 2000, 3).wait) == (10, 5)
+
+
+@pytest.mark.parametrize(
+    ("happened", "lifted"),
+    [
+        (["carrier", "yes"], False),
+        (["stop", "yes"], True),
+        (["yes", "stop"], False),
+        (["start", "carrier", "yes"], False),
+        (["carrier", "start", "yes"], True),
+        (["stop", "yes", "carrier"], False),
+    ],
+)
+def test_the_list_ends_the_same_in_whatever_order_it_hears(happened, lifted):
+    for heard in permutations(enumerate(happened, 1)):
+        entry = None
+        for at, word in heard:
+            if word in ("yes", "start"):
+                entry = started(entry, "+1", at, bare_yes=word == "yes")
+            else:
+                entry = suppressed(entry, Suppression("+1", "keyword" if word == "stop" else word, at, at))
+        assert entry.lifted is lifted, heard

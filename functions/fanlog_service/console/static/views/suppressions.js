@@ -26,7 +26,11 @@ const CONSENT =
 const CARRIERS_BLOCK =
   "Removing it does not lift a carrier's own block. For that, the person usually has to reply START.";
 
-export const suppressionPath = (number) => `/v1/suppressions/${phoneIn(number).digits}`;
+export function suppressionPath(number) {
+  const { digits, international } = phoneIn(number);
+  return `/v1/suppressions/${international ? "00" : ""}${digits}`;
+}
+
 export const suppressionAddress = ({ number }) => addressOf("/suppressions", { number });
 export const sourceText = ({ source }) => SOURCES[source] ?? words(source);
 
