@@ -143,14 +143,31 @@ class OutboundRegistry:
                 reply.outcome,
                 throttled=reply.throttled,
             )
-            claimed = self._claimed(route, references, None)
-            roomy = {
-                key: claims for key, claims in claimed.items() if len(claims.remembered(now)) < MAX_CLAIMS
-            }
-            claims = self._claiming(route, outbound.identity, fact, made.deadline, roomy)
+            claims = self._claiming_where_there_is_room(route, outbound.identity, fact, made.deadline)
             return self._outbound.append(outbound, [fact], *claims)
 
         return self._retrying(attempt)
+
+    def claim_for_erased(
+        self, route: CarrierRoute, identity: Identity, number: int, references: Sequence[str]
+    ) -> None:
+        """It was erased during its submit. Unclaimed, its receipts would keep the number in quarantine."""
+        now = self._platform.clock.now()
+        fact = Fact("submit", "accepted", now, number, references=tuple(dict.fromkeys(references)))
+        deadline = now + route.settings.receipt_deadline_seconds
+
+        def attempt() -> None:
+            if claims := self._claiming_where_there_is_room(route, identity, fact, deadline):
+                self._platform.table(OUTBOUND_TABLE).write(*claims)
+
+        self._retrying(attempt)
+
+    def _claiming_where_there_is_room(
+        self, route: CarrierRoute, identity: Identity, fact: Fact, deadline: float
+    ) -> list[Write]:
+        claimed = self._claimed(route, fact.references, None)
+        roomy = {key: each for key, each in claimed.items() if len(each.remembered(fact.at)) < MAX_CLAIMS}
+        return self._claiming(route, identity, fact, deadline, roomy)
 
     def _derived(self, *request: object) -> tuple[str, Outbound | None]:
         """The id that a repeat of the request arrives at too. That of an erased outbound is not used again,

@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
+from fanlog_service import phones
 from fanlog_service.accounts.model import Caller
 from fanlog_service.aws.table import chunks
 from fanlog_service.errors import Invalid
@@ -54,11 +55,17 @@ class OutboundSearch(NamedTuple):
     route_id: str | None
     period: Period
 
+    @property
+    def addressees(self) -> set[str]:
+        """A registered outbound has its recipient as it was written, and a text of ours without a trunk 0."""
+        typed = self.recipient or ""
+        return {addressee(typed), addressee(phones.canonical(typed) or typed)}
+
     def matches(self, outbound: Outbound) -> bool:
         recipient = outbound.identity.recipient or ""
         return (
             self.route_id in (None, outbound.route_id)
-            and (not self.recipient or addressee(self.recipient) == addressee(recipient))
+            and (not self.recipient or addressee(recipient) in self.addressees)
             and self.period.includes(outbound.created_at)
         )
 
@@ -96,6 +103,8 @@ class OutboundUseCases:
         """By the narrowest lookup that the search names. The rest of it filters."""
         account_id = rights.account(caller, "read").id
         page = min(page_size + 1, 100)
+        if None not in search.period and search.period.between[1] < search.period.between[0]:
+            raise Invalid("until: it is before `from`")
         if search.route_id:
             rights.carrier_route(
                 caller, "read", search.route_id, self._routes.get(search.route_id), or_deleted=True
@@ -105,7 +114,7 @@ class OutboundUseCases:
             if search.client_ref:
                 return self._lookups.with_client_ref(account_id, search.client_ref, after, page)
             if search.recipient:
-                return self._lookups.to_recipient(account_id, search.recipient, search.period, after, page)
+                return self._lookups.to_recipient(account_id, search.addressees, search.period, after, page)
             return self._lookups.on_route(search.route_id or "", search.period, after, page)
 
         def entries(after: str | None) -> Iterator[tuple[str, Outbound | None]]:

@@ -1,7 +1,9 @@
 """Finding outbounds by `clientRef`, by recipient, and by route and time. Each lookup is a small item that is
 written, moved and erased in the outbound's own transaction."""
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from fanlog_service import phones
@@ -81,10 +83,11 @@ class OutboundLookups:
         return self._find(self._of_client_ref(account_id, client_ref), None, after, page)
 
     def to_recipient(
-        self, account_id: str, recipient: str, period: Period, after: str | None, page: int
+        self, account_id: str, addressees: Iterable[str], period: Period, after: str | None, page: int
     ) -> Iterator[Found]:
         """Newest first."""
-        return self._find(self._of_recipient(account_id, recipient), period, after, page)
+        each = (self._find(self._of_recipient(account_id, name), period, after, page) for name in addressees)
+        return iter(heapq.merge(*each, key=attrgetter("position"), reverse=True))
 
     def on_route(self, route_id: str, period: Period, after: str | None, page: int) -> Iterator[Found]:
         """Newest first."""
