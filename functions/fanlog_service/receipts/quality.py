@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
 
 from fanlog_service.clock import DAY, HOUR, MINUTE
@@ -57,11 +57,16 @@ def recent_delivery_rate(newest_first: Iterable[Tally]) -> float:
     return estimate + weight
 
 
-def order_routes(route_ids: Sequence[str], rates: Mapping[str, float], rng: Random) -> list[str]:
+def order_routes(
+    route_ids: Sequence[str],
+    rates: Mapping[str, float],
+    rng: Random,
+    may_probe: Callable[[str], bool] = lambda _: True,
+) -> list[str]:
     """The order to try routes in. Among those about as good as the best, the subscriber's order holds."""
     good_enough = max(rates[route_id] for route_id in route_ids) - TOLERANCE
     order = sorted(route_ids, key=lambda route_id: -min(rates[route_id], good_enough))
     # Without probes, nothing would show that a route has recovered.
-    if len(order) > 1 and rng.random() < PROBE_SHARE:
-        order.insert(0, order.pop(rng.randrange(1, len(order))))
+    if len(order) > 1 and rng.random() < PROBE_SHARE and may_probe(order[n := rng.randrange(1, len(order))]):
+        order.insert(0, order.pop(n))
     return order

@@ -1,7 +1,7 @@
 """Where the texts of `POST /v1/sms` wait, in the Outbound table.
 
 Each route has a few outboxes, and each outbox has a worker of its own. So no backlog, pace or hanging carrier
-is shared with another route. A text waits in an outbox of the first of its `routeIds`.
+is shared with another route. A text waits with the first of its `routeIds` that serves its country.
 """
 
 import re

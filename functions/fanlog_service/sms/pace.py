@@ -14,17 +14,26 @@ from fanlog_service.topology import OUTBOUND_TABLE
 LEAD_SECONDS = 0.25
 
 
+def _key(route: CarrierRoute) -> Key:
+    return Key(f"PACE#{route.id}")
+
+
 class RoutePace:
     def __init__(self, platform: Platform) -> None:
         self._clock = platform.clock
         self._table = platform.table(OUTBOUND_TABLE)
+
+    def is_free(self, route: CarrierRoute) -> bool:
+        """Whether a submit would have no other to wait for."""
+        item = self._table.get(_key(route)) if route.max_per_second else None
+        return item is None or bool(item["next"] <= 1000 * (self._clock.now() + LEAD_SECONDS))
 
     def reserve(self, route: CarrierRoute, latest: float) -> float | None:
         """When a submit may start. None if the route's turns are taken until after `latest`."""
         now = self._clock.now()
         if route.max_per_second is None:
             return now
-        key, ttl = Key(f"PACE#{route.id}"), {"ttl": int(now + DAY)}
+        key, ttl = _key(route), {"ttl": int(now + DAY)}
         step = ceil(1000 * MARGIN / route.max_per_second)
         first, last = ceil(1000 * (now + LEAD_SECONDS)), int(1000 * latest)
         busy = When("#next BETWEEN :first AND :last", {":first": first, ":last": max(first, last)})

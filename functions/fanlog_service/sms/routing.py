@@ -17,6 +17,7 @@ from fanlog_service.receipts.quality import order_routes, recent_delivery_rate
 from fanlog_service.receipts.stores.quality import QualityStore
 from fanlog_service.receipts.submits import SubmitResult
 from fanlog_service.sms.breaker import Breaker, after_fault, after_success, probed
+from fanlog_service.sms.pace import RoutePace
 from fanlog_service.topology import OUTBOUND_TABLE
 
 RATE_SECONDS = 2
@@ -54,6 +55,7 @@ class Router:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._store = BreakerStore(platform)
+        self._pace = RoutePace(platform)
         self._breakers = Cache(self._store.get, platform.clock, BREAKER_SECONDS)
         quality = QualityStore(platform)
         self._rates = Cache(
@@ -97,7 +99,11 @@ class Router:
             return routes
         by_id = {route.id: route for route in routes}
         rates = {route_id: self._rates.get(route_id) or 0 for route_id in by_id}
-        return [by_id[route_id] for route_id in order_routes(list(by_id), rates, self._platform.rng)]
+        # A probe that waited for a slow route's turn would hold up the texts that share its round.
+        order = order_routes(
+            list(by_id), rates, self._platform.rng, lambda id_: self._pace.is_free(by_id[id_])
+        )
+        return [by_id[route_id] for route_id in order]
 
     def _take_probe(self, route_id: str) -> bool:
         now = self._platform.clock.now()

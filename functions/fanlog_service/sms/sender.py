@@ -30,6 +30,8 @@ MAX_ATTEMPTS = 30
 MAX_THROTTLES = 200
 LONGEST_THROTTLE_SECONDS = 30
 LONGEST_TURN_SECONDS = 5
+# Further ahead than a broadcast can reserve, so that a sign-in code finds a turn behind one.
+LONGEST_TURN_WITH_TTL_SECONDS = 10
 # For which a route's settings are used without being read again.
 ROUTE_SECONDS = 2
 
@@ -52,8 +54,8 @@ class Text(NamedTuple):
     last_start: float
     """No submit is started after this, for lack of time in the invocation."""
     expires_at: float | None = None
-    tell_expiry: bool = False
-    """Whether the carrier is told of it."""
+    has_ttl: bool = False
+    """Whether its sender chose that time. Only then is the carrier told of it."""
     failover_on_uncertain: bool = False
 
     @property
@@ -186,7 +188,8 @@ class TextSender:
     async def _try(
         self, text: Text, outbound: Outbound | None, route: CarrierRoute, number: int
     ) -> Result | tuple[Outbound, SubmitResult]:
-        latest = min(self._clock.now() + LONGEST_TURN_SECONDS, text.last_start)
+        ahead = LONGEST_TURN_WITH_TTL_SECONDS if text.has_ttl else LONGEST_TURN_SECONDS
+        latest = min(self._clock.now() + ahead, text.last_start)
         turn = await off_loop(self._platform, lambda: self._pace.reserve(route, latest))
         if turn is None:
             return Result("postponed", f"{route.id} is at its send.maxPerSecond", LONGEST_TURN_SECONDS)
@@ -216,7 +219,7 @@ class TextSender:
         if obstacle := self._obstacle(text):
             return self._fail(text, before, obstacle)
         now, url = self._clock.now(), route.url(self._platform.settings.public_url, secrets.url_token)
-        seconds_left = text.expires_at - now if text.expires_at and text.tell_expiry else None
+        seconds_left = text.expires_at - now if text.expires_at and text.has_ttl else None
         sms = Sms(text.recipient, text.body, attempt_id(text.identity.outbound_id, number), url, seconds_left)
         submit = CARRIERS[route.provider].submit(sms, secrets.sender)
         fact = Fact(
@@ -250,6 +253,8 @@ class TextSender:
                 self._inbound.record_opt_out(route, text.recipient, started, attempt_id(outbound_id, number))
         finally:
             recorded = self._registry.record_reply(route, outbound_id, number, reply)
+        if recorded is None:
+            self._registry.claim_for_erased(route, text.identity, number, reply.references)
         return recorded
 
     def _fail(self, text: Text, outbound: Outbound | None, obstacle: Obstacle) -> Result:

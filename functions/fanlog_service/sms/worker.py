@@ -85,7 +85,8 @@ class OutboxWorker:
         size = FIRST_ROUND
         while (now := self._clock.now()) < last_start:
             route = self._route(outbox)
-            if route.max_per_second:
+            # While it is down, its texts go by other routes, at their pace.
+            if route.max_per_second and not self._sender.router.breaker(route.id).open:
                 size = min(
                     size, ceil(PACED_ROUND_SECONDS * route.max_per_second / self._outbox.outboxes(route))
                 )
@@ -135,7 +136,8 @@ class OutboxWorker:
             result = await self._sender.send(text, outbound)
             if result.kind != "refused":
                 return result
-            if entry.refusals < len(RETRY_DELAYS):
+            # With no route left it gets one more look, in case the cached settings were behind.
+            if entry.refusals < (len(RETRY_DELAYS) if text.routes else 1):
                 return result._replace(
                     wait_seconds=RETRY_DELAYS[entry.refusals] * self._platform.rng.uniform(0.8, 1)
                 )

@@ -70,7 +70,8 @@ class SmsUseCases:
 
     def _queue(self, caller: Caller, new: NewText, number: str) -> AcceptedText:
         route_ids = tuple(dict.fromkeys(new.route_ids))
-        first, *_ = [self._sending_route(caller, route_id) for route_id in route_ids]
+        routes, country = [self._sending_route(caller, id_) for id_ in route_ids], phones.country_of(number)
+        first = next((route for route in routes if route.serves(country)), routes[0])
         now, account_id = self._platform.clock.now(), caller.account.id
         outbound_id, segments = random_id(self._platform.rng), count_segments(new.body)
         expires_at = now + (new.ttl_seconds or MAX_TTL_SECONDS)

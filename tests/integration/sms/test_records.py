@@ -176,3 +176,25 @@ def test_replies_that_an_earlier_release_quarantined_act_after_the_upgrade(stack
     stack.sweep()
     assert (source_of(stack), source_of(stack, number(1))) == ("keyword", None)
     assert (twilio.quarantine(), [each.raw for each in vonage.quarantine()]) == ([], ["?"])
+
+
+def test_a_receipt_that_names_only_its_reference_is_dropped_after_an_erasure_during_the_submit(stack, twilio):
+    def erase(call):
+        stack.signed("DELETE", f"/v1/outbound/{outbound_id}")
+        call.reply(201, body=b'{"sid": "SM1"}')
+
+    twilio.answer, outbound_id = erase, queue(stack, twilio)
+    stack.settle()
+    twilio.report({"MessageSid": "SM1", "MessageStatus": "delivered", "To": PHONE})
+    assert (len(twilio.submits), twilio.quarantine()) == (1, [])
+
+
+def test_a_recipient_is_found_as_it_was_written_with_a_trunk_zero(stack, twilio):
+    sent = send(stack, twilio, to="+44 07400 123456")
+    registered = stack.client.register_outbound(twilio.id, recipient="+44 07400 123456").id
+    assert sorted(listed(stack, "recipient=%2B44%2007400%20123456")) == sorted([sent, registered])
+
+
+def test_a_list_that_ends_before_it_starts_is_refused(stack, twilio):
+    query = f"routeId={twilio.id}&from=2027-01-02T00:00:00Z&until=2027-01-01T00:00:00Z"
+    assert stack.signed("GET", f"/v1/outbound?{query}").status == 400

@@ -3,9 +3,13 @@ from collections import Counter
 
 import pytest
 
+from fanlog_service import topology
 from fanlog_service.clock import MINUTE
 from fanlog_service.delivery.http import HttpReply
 from fanlog_service.lambdas import push
+from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
+from fanlog_service.sms.pace import RoutePace
+from fanlog_service.sms.sender import LONGEST_TURN_SECONDS
 from tests.integration.sms.carriers import PHONE, Provider, ending, number, posting, queue, send, source_of
 
 
@@ -137,6 +141,33 @@ def test_a_code_overtakes_a_broadcast_on_its_own_route(stack, endpoint):
         queue(stack, paced, to=number(n))
     send(stack, paced, ttlSeconds=300)
     assert paced.recipients[0] == PHONE
+
+
+def test_a_code_finds_a_turn_when_a_broadcast_has_taken_all_that_it_may(stack, endpoint):
+    paced = Provider(stack, endpoint, send={"maxPerSecond": 2})
+    route, pace = CarrierRouteStore(stack.platform()).get(paced.id), RoutePace(stack.platform())
+    while pace.reserve(route, stack.clock.now() + LONGEST_TURN_SECONDS + 1):
+        pass
+    queue(stack, paced, ttlSeconds=20)
+    stack.settle()
+    assert paced.recipients == [PHONE]
+
+
+def test_a_slow_backup_does_not_set_the_pace_of_a_healthy_route(stack, twilio, endpoints):
+    backup, began = Provider(stack, endpoints(), send={"maxPerSecond": 1}), stack.clock.now()
+    for n in range(100):
+        queue(stack, twilio, backup, to=number(n))
+    stack.settle()
+    assert len(twilio.submits) + len(backup.submits) == 100
+    assert backup.submits
+    assert stack.clock.now() - began < 4
+
+
+def test_a_text_does_not_wait_behind_a_route_that_cannot_carry_it(stack, twilio, endpoints):
+    home = Provider(stack, endpoints(), send={"maxPerSecond": 1, "countries": ["US"]})
+    outbound_id = queue(stack, home, twilio, to="+447400123456")
+    assert stack.client.get_outbound(outbound_id).route_id == twilio.id
+    assert f"OUTBOX#{home.id}" not in repr(stack.items(topology.OUTBOUND_TABLE))
 
 
 def test_a_text_goes_only_by_a_route_that_serves_its_country(stack, endpoints):

@@ -156,7 +156,7 @@ def test_refusals_are_retried_and_then_fail_in_the_carriers_words(stack, twilio)
 def test_a_text_whose_routes_are_deleted_fails(stack, twilio):
     outbound_id = queue(stack, twilio)
     stack.client.delete_route(twilio.id)
-    stack.advance(HOUR, max_ticks=2)
+    stack.advance(10)
     assert ending(stack, outbound_id) == ("failed", "noRoute")
 
 
