@@ -3,6 +3,7 @@
 import json
 from base64 import b64decode, b64encode
 from functools import partial
+from urllib.parse import parse_qsl
 
 from fanlog import Client
 from fanlog_service import topology
@@ -12,10 +13,16 @@ from fanlog_service.jobs.store import JobStore
 from fanlog_service.jobs.sweeping import WakeJobs
 from fanlog_service.lambdas import push
 from fanlog_service.queues.envelope import Probe, body_of
+from fanlog_service.receipts.backfill import BackfillOutbounds
+from fanlog_service.receipts.erasure import EraseLedger, ExpireOutbounds
+from fanlog_service.receipts.inbound import RecordOptOut
+from tests.integration.sns.clients import sns_client, typed
 from tests.support.stack import Stack
 from tests.support.strict.refusal import Refusal
 
 HOOK = "http://localhost/"
+CARRIER = "http://localhost/carrier"
+SNS_RECEIVER = "http://localhost/sns-receiver"
 
 
 class Endpoints:
@@ -24,11 +31,24 @@ class Endpoints:
     def __init__(self, *down):
         self.down = set(down)
         self.calls = []
+        self.texts = []
+        self.envelopes = []
 
     async def post(self, url, headers, body, timeout):
+        if url.startswith(CARRIER):
+            return self._submit(dict(parse_qsl(body.decode())))
+        if url == SNS_RECEIVER:
+            self.envelopes.append(json.loads(body))
+            return HttpReply(200, {}, b"")
         path, call = url.removeprefix(HOOK), json.loads(body)
         self.calls.append((path, call))
         return HttpReply(500 if path in self.down and call["type"] == "Notification" else 200, {}, b"")
+
+    def _submit(self, fields):
+        self.texts.append(fields["Body"])
+        if fields["Body"] in self.down:
+            return HttpReply(400, {}, json.dumps({"code": fields["Body"]}).encode())
+        return HttpReply(201, {}, json.dumps({"sid": fields["Body"]}).encode())
 
     async def close(self):
         pass
@@ -41,15 +61,31 @@ class Endpoints:
 
 
 def take():
-    endpoints = Endpoints("retrying", "dead", "failing")
+    endpoints = Endpoints("retrying", "dead", "failing", "20003", "21610")
     stack = endpoints.stack(start=1_800_000_000)
     ids = _with_messages(stack, endpoints) | _with_receipts(stack)
     neighbour = stack.new_client("neighbour", requests_per_second=20)
     ids["neighbour"] = _with_history(stack, neighbour)
     provider = stack.new_client("provider")
     ids["provider"] = _with_customers(stack, provider)
-    _with_unfinished_work(
-        stack, endpoints, ids, lambda: _with_customers_jobs(stack, provider, ids["provider"])
+    texter = stack.new_client("texter")
+    ids["texter"] = _with_texts(stack, texter)
+    mover = stack.new_client("from-sns")
+    sns = sns_client(stack, mover)
+    ids["sns"] = _with_sns_receiver(stack, endpoints, mover, sns)
+
+    def before_push_stops():
+        _with_customers_jobs(stack, provider, ids["provider"])
+        _with_texts_jobs(stack, texter, ids["texter"])
+        policy = json.dumps({"http": {"defaultThrottlePolicy": {"maxReceivesPerSecond": 7}}})
+        sns.set_topic_attributes(
+            TopicArn=ids["sns"]["topic"], AttributeName="DeliveryPolicy", AttributeValue=policy
+        )
+
+    _with_unfinished_work(stack, endpoints, ids, before_push_stops)
+    texter.send_sms("+15555550104", "queued", [ids["texter"]["route"]], idempotency_key="queued")
+    sns.publish(
+        TopicArn=ids["sns"]["topic"], Message="typed", MessageAttributes={"n": typed("Number", "1.5e2")}
     )
     _with_direct_sends(stack, provider, ids["provider"])
     ids["neighbour"] |= _with_work_handed_to_jobs(stack, neighbour)
@@ -289,6 +325,50 @@ def _with_direct_sends(stack, client, ids):
     client.send_test(ids["moving"], event_type="invoice.paid")
     client.update_subscription(ids["moving"], endpoint=HOOK + "new", headers={"x-key": "value"})
     stack.settle()
+
+
+def _with_texts(stack, client):
+    replies = client.create_topic("replies").id
+    send = {
+        "accountSid": "user",
+        "authToken": "hunter2",
+        "from": "Shop",
+        "baseUrl": CARRIER,
+        "maxPerSecond": 9,
+    }
+    route = client.create_route(
+        "texts", "twilio", url_token=True, send=send, settings={"inboundTopicId": replies}
+    )
+    for number, body in (("+15555550101", "sent"), ("+15555550102", "21610")):
+        client.send_sms(number, body, [route.id])
+    stack.settle()
+    key = [client.credentials.access_key, client.credentials.secret_key]
+    return {"key": key, "route": route.id, "receiptUrl": route.receipt_url, "replies": replies}
+
+
+def _with_texts_jobs(stack, client, ids):
+    """While `jobs` is stopped."""
+    stack.request("POST", ids["receiptUrl"], "MessageSid=in&SmsStatus=received&From=%2B15555550103&Body=STOP")
+    with stack.aws.throttle("BatchGetItem", function="notify", resource="outbound", times=None):
+        client.send_sms("+15555550101", "20003", [ids["route"]])
+        stack.settle()
+    client.update_route(ids["route"], settings={"outboundRetentionDays": 30})
+    jobs = JobStore(stack.platform())
+    refusal = RecordOptOut(client.account_id, ids["route"], "+15555550105", stack.clock.now(), "unlisted")
+    for task in (BackfillOutbounds(), EraseLedger("out_erased"), ExpireOutbounds(ids["route"], 0), refusal):
+        jobs.start(task)
+
+
+def _with_sns_receiver(stack, endpoints, client, sns):
+    topic = sns.create_topic(Name="moved", Tags=[{"Key": "team", "Value": "shop"}])["TopicArn"]
+    sns.subscribe(
+        TopicArn=topic, Protocol="http", Endpoint=SNS_RECEIVER, Attributes={"FilterPolicy": '{"n": [150]}'}
+    )
+    stack.settle()
+    subscription = sns.confirm_subscription(TopicArn=topic, Token=endpoints.envelopes[0]["Token"])
+    stack.settle()
+    key = [client.credentials.access_key, client.credentials.secret_key]
+    return {"key": key, "topic": topic, "subscription": subscription["SubscriptionArn"]}
 
 
 def _as_text(item):

@@ -13,9 +13,11 @@ import fanlog_service.lambdas.jobs  # noqa: F401  It imports every kind of task.
 from fanlog import Client
 from fanlog.broker.embedded import schema
 from fanlog.local import LocalStack
+from fanlog_service.clock import as_datetime
 from fanlog_service.jobs.model import Task
 from fanlog_service.provisioning.audit import read_checkpoint
 from tests.compatibility import embedded_file, snapshot
+from tests.integration.sns.clients import sns_client, verify
 
 RELEASED = Path(__file__).with_name("released")
 SNAPSHOTS = sorted(RELEASED.glob("stack-*.json"))
@@ -89,6 +91,11 @@ def test_a_released_stack_carries_on(path):
     stack.settle()
     assert [client.get_outbound(name).state for name in (ids["open"], early.id)] == ["sent", "failed"]
     assert [receipt.raw for receipt in client.list_quarantine(ids["route"])] == ["?"]
+    check_earlier_outbounds_are_listed_and_counted(stack, client, saved)
+    if "texter" in ids:
+        check_the_texter_carries_on(stack, endpoints, ids["texter"])
+    if "sns" in ids:
+        check_the_sns_receiver_carries_on(stack, endpoints, ids["sns"])
     if "neighbour" in ids:
         check_the_neighbour_carries_on(stack, ids["neighbour"])
     if "provider" in ids:
@@ -100,6 +107,39 @@ def test_a_released_stack_carries_on(path):
 def found(stack, client, query):
     page = stack.signed("GET", f"/v1/subscriptions?{query}", client=client).json()
     return {each["subscriptionId"] for each in page["subscriptions"]}
+
+
+def check_earlier_outbounds_are_listed_and_counted(stack, client, saved):
+    ids, day = saved["ids"], as_datetime(saved["now"]).date()
+    listed = stack.signed("GET", f"/v1/outbound?routeId={ids['route']}", client=client).json()
+    assert {each["outboundId"] for each in listed["outbound"]} > {ids["delivered"], ids["open"]}
+    report = stack.signed(
+        "GET", f"/v1/routes/{ids['route']}/report?from={day}&until={day}", client=client
+    ).json()
+    assert [(each["total"], each["delivered"], each["failed"]) for each in report["days"]] == [(3, 1, 1)]
+    assert listed["complete"] is report["complete"] is True
+
+
+def check_the_texter_carries_on(stack, endpoints, ids):
+    client = stack.client_for(*ids["key"])
+    assert (
+        client.send_sms("+15555550104", "again", [ids["route"]], idempotency_key="queued").state
+        == "submitted"
+    )
+    assert sorted(endpoints.texts) == ["20003", "queued"]
+    assert [each.number for each in client.list_suppressions()] == [f"+1555555010{n}" for n in "235"]
+    assert [json.loads(each.body)["keyword"] for each in client.list_messages(ids["replies"])] == ["stop"]
+
+
+def check_the_sns_receiver_carries_on(stack, endpoints, ids):
+    client = stack.client_for(*ids["key"])
+    (envelope,) = endpoints.envelopes
+    assert (envelope["TopicArn"], verify(stack, envelope)) == (ids["topic"], "1")
+    assert envelope["MessageAttributes"] == {"n": {"Type": "Number", "Value": "1.5e2"}}
+    (subscription,) = client.list_subscriptions()
+    assert (subscription.sns_arn, subscription.delivery_policy.max_per_second) == (ids["subscription"], 7)
+    tags = sns_client(stack, client).list_tags_for_resource(ResourceArn=ids["topic"])["Tags"]
+    assert tags == [{"Key": "team", "Value": "shop"}]
 
 
 def check_the_neighbour_carries_on(stack, ids):
