@@ -77,7 +77,7 @@ ACCESS = {
             CONTROL_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem ConditionCheckItem",
             MESSAGES_TABLE: "PutItem",
             LOG_TABLE: "BatchGetItem PutItem UpdateItem",
-            DELIVERIES_TABLE: "PutItem",
+            DELIVERIES_TABLE: "GetItem Query PutItem DeleteItem",
             JOBS_TABLE: "PutItem",
         },
         key="Encrypt Decrypt",
@@ -174,7 +174,7 @@ ACCESS = {
         tables={
             CONTROL_TABLE: "GetItem",
             JOBS_TABLE: "PutItem",
-            OUTBOUND_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem BatchWriteItem",
+            OUTBOUND_TABLE: "GetItem BatchGetItem Query PutItem UpdateItem DeleteItem BatchWriteItem",
         },
     ),
     "notify": Access(

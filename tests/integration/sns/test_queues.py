@@ -106,8 +106,10 @@ def test_a_listed_redrive_queue_gets_the_dead_letters_too_and_an_unlisted_one_is
     assert (taken(stack, dead), "RedrivePolicy" in receiver.attributes) == ([], False)
 
 
-@pytest.mark.parametrize("cause", ["overflow", "receiveLimit"])
-def test_dead_letters_that_other_functions_write_are_copied_as_well(stack, sns, arn, receivers, cause):
+@pytest.mark.parametrize(("cause", "throttles"), [("overflow", 0), ("receiveLimit", 0), ("receiveLimit", 1)])
+def test_dead_letters_that_other_functions_write_are_copied_as_well(
+    stack, sns, arn, receivers, cause, throttles
+):
     dead = OwnQueue(stack, "dead")
     list_queues(stack, dead.arn)
     receiver = receivers(arn, RawMessageDelivery="true", RedrivePolicy=redrive_to(dead))
@@ -122,7 +124,8 @@ def test_dead_letters_that_other_functions_write_are_copied_as_well(stack, sns, 
         platform.clients.sqs.send_message(
             QueueUrl=platform.settings.queue_url(DEAD_QUEUE), MessageBody=queued.body
         )
-    stack.aws.fail("Invoke", function="deadletter")
+    if throttles:
+        stack.aws.throttle("Invoke", function="deadletter")
     stack.advance(10)
     (copy,) = dead.take()
     assert (

@@ -282,3 +282,47 @@ def test_a_subscription_of_the_json_api_is_listed_and_can_be_filtered(stack, sns
     assert (listed["Protocol"], client.get_subscription(pull.id).filter_policy) == ("pull", {"a": ["b"]})
     sns.unsubscribe(SubscriptionArn=listed["SubscriptionArn"])
     assert list(client.list_subscriptions()) == []
+
+
+def test_an_unsubscribe_is_confirmed_by_a_timer_if_push_cannot_be_invoked(stack, sns, arn, receivers):
+    receiver = receivers(arn)
+    sns.publish(TopicArn=arn, Message="m")
+    link = receiver.calls()[0].json["UnsubscribeURL"]
+    with stack.aws.throttle("Invoke", function="sns"):
+        assert stack.request("GET", link).status == 200
+    stack.advance(10)
+    assert len(receiver.calls("UnsubscribeConfirmation")) == 1
+
+
+@pytest.mark.parametrize("name", ["orders", "orders.fifo"])
+@pytest.mark.parametrize("ended_by", ["Unsubscribe", "DeleteTopic"])
+def test_every_kind_of_subscription_can_be_managed_here(
+    stack, sns, client, endpoints, receivers, name, ended_by
+):
+    """The use cases are shared, so this is also what shows `make infra` all that this function may call."""
+    fifo = name.endswith(".fifo")
+    arn = sns.create_topic(Name=name, Attributes={"FifoTopic": str(fifo)})["TopicArn"]
+    topic_id, events_id = client.get_topic(name).id, client.create_topic("events").id
+    receivers(arn).status = 500
+    client.subscribe(topic_id, protocol="pull")
+    stack.subscribe(topic_id, endpoints(), start_from="earliest")
+    client.pause(stack.subscribe(topic_id, endpoints(), events_topic_id=events_id).id)
+    stack.subscribe(topic_id, endpoints(), active=True)
+    client.publish(topic_id, "m", **({"group_id": "g"} if fifo else {}))
+    stack.advance(MINUTE)
+
+    assert len(sns.list_subscriptions_by_topic(TopicArn=arn)["Subscriptions"]) == 5
+    listed = sns.list_subscriptions()["Subscriptions"]
+    assert len(listed) == 5
+    for each in listed:
+        named = {"SubscriptionArn": each["SubscriptionArn"]}
+        sns.set_subscription_attributes(**named, AttributeName="FilterPolicy", AttributeValue='{"n": [1]}')
+        assert json.loads(sns.get_subscription_attributes(**named)["Attributes"]["FilterPolicy"]) == {
+            "n": [1]
+        }
+        if ended_by == "Unsubscribe":
+            sns.unsubscribe(**named)
+    if ended_by == "DeleteTopic":
+        sns.delete_topic(TopicArn=arn)
+    stack.settle()
+    assert list(client.list_subscriptions()) == []
