@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from fanlog_service.accounts.model import Caller
 from fanlog_service.clock import MINUTE
@@ -108,10 +109,14 @@ class PublishActions:
         names = [content.sns.deduplication_id if content.sns else None for content in contents]
         if topic.sns_attributes.get("FifoThroughputScope") == "MessageGroup":
             names = [digest(content.group_id, name) for content, name in zip(contents, names, strict=True)]
+        if not (owner := rights.owns(caller, topic)):
+            # Passed on to a queue, a guest's id could make it drop another account's message.
+            contents = tuple(
+                replace(each, sns=each.sns and replace(each.sns, deduplication_id=None)) for each in contents
+            )
         # A guest's right to this topic is no right to the next one of its name.
-        by_name = rights.owns(caller, topic)
         return self._publisher.store(
-            caller.account.id, topic, contents, names, by_name=by_name, window=DEDUPLICATION_SECONDS
+            caller.account.id, topic, contents, names, by_name=owner, window=DEDUPLICATION_SECONDS
         )
 
 

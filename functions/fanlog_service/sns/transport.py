@@ -28,6 +28,7 @@ CONTENT_TYPE = "text/plain; charset=UTF-8"
 # Some receivers, and their firewalls, know SNS by it.
 USER_AGENT = "Amazon Simple Notification Service Agent"
 MAX_SQS_ATTRIBUTES = 10
+ON_TIME_SECONDS = 30
 
 
 class ByEnvelope:
@@ -140,13 +141,21 @@ class SnsTransport:
         if raw and (attributes := for_receiver(content)):
             params["MessageAttributes"] = {each.name: _sqs_attribute(each) for each in attributes}
         if arn.endswith(".fifo"):
-            name = (sns and sns.deduplication_id) or message.id
             params["MessageGroupId"] = legal_group(content.group_id or message.id)
-            # The queue would drop a replay or a redrive that had the first run's id.
-            params["MessageDeduplicationId"] = digest(name, delivery.run) if delivery.run else name
+            params["MessageDeduplicationId"] = self._deduplication_id(subscription, delivery, arn)
         elif sns and sns.group_id:
             params["MessageGroupId"] = sns.group_id
         return params
+
+    def _deduplication_id(self, subscription: Subscription, delivery: Delivery, arn: str) -> str:
+        """The publisher's, as in SNS, while the message is on time. A late one may reach the queue together
+        with a later message that has the same id, or with its own first run, and the queue would drop one."""
+        message = delivery.message
+        given = message.content.sns and message.content.sns.deduplication_id
+        on_time = not delivery.run and self._platform.clock.now() - message.published_at < ON_TIME_SECONDS
+        if given and on_time and arn == subscription.endpoint:
+            return given
+        return digest(subscription.id, message.id, delivery.run)
 
     def _body(
         self, subscription: Subscription, secrets: SubscriptionSecrets, delivery: Delivery, *, raw: bool

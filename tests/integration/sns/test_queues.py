@@ -8,6 +8,7 @@ from tests.integration.sns.clients import (
     INVALID,
     list_queues,
     refusal,
+    sns_client,
     typed,
     verify,
 )
@@ -133,3 +134,42 @@ def test_dead_letters_that_other_functions_write_are_copied_as_well(
         if cause == "receiveLimit"
         else json.loads(copy["Body"])["Message"][0] == "\0"
     )
+
+
+@pytest.fixture
+def fifo(sns):
+    attributes = {"FifoTopic": "true", "ContentBasedDeduplication": "true"}
+    return sns.create_topic(Name="switch.fifo", Attributes=attributes)["TopicArn"]
+
+
+def test_p2_a_backlog_whose_messages_share_an_id_all_reach_a_fifo_queue(stack, sns, fifo):
+    queue = OwnQueue(stack, "inbox.fifo")
+    list_queues(stack, queue.arn)
+    subscribe(stack, sns, fifo, queue, RawMessageDelivery="true")
+    (subscription,) = stack.client.list_subscriptions()
+    stack.client.pause(subscription.id)
+    for body in ("on", "off", "on"):
+        sns.publish(TopicArn=fifo, Message=body, MessageGroupId="g")
+        stack.advance(6 * MINUTE)
+    stack.client.resume(subscription.id)
+    stack.advance(MINUTE)
+    assert [each["Body"] for each in queue.take()] == ["on", "off", "on"]
+
+
+def test_p7_a_guests_id_cannot_make_a_queue_drop_the_owners_message(stack, sns, fifo):
+    queue, guest = OwnQueue(stack, "inbox.fifo"), stack.new_client("guest")
+    list_queues(stack, queue.arn)
+    subscribe(stack, sns, fifo, queue, RawMessageDelivery="true")
+    sns.add_permission(TopicArn=fifo, Label="all", AWSAccountId=["*"], ActionName=["Publish"])
+    for publisher, body in ((sns_client(stack, guest), "guest"), (sns, "owner")):
+        publisher.publish(TopicArn=fifo, Message=body, MessageGroupId="g", MessageDeduplicationId="1")
+    assert [each["Body"] for each in taken(stack, queue)] == ["guest", "owner"]
+
+
+def test_subscriptions_that_share_a_fifo_redrive_queue_each_leave_their_copy(stack, sns, fifo, receivers):
+    dead = OwnQueue(stack, "dead.fifo")
+    list_queues(stack, dead.arn)
+    for _ in range(2):
+        receivers(fifo, RedrivePolicy=redrive_to(dead)).status = 400
+    sns.publish(TopicArn=fifo, Message="m", MessageGroupId="g")
+    assert len(taken(stack, dead)) == 2
