@@ -338,8 +338,8 @@ MUTANTS = (
         (
             Edit(
                 "sdk/fanlog/cdk/access.py",
-                '},\n        subscription_queues="SendMessage ',
-                '},\n        subscription_queues="',
+                'subscription_queues="SendMessage GetQueueAttributes',
+                'subscription_queues="GetQueueAttributes',
             ),
         ),
     ),
