@@ -19,6 +19,10 @@ class Unauthorized(ApiError):
     code = "unauthorized"
 
 
+class UnknownKey(Unauthorized):
+    """One that was never issued here, or has been revoked."""
+
+
 class Forbidden(ApiError):
     status = 403
     code = "forbidden"

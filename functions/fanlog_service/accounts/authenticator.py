@@ -8,7 +8,7 @@ from fanlog_service.accounts.model import Caller
 from fanlog_service.accounts.sessions import SessionStore, session_named_by, token_digest
 from fanlog_service.accounts.store import AccountStore
 from fanlog_service.cache import Cache
-from fanlog_service.errors import Unauthorized
+from fanlog_service.errors import Unauthorized, UnknownKey
 from fanlog_service.platform import Platform
 from fanlog_service.web.request import Request
 from fanlog_service.web.tokens import Tokens
@@ -33,14 +33,14 @@ class Authenticator:
             request, self._platform.settings.region, service, self._platform.clock.now()
         )
         credential = self._credentials.get(authorization.key_id)
-        # One message for both, so that nobody can learn which key ids exist.
+        # The JSON API answers both alike. Only SNS's protocol has a code for each.
         if credential is None or not sigv4.is_authentic(request, authorization, credential.secret):
-            raise Unauthorized(
+            raise (Unauthorized if credential else UnknownKey)(
                 "the signature does not match: check the access key id and secret, and that nothing "
                 "changed the request after it was signed"
             )
         if credential.revoked:
-            raise Unauthorized("this access key has been revoked")
+            raise UnknownKey("this access key has been revoked")
         return _enabled(credential.caller)
 
     def bearer(self, token: str) -> Caller:

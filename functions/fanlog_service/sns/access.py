@@ -30,6 +30,7 @@ ACTIONS = (
 
 # Whoever may publish or subscribe may do these too, so they can be granted only together with one of those.
 _IMPLIED = {"sns:receive", "sns:gettopicattributes", "sns:listsubscriptionsbytopic"}
+_OWNER_KEYS = ("aws:sourceowner", "aws:sourceaccount")
 _GRANTS = {"sns:publish", "sns:subscribe"}
 _ACCOUNT = re.compile(r"(\*|[0-9]{12})|arn:aws[a-z-]*:iam::([0-9]{12}):root")
 _OneOrMore = str | list[str]
@@ -105,12 +106,13 @@ def _grant(statement: _Statement, arn: str) -> tuple[set[str], set[str]]:
     """The accounts other than the owner, which has every right, and what they may do."""
     if statement.effect != "Allow":
         raise Invalid("Effect: Fanlog cannot enforce a denial")
-    if not any(fnmatchcase(arn, resource) for resource in _all(statement.resource)):
+    # IAM has no character classes.
+    if not any(fnmatchcase(arn, resource) for resource in _all(statement.resource) if "[" not in resource):
         raise Invalid(f"Resource: it must name this topic, {arn}")
     accounts = _accounts(statement.principal)
     for operator, tests in statement.condition.items():
         for key, values in tests.items():
-            if (operator, key.lower()) != ("StringEquals", "aws:sourceowner"):
+            if operator != "StringEquals" or key.lower() not in _OWNER_KEYS:
                 raise Invalid(f"Condition: Fanlog cannot enforce {shown(operator)} on {shown(key)}")
             owners = _accounts({"AWS": values}) - {"*"}
             accounts = owners if "*" in accounts else accounts & owners
@@ -119,7 +121,7 @@ def _grant(statement: _Statement, arn: str) -> tuple[set[str], set[str]]:
     beyond = actions - _GRANTS - (_IMPLIED if actions & _GRANTS else set())
     if accounts and beyond:
         raise Invalid(
-            f"Action: another account can be let publish and subscribe, but not {shown(min(beyond))}"
+            f"Action: Fanlog grants other accounts Publish or Subscribe, and not {shown(min(beyond))}"
         )
     return accounts, actions
 

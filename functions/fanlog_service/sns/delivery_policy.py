@@ -115,15 +115,24 @@ def effective(own_text: str | None, topic_text: str | None) -> OfSubscription:
     )
 
 
-def applied(policy: DeliveryPolicy, wanted: OfSubscription) -> DeliveryPolicy:
+def applied(policy: DeliveryPolicy, wanted: OfSubscription, before: str | None = None) -> DeliveryPolicy:
+    """Only what differs from the policy that was applied `before`, so that the JSON API's edits stay."""
+    old = _settings(of_subscription(before)) if before else {}
+    return replace(policy, **dict(_settings(wanted).items() - old.items()))
+
+
+def as_text(wanted: OfSubscription) -> str:
+    return _json(wanted)
+
+
+def _settings(wanted: OfSubscription) -> dict[str, Any]:
     """Where SNS's states no retries, Fanlog's own schedule stands."""
     retries, throttle, request = wanted.healthy_retry_policy, wanted.throttle_policy, wanted.request_policy
-    return replace(
-        policy,
-        retry_delays_seconds=retries.delays if retries else INITIAL.retry_delays_seconds,
-        max_per_second=throttle.max_receives_per_second if throttle else None,
-        content_type=request.header_content_type if request else None,
-    )
+    return {
+        "retry_delays_seconds": retries.delays if retries else INITIAL.retry_delays_seconds,
+        "max_per_second": throttle.max_receives_per_second if throttle else None,
+        "content_type": request.header_content_type if request else None,
+    }
 
 
 def as_read_back(text: str) -> str:

@@ -1,6 +1,5 @@
 """The handler of `/sns`: authenticate, parse, call one action, and render its result."""
 
-import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from fanlog_service.accounts.authenticator import Authenticator
 from fanlog_service.accounts.model import Caller
 from fanlog_service.accounts.request_quota import RequestQuota
-from fanlog_service.errors import ApiError, MethodNotAllowed, NotFound, Unauthorized, shown
+from fanlog_service.errors import ApiError, MethodNotAllowed, NotFound, UnknownKey, shown
 from fanlog_service.platform import Platform
 from fanlog_service.sns.arns import Arns
 from fanlog_service.sns.errors import SnsError, translated
@@ -30,7 +29,6 @@ Action = Callable[[Any, Any], Result]
 _PATHS = ("/sns", "/sns/query")
 # The links in an envelope, where a token stands in for a caller.
 _UNSIGNED = ("ConfirmSubscription", "Unsubscribe")
-_OUR_KEY = re.compile(r"Credential=FLK[0-9A-F]{20}/")
 
 
 class SnsApi(HttpHandler):
@@ -85,13 +83,9 @@ class SnsApi(HttpHandler):
     def _caller(self, request: Request) -> Caller:
         try:
             caller = self._authenticator.caller(request, SIGNING_SERVICE)
-        except Unauthorized:
-            # By its form alone, so that nobody can learn which key ids exist.
-            if _OUR_KEY.search(request.headers["authorization"]):
-                raise
-            raise SnsError(
-                "InvalidClientTokenId", "the access key is not a Fanlog key, which starts FLK", 403
-            ) from None
+        except UnknownKey:
+            why = "the access key is revoked, or is not one of this deployment's, which start FLK"
+            raise SnsError("InvalidClientTokenId", why, 403) from None
         self._request_quota.admit(caller.account, None)
         return caller
 

@@ -41,13 +41,14 @@ class HandshakeActions:
         self._waker = Waker(platform)
 
     def confirm(self, caller: Caller | None, request: ConfirmSubscription) -> Result:
+        """As in SNS, the token alone decides, whichever topic is named."""
         self._arns.parse(request.topic_arn)
         shut_link = boolean(request.authenticate_on_unsubscribe, "AuthenticateOnUnsubscribe")
         if shut_link and caller is None:
             raise Forbidden("AuthenticateOnUnsubscribe: only a signed request may set it")
 
         def also(subscription: Subscription, topic: Topic) -> Subscription:
-            if (sns := subscription.sns) is None or request.topic_arn != sns.topic_arn:
+            if (sns := subscription.sns) is None:
                 raise NotFound("subscription")
             authenticated, shut = (
                 sns.authenticated or bool(caller),
@@ -60,8 +61,9 @@ class HandshakeActions:
         try:
             confirmed = self._handshake.confirm_or_restore(request.token, also)
         except NotFound:
-            raise Invalid("Token: it is unknown, expired, or of another topic") from None
-        return {"SubscriptionArn": confirmed.arn(request.topic_arn)}
+            raise Invalid("Token: it is unknown or expired") from None
+        assert confirmed.sns
+        return {"SubscriptionArn": confirmed.arn(confirmed.sns.topic_arn)}
 
     def unsubscribe(self, caller: Caller | None, request: Unsubscribe) -> Result:
         """Its owner deletes it. The link only disables it, so that its backlog and history are not lost."""

@@ -82,6 +82,11 @@ def boolean(text: str, field: str) -> bool:
     return text.lower() == "true"
 
 
+def without_mark(text: str) -> str:
+    """An attribute's value often comes from a file, which some editors start with a byte order mark."""
+    return text.removeprefix("\ufeff")
+
+
 def document(text: str, model: type[T], field: str, limit: int) -> T:
     """A parameter whose value is JSON."""
     if len(text.encode()) > limit:

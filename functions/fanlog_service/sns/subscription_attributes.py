@@ -12,13 +12,17 @@ from fanlog_service.errors import Invalid, shown
 from fanlog_service.filtering.policy import MAX_POLICY_BYTES, Scope
 from fanlog_service.ids import account_number
 from fanlog_service.sns import delivery_policy
-from fanlog_service.sns.query import boolean, document
+from fanlog_service.sns.query import boolean, document, without_mark
 from fanlog_service.subscriptions.endpoints import QUEUE_ARN
 from fanlog_service.subscriptions.model import WEBHOOKS, Subscription
 from fanlog_service.topics.model import Topic
 from fanlog_service.web.model import Model
 
+# A longer one reads back in compact form, since its item has no room for two copies.
+MAX_KEPT_FILTER_CHARS = 4096
+
 _SCOPES: dict[str, Scope] = {"MessageAttributes": "attributes", "MessageBody": "body"}
+_HIDDEN = "****"
 # Each can still be set to nothing, as Terraform does.
 _UNSUPPORTED = {
     "SubscriptionRoleArn": "it is for Firehose, which Fanlog does not deliver to",
@@ -35,6 +39,7 @@ class Stated(Struct):
 
     raw: bool | UnsetType = UNSET
     filter_policy: dict[str, Any] | UnsetType | None = UNSET
+    filter_text: str | None = None
     filter_scope: Scope | UnsetType = UNSET
     delivery_policy: str | UnsetType | None = UNSET
     redrive_policy: str | UnsetType | None = UNSET
@@ -43,11 +48,13 @@ class Stated(Struct):
     @classmethod
     def of(cls, attributes: dict[str, str]) -> "Stated":
         stated = cls()
-        for name, value in attributes.items():
+        for name, text in attributes.items():
+            value = without_mark(text)
             if name == "RawMessageDelivery":
                 stated.raw = boolean(value, name)
             elif name == "FilterPolicy":
                 stated.filter_policy = document(value or "{}", dict[str, Any], name, MAX_POLICY_BYTES) or None
+                stated.filter_text = value if len(value) <= MAX_KEPT_FILTER_CHARS else None
             elif name == "FilterPolicyScope":
                 if value and value not in _SCOPES:
                     raise Invalid(f"{name}: it must be {' or '.join(_SCOPES)}")
@@ -109,12 +116,14 @@ class Address(NamedTuple):
             return cls(endpoint)
         credentials = f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()
         url = endpoint.replace(parts.netloc, parts.netloc.rpartition("@")[2], 1)
-        return cls(url, parts.username, {"Authorization": f"Basic {b64encode(credentials).decode()}"})
+        # With no password, the name is the secret.
+        username = parts.username if parts.password else _HIDDEN
+        return cls(url, username, {"Authorization": f"Basic {b64encode(credentials).decode()}"})
 
 
 def endpoint_of(subscription: Subscription) -> str:
     endpoint, username = subscription.endpoint or "", subscription.sns and subscription.sns.username
-    return endpoint.replace("://", f"://{username}:****@", 1) if username else endpoint
+    return endpoint.replace("://", f"://{username}:{_HIDDEN}@", 1) if username else endpoint
 
 
 def describe(subscription: Subscription, topic: Topic, topic_arn: str) -> dict[str, str]:
@@ -131,7 +140,9 @@ def describe(subscription: Subscription, topic: Topic, topic_arn: str) -> dict[s
         "RawMessageDelivery": str(subscription.policy.raw).lower(),
     }
     if settings.filter_policy:
-        attributes["FilterPolicy"] = msgspec.json.encode(settings.filter_policy).decode()
+        compact, given = msgspec.json.encode(settings.filter_policy), sns and sns.filter_text
+        as_given = given and msgspec.json.encode(msgspec.json.decode(given)) == compact
+        attributes["FilterPolicy"] = given if given and as_given else compact.decode()
         attributes["FilterPolicyScope"] = next(
             name for name in _SCOPES if _SCOPES[name] == settings.filter_scope
         )

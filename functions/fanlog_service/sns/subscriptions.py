@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from fanlog_service.accounts.model import Account, Caller
 from fanlog_service.accounts.store import AccountStore
 from fanlog_service.aws.clients import Incomplete
-from fanlog_service.errors import Invalid, NotFound, QuotaExceeded, shown
+from fanlog_service.errors import Conflict, Invalid, NotFound, QuotaExceeded, shown
 from fanlog_service.log.reader import LogReader
 from fanlog_service.platform import Platform
 from fanlog_service.queues.envelope import DirectInvitation, InvitationType
@@ -87,6 +87,7 @@ class SubscriptionActions:
             listed_queue=address.url if listed else None,
             username=address.username,
             authenticated=listed,
+            filter_text=stated.filter_text,
         )
         policy = replace(delivery_policy.INITIAL, raw=stated.raw is True)
         if protocol in WEBHOOKS:
@@ -94,6 +95,7 @@ class SubscriptionActions:
                 sns.delivery_policy, topic.sns_attributes.get("DeliveryPolicy")
             )
             policy = delivery_policy.applied(policy, wanted)
+            sns = replace(sns, applied_policy=delivery_policy.as_text(wanted))
         new = NewSubscription(
             protocol,
             address.url,
@@ -104,15 +106,14 @@ class SubscriptionActions:
         )
         self._keys.provide()
         try:
-            info = self._subscriptions.subscribe(caller, topic.id, new, (), sns)
-        except QuotaExceeded as error:
-            raise SnsError("SubscriptionLimitExceeded", str(error), 403) from None
-        subscription = info.subscription
-        if info.created:
-            # The topic's DeliveryPolicy may have changed meanwhile, and its job have passed this one by.
-            self._store.change(subscription.id, with_effective_policy)
-        else:
-            subscription = self._repeated(subscription, stated, sns)
+            subscription = self._new_or_repeated(caller, topic, new, stated, sns)
+        except Conflict:
+            earlier = self._subscriptions.get_repeated(caller, topic, new, sns)
+            if not (earlier and has_unsubscribed(earlier)):
+                raise
+            # To the caller it is gone, and has no ARN by which it could be changed or deleted.
+            self._subscriptions.unsubscribe(caller, earlier.id)
+            subscription = self._new_or_repeated(caller, topic, new, stated, sns)
         waiting = subscription.pending or has_unsubscribed(subscription)
         return {
             "SubscriptionArn": "pending confirmation"
@@ -133,13 +134,16 @@ class SubscriptionActions:
         self._check(stated, subscription.protocol, subscription.fifo, account)
         changes: dict[str, Any] = {}
         if stated.delivery_policy is not UNSET:
-            changes["delivery_policy"] = stated.delivery_policy
+            changes |= {"delivery_policy": stated.delivery_policy, "applied_policy": None}
         if stated.redrive_policy is not UNSET:
             changes |= {"redrive_policy": stated.redrive_policy, "redrive_queue": stated.redrive_queue}
         if subscription.sns is None and any(changes.values()):
             raise Invalid(
                 f"{request.attribute_name}: this subscription was made through the JSON API; change it there"
             )
+
+        if stated.filter_policy is not UNSET:
+            changes["filter_text"] = stated.filter_text
 
         def also(latest: Subscription, topic: Topic) -> Subscription:
             if latest.sns:
@@ -152,9 +156,19 @@ class SubscriptionActions:
         )
         return None
 
-    def _repeated(self, subscription: Subscription, stated: Stated, sns: SnsSettings) -> Subscription:
+    def _new_or_repeated(
+        self, caller: Caller, topic: Topic, new: NewSubscription, stated: Stated, sns: SnsSettings
+    ) -> Subscription:
+        try:
+            info = self._subscriptions.subscribe(caller, topic.id, new, (), sns)
+        except QuotaExceeded as error:
+            raise SnsError("SubscriptionLimitExceeded", str(error), 403) from None
+        subscription = info.subscription
+        if info.created:
+            # The topic's DeliveryPolicy may have changed meanwhile, and its job have passed this one by.
+            return self._store.change(subscription.id, with_effective_policy)
         if name := stated.differs_from(subscription):
-            raise Invalid(f"{name}: the subscription already exists with a different value")
+            raise Conflict(f"{name}: the subscription already exists with a different value")
         if sns.listed_queue and (subscription.pending or has_unsubscribed(subscription)):
             return self._handshake.confirm_listed_queue(subscription.id)
         if has_unsubscribed(subscription):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from fanlog_service.errors import Invalid, shown
 from fanlog_service.publishing.rules import MAX_BYTES
 from fanlog_service.sns import access, delivery_policy
-from fanlog_service.sns.query import boolean, check_text
+from fanlog_service.sns.query import boolean, check_text, without_mark
 from fanlog_service.topics.model import AccessPolicy, Topic
 
 MIN_MESSAGE_BYTES = 1024
@@ -38,7 +38,7 @@ _DEFAULTS = {
 
 
 def with_attribute(topic: Topic, arn: str, name: str, value: str) -> Topic:
-    kept = _checked(topic, name, value)
+    kept = _checked(topic, name, without_mark(value))
     if name == "Policy":
         topic = replace(topic, access_policy=access.granted_by(kept, arn) if kept else AccessPolicy())
     others = {each: text for each, text in topic.sns_attributes.items() if each != name}

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from itertools import islice
 
+from msgspec.structs import replace
+
 from fanlog_service.errors import NotFound
 from fanlog_service.jobs.model import Job, Step, Task
 from fanlog_service.platform import Platform
@@ -27,7 +29,10 @@ def with_effective_policy(subscription: Subscription, topic: Topic) -> Subscript
     wanted = delivery_policy.effective(
         subscription.sns.delivery_policy, topic.sns_attributes.get("DeliveryPolicy")
     )
-    return subscription.with_settings(policy=delivery_policy.applied(subscription.policy, wanted))
+    return subscription.with_settings(
+        policy=delivery_policy.applied(subscription.policy, wanted, subscription.sns.applied_policy),
+        sns=replace(subscription.sns, applied_policy=delivery_policy.as_text(wanted)),
+    )
 
 
 class TopicPolicies:

@@ -69,6 +69,10 @@ class SnsSettings(Struct, frozen=True, omit_defaults=True):
     """From its URL. The password is sealed among its headers."""
     authenticated: bool = False
     authenticate_on_unsubscribe: bool = False
+    applied_policy: str | None = None
+    """What its own `DeliveryPolicy` and its topic's came to when they were last applied."""
+    filter_text: str | None = None
+    """A short filter, as it was given. The JSON API may have replaced it since."""
 
 
 class SubscriptionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):

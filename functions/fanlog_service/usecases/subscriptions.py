@@ -98,6 +98,12 @@ class SubscriptionUseCases:
         found = rights.subscription(caller, "read", subscription_id, self._subscriptions)
         return self._with_progress(*found)
 
+    def get_repeated(
+        self, caller: Caller, topic: Topic, wanted: NewSubscription, sns: SnsSettings
+    ) -> Subscription | None:
+        """The caller's subscription that this request would repeat."""
+        return self._subscriptions.same_as(self._editor.draft(caller, topic, wanted, sns))
+
     def update(self, caller: Caller, subscription_id: str, patch: SubscriptionPatch) -> SubscriptionInfo:
         return self._with_progress(*self.edit(caller, subscription_id, patch))
 

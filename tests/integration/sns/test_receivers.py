@@ -101,7 +101,7 @@ def test_filters_can_be_changed_and_remember_their_scope(sns, arn, receivers):
     receiver.set("FilterPolicy", '{"a": {"b": [1]}}')
     for body in ('{"a": {"b": 1}}', '{"a": {"b": 2}}'):
         sns.publish(TopicArn=arn, Message=body)
-    assert (receiver.messages, receiver.attributes["FilterPolicyScope"]) == (
+    assert (sorted(receiver.messages), receiver.attributes["FilterPolicyScope"]) == (
         ['["a", "b"]', '{"a": {"b": 1}}'],
         "MessageBody",
     )
@@ -187,9 +187,13 @@ def test_p3_a_pending_endpoint_gets_nothing_and_its_link_works_twice_for_two_day
         "1",
         "pending confirmation",
     )
-    assert refusal(sns.confirm_subscription, TopicArn=arn + "x", Token=request.json["Token"])[0] == INVALID
+    assert refusal(sns.confirm_subscription, TopicArn=arn, Token=request.json["Token"][:-1])[0] == INVALID
     receiver.confirm().confirm()
     assert (receiver.messages, receiver.attributes["ConfirmationWasAuthenticated"]) == ([], "false")
+    assert (
+        sns.confirm_subscription(TopicArn=arn + "x", Token=request.json["Token"])["SubscriptionArn"]
+        == receiver.arn
+    )
     stack.clock.sleep(2 * DAY + 1)
     assert stack.request("GET", request.json["SubscribeURL"]).status == 400
 
@@ -326,3 +330,39 @@ def test_every_kind_of_subscription_can_be_managed_here(
         sns.delete_topic(TopicArn=arn)
     stack.settle()
     assert list(client.list_subscriptions()) == []
+
+
+@pytest.mark.parametrize("attribute", [("RawMessageDelivery", "true"), ("FilterPolicy", '{"n": [1]}')])
+def test_an_endpoint_that_has_left_can_be_subscribed_with_other_attributes(
+    stack, sns, arn, receivers, attribute
+):
+    receiver, (name, value) = receivers(arn), attribute
+    assert refusal(sns.subscribe, **receiver.request, Attributes={name: value})[0] == INVALID
+    sns.publish(TopicArn=arn, Message="m")
+    stack.request("GET", receiver.calls()[0].json["UnsubscribeURL"])
+    again = Receiver(stack, sns, receiver.endpoint, arn, **{name: value})
+    assert (again.attributes[name], again.attributes["PendingConfirmation"]) == (value, "true")
+    assert len(sns.list_subscriptions()["Subscriptions"]) == 1
+
+
+def test_a_topics_policy_changes_only_what_it_says_anew(stack, sns, arn, receivers):
+    receiver = receivers(arn)
+    stack.client.update_subscription(receiver.native.id, delivery_policy={"retryDelaysSeconds": [7]})
+    for policy in ("", '{"http": {"defaultThrottlePolicy": {"maxReceivesPerSecond": 2}}}'):
+        sns.set_topic_attributes(TopicArn=arn, AttributeName="DeliveryPolicy", AttributeValue=policy)
+        stack.settle()
+    policy = receiver.native.delivery_policy
+    assert (list(policy.retry_delays_seconds), policy.max_per_second) == ([7], 2)
+
+
+def test_a_filter_reads_back_as_its_file_had_it_until_the_json_api_changes_it(stack, arn, receivers):
+    receiver, saved = receivers(arn), '{\r\n  "n": [1.50, 1e3]\r\n}\r\n'
+    receiver.set("FilterPolicy", "\ufeff" + saved)
+    assert receiver.attributes["FilterPolicy"] == saved
+    stack.client.update_subscription(receiver.native.id, filter_policy={"n": [2]})
+    assert receiver.attributes["FilterPolicy"] == '{"n":[2]}'
+
+
+def test_a_token_in_place_of_a_user_name_is_not_shown(stack, sns, arn, endpoint):
+    Receiver(stack, sns, endpoint, arn, endpoint.url.replace("://", "://hunter2@"))
+    assert "hunter2" not in repr(sns.list_subscriptions()) + repr(everything(stack))

@@ -145,6 +145,7 @@ def test_a_policy_reads_back_as_given_until_the_json_api_changes_access(stack, s
         ({"Action": "sns:*"}, "sns:*"),
         ({"NotAction": "sns:Publish"}, "NotAction"),
         ({"Resource": "arn:aws:sns:*:*:other"}, "Resource"),
+        ({"Resource": ["[" * 29_000, "arn:aws:sns:*:*:[o]rders"]}, "Resource"),
     ],
 )
 def test_a_policy_that_cannot_be_enforced_is_refused(sns, arn, statement, said):
@@ -152,8 +153,9 @@ def test_a_policy_that_cannot_be_enforced_is_refused(sns, arn, statement, said):
     assert (code, said in message) == (INVALID, True)
 
 
-def test_the_default_policy_can_be_set_back_and_grants_nothing(stack, sns, arn):
-    set_on(sns, arn, "Policy", attributes(sns, arn)["Policy"])
+@pytest.mark.parametrize("key", ["SourceOwner", "SourceAccount"])
+def test_the_default_policy_can_be_set_back_and_grants_nothing(stack, sns, arn, key):
+    set_on(sns, arn, "Policy", "\ufeff" + attributes(sns, arn)["Policy"].replace("SourceOwner", key))
     access = stack.client.get_topic("orders").access_policy
     assert [*access.publish, *access.subscribe] == []
 

@@ -37,7 +37,8 @@ def test_only_a_signature_for_sns_with_a_fanlog_key_is_taken(stack):
     key, secret = stack.client.credentials.access_key, stack.client.credentials.secret_key
     assert signed(key, secret) == (None, 200)
     assert signed(key, "wrong") == signed(key, secret, "fanlog") == ("SignatureDoesNotMatch", 403)
-    assert signed("AKIAIOSFODNN7EXAMPLE", secret) == ("InvalidClientTokenId", 403)
+    for unknown in ("AKIAIOSFODNN7EXAMPLE", "FLK" + "0" * 20):
+        assert signed(unknown, secret) == ("InvalidClientTokenId", 403)
     assert code_of(stack.request("POST", "/sns", form)) == ("MissingAuthenticationToken", 403)
 
 
