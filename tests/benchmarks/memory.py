@@ -19,6 +19,7 @@ from tests.benchmarks.figures import Figure
 from tests.benchmarks.rig import SPECS, Rig
 from tests.benchmarks.traffic import order, twilio_receipt
 from tests.integration.receipts.carriers import Line
+from tests.integration.sns.clients import sns_client, typed
 from tests.support.publishing import publish_all
 
 # More of the largest messages than fit in Lambda's 6 MB event.
@@ -105,6 +106,11 @@ def _large_requests(stack):
     reply = stack.signed("POST", "/v1/filters/test", body=request.ljust(MAX_JSON_BYTES))
     assert reply.status == 200, reply.body
     yield "control", "a 2 MB request that tests a filter"
+
+    sns = sns_client(stack)
+    binary = {"data": typed("Binary", b"\xff" * (MAX_BYTES - 20))}
+    sns.publish(TopicArn=sns.create_topic(Name="large")["TopicArn"], Message="m", MessageAttributes=binary)
+    yield "sns", "256 KB of bytes, in a form of 1 MB"
 
 
 def _full_appends(stack):
