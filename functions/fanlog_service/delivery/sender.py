@@ -106,11 +106,12 @@ class BatchSender:
         number = (item.state.count if item.state else 0) + 1
         started = clock.now()
         result = await self._transport.send(subscription, self._secrets, delivery, number)
-        if result.postponed:
+        age = max(0, now - item.received.sent_at)
+        if result.postponed or age < result.patience_seconds:
             if subscription.policy.at_most_once:
                 states = DeliveryStateStore(self._platform)
                 await off_loop(self._platform, lambda: states.unlock(subscription.id, delivery))
-            return after_postponement(result, now - item.received.sent_at, self._platform.rng)
+            return after_postponement(result, age, self._platform.rng)
         item.attempt = result.as_attempt(delivery, number, started, clock.now())
         self._gone |= result.status_code == GONE and not result.final
         return after_attempt(subscription.policy, number, result, self._platform.rng)

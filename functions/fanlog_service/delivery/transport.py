@@ -21,6 +21,8 @@ class SendResult(NamedTuple):
     """Trying again cannot help, or is not safe."""
     postponed: bool = False
     """It was no attempt, and is to be tried again after `retry_after`."""
+    patience_seconds: float = 0
+    """Nothing was sent, and until the delivery has been queued for so long it is only postponed."""
 
     def as_attempt(self, delivery: Delivery, number: int, started: float, ended: float) -> Attempt:
         return Attempt(

@@ -14,6 +14,7 @@ from fanlog_service.receipts.registry import derived_id
 from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.receipts.stores.outbound import Erased, OutboundStore
 from fanlog_service.receipts.submits import MAX_TEXT_CHARS
+from fanlog_service.sms.breaker import LONGEST_PROBE_SECONDS
 from fanlog_service.sms.feedback import route_fault
 from fanlog_service.sms.recipient_limit import RecipientLimit
 from fanlog_service.sms.sender import MAX_ATTEMPTS, ROUTE_SECONDS, Text, TextSender
@@ -23,6 +24,8 @@ from fanlog_service.topology import OUTBOUND_TABLE
 
 # Each submit gets the whole timeout, and `push` has little time to spare beyond one.
 FAILOVER_SECONDS = 5
+# Time for probes to find that a route is back. Or a redrive after an outage would fail without a submit.
+PROBING_SECONDS = 4 * LONGEST_PROBE_SECONDS
 
 
 class SmsTransport:
@@ -50,6 +53,8 @@ class SmsTransport:
         if kind == "gone":
             return SendResult(response=detail)
         result = SendResult(detail, retry_after=wait, final=kind == "failed", postponed=kind == "postponed")
+        if kind == "held" and outbound is None:
+            return result._replace(patience_seconds=PROBING_SECONDS)
         if kind in ("refused", "held") and isinstance(
             after_attempt(subscription.policy, attempt, result, self._platform.rng), GiveUp
         ):

@@ -69,6 +69,18 @@ def test_with_nowhere_else_to_go_texts_wait_for_a_dead_route(stack, twilio):
     assert sorted(twilio.recipients) == [number(n) for n in range(30)]
 
 
+def test_one_redrive_sends_all_that_a_dead_route_held(stack, twilio, topic):
+    stack.client.subscribe(topic.id, PHONE, route_ids=[twilio.id], delivery_policy={"retryDelaysSeconds": []})
+    twilio.answers(503)
+    at_four_a_second(stack, 30, lambda n: stack.client.publish(topic.id, str(n)))
+    stack.advance(5 * MINUTE)
+    assert len(list(stack.client.list_dead_letters())) == 30 - len(twilio.submits) > 5
+    twilio.answer = None
+    stack.client.redrive()
+    stack.advance(2 * MINUTE)
+    assert sorted(int(fields["Body"]) for fields in twilio.submits) == list(range(30))
+
+
 @pytest.mark.parametrize(
     ("provider", "code"),
     [
