@@ -115,7 +115,11 @@ def _check_nothing_unwanted(subscription):
         resent = any(
             each.message is message and each.span.began < arrival.at for each in subscription.resends
         )
-        wanted = resent or True in subscription.verdicts(message, bool(arrival.replay_id))
+        # A recovery resends a replay's copy that failed, and the resend no longer names the replay.
+        recovered = any(span.began < arrival.at for span in subscription.recoveries) and any(
+            replay.asked < arrival.at and message in replay.messages for replay in subscription.replays
+        )
+        wanted = resent or True in subscription.verdicts(message, bool(arrival.replay_id) or recovered)
         require(wanted, "P2", f"{subscription} got {message.subject}, which its filter refuses")
         for revocation in subscription.revocations:
             barred = revocation.revoked.ended < message.published.began
