@@ -1,6 +1,8 @@
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date
-from typing import Annotated, NamedTuple
+from functools import cached_property
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -49,13 +51,14 @@ class OutboundPatch(Model):
     provider_refs: Annotated[list[_Trimmed], Meta(min_length=1, max_length=MAX_PARTS)]
 
 
-class OutboundSearch(NamedTuple):
+@dataclass(frozen=True)
+class OutboundSearch:
     client_ref: str | None
     recipient: str | None
     route_id: str | None
     period: Period
 
-    @property
+    @cached_property
     def addressees(self) -> set[str]:
         """A registered outbound has its recipient as it was written, and a text of ours without a trunk 0."""
         typed = self.recipient or ""
