@@ -1,24 +1,8 @@
 """Searches, counts and reasons, as the command line and the client give them."""
 
-import json
-
 import pytest
-from typer.testing import CliRunner
 
-from fanlog.cli import app
 from tests.integration.receipts.carriers import Line
-
-
-@pytest.fixture
-def cli(client):
-    """Gives all that is printed, or with --json, the result."""
-
-    def run(*args, code=0):
-        result = CliRunner().invoke(app, args, obj=client, catch_exceptions=False)
-        assert result.exit_code == code, result.output
-        return json.loads(result.stdout) if "--json" in args else result.output
-
-    return run
 
 
 def column(rows, name):

@@ -1,27 +1,12 @@
 """Sending, opt-outs and reports, as the command line and the client give them."""
 
-import json
 from datetime import UTC, datetime
 
 import pytest
-from typer.testing import CliRunner
 
-from fanlog.cli import app
 from tests.integration.receipts.carriers import Carrier
 
 US, GB = "+15555550123", "+442079460123"
-
-
-@pytest.fixture
-def cli(client):
-    """Gives all that is printed, or with --json, the result."""
-
-    def run(*args, code=0):
-        result = CliRunner().invoke(app, args, obj=client, catch_exceptions=False)
-        assert result.exit_code == code, result.output
-        return json.loads(result.stdout) if "--json" in args else result.output
-
-    return run
 
 
 @pytest.fixture
