@@ -46,14 +46,14 @@ def confirmation(
         "Token": token,
         "TopicArn": topic_arn,
         "Message": _SENTENCES[kind].format(topic=topic_arn, subscription=subscription.arn(topic_arn)),
-        "SubscribeURL": f"{public_url}/sns/?Action=ConfirmSubscription&TopicArn={topic_arn}&Token={token}",
+        "SubscribeURL": f"{public_url}/sns?Action=ConfirmSubscription&TopicArn={topic_arn}&Token={token}",
         "Timestamp": _timestamp(subscription.confirmation_asked_at),
     }
 
 
 def unsubscribe_url(subscription_arn: str, token: str, public_url: str) -> str:
     """SNS's has no token. An ARN is no secret here, since the topic's owner can list it."""
-    return f"{public_url}/sns/?Action=Unsubscribe&SubscriptionArn={subscription_arn}&Token={token}"
+    return f"{public_url}/sns?Action=Unsubscribe&SubscriptionArn={subscription_arn}&Token={token}"
 
 
 def signed_text(envelope: Envelope) -> bytes:

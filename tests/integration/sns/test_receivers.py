@@ -1,5 +1,6 @@
 import json
 from base64 import b64encode
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -366,3 +367,13 @@ def test_a_filter_reads_back_as_its_file_had_it_until_the_json_api_changes_it(st
 def test_a_token_in_place_of_a_user_name_is_not_shown(stack, sns, arn, endpoint):
     Receiver(stack, sns, endpoint, arn, endpoint.url.replace("://", "://hunter2@"))
     assert "hunter2" not in repr(sns.list_subscriptions()) + repr(everything(stack))
+
+
+def test_the_links_use_the_route_that_api_gateway_matches_exactly(sns, arn, receivers):
+    receiver = receivers(arn)
+    sns.publish(TopicArn=arn, Message="m")
+    links = (
+        receiver.calls("SubscriptionConfirmation")[0].json["SubscribeURL"],
+        receiver.calls()[0].json["UnsubscribeURL"],
+    )
+    assert [urlsplit(link).path for link in links] == ["/sns", "/sns"]
