@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -11,6 +12,23 @@ from fanlog_service.receipts.stores.carrier_routes import CarrierRouteStore
 from fanlog_service.sms.pace import RoutePace
 from fanlog_service.sms.sender import LONGEST_TURN_SECONDS
 from tests.integration.sms.carriers import PHONE, Provider, ending, number, posting, queue, send, source_of
+
+
+class Network:
+    """In place of `push`'s. Real requests would leave together, and in any order, once the stepped clock
+    had stopped moving."""
+
+    def __init__(self, stack):
+        self.clock, self.starts, self.recipients = stack.clock, [], []
+        stack.replace("push", lambda platform: push.build(platform, self))
+
+    async def post(self, url, headers, body, timeout):
+        self.starts.append(self.clock.now())
+        self.recipients.append(dict(parse_qsl(body.decode()))["To"])
+        return HttpReply(201, {}, json.dumps({"sid": f"SM{len(self.starts)}"}).encode())
+
+    async def close(self):
+        pass
 
 
 def quality(stack, route):
@@ -122,19 +140,8 @@ def test_a_throttle_is_retried_soon_and_uses_no_attempt(stack, carrier, topic, g
 
 
 def test_a_routes_pace_holds_for_all_its_senders_together(stack, endpoint, topic):
-    paced, starts = Provider(stack, endpoint, send={"maxPerSecond": 3}), []
-
-    class Network:
-        """A real request would leave only once the stepped clock had stopped moving."""
-
-        async def post(self, url, headers, body, timeout):
-            starts.append(stack.clock.now())
-            return HttpReply(201, {}, json.dumps({"sid": f"SM{len(starts)}"}).encode())
-
-        async def close(self):
-            pass
-
-    stack.replace("push", lambda platform: push.build(platform, Network()))
+    paced, network = Provider(stack, endpoint, send={"maxPerSecond": 3}), Network(stack)
+    starts = network.starts
     for n in range(4):
         stack.client.subscribe(topic.id, number(n), route_ids=[paced.id])
     stack.settle()
@@ -148,11 +155,11 @@ def test_a_routes_pace_holds_for_all_its_senders_together(stack, endpoint, topic
 
 
 def test_a_code_overtakes_a_broadcast_on_its_own_route(stack, endpoint):
-    paced = Provider(stack, endpoint, send={"maxPerSecond": 1})
+    paced, network = Provider(stack, endpoint, send={"maxPerSecond": 1}), Network(stack)
     for n in range(15):
         queue(stack, paced, to=number(n))
     send(stack, paced, ttlSeconds=300)
-    assert paced.recipients[0] == PHONE
+    assert network.recipients[0] == PHONE
 
 
 def test_a_code_finds_a_turn_when_a_broadcast_has_taken_all_that_it_may(stack, endpoint):
